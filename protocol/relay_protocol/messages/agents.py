@@ -1,0 +1,101 @@
+"""The roster, and what can be done to an agent."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from relay_protocol.messages.base import Effort, Level, ModelName, Params, Reference, RequestId, Result, Text
+
+AgentState = Literal["starting", "idle", "working", "needs_you", "asleep", "paused", "out_of_quota", "failed"]
+Outcome = Literal["completed", "interrupted", "out_of_quota", "failed"]
+
+
+class Origin(Result, frozen=True):
+    """What an agent was forked from. `agent_id` is null if the source was not on the roster."""
+
+    agent_id: str | None
+    name: str
+    session_id: str
+
+
+class Agent(Result, frozen=True):
+    """An entry on the roster. `problem` says why it failed or is out of quota."""
+
+    id: str
+    name: str
+    node: str
+    cli: str
+    session_id: str | None
+    cwd: str
+    state: AgentState
+    forked_from: Origin | None
+    model: str | None
+    effort: str | None
+    permissions: Level
+    problem: str | None
+    last_words: str
+    created_at: float
+    updated_at: float
+
+
+class AgentParams(Params, frozen=True):
+    """`agent` is a name or an id."""
+
+    agent: Reference
+
+
+class Image(Params, frozen=True):
+    """`data` is base64."""
+
+    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    data: Annotated[bytes, Meta(min_length=1, max_length=5_000_000)]
+
+
+class SendParams(AgentParams, frozen=True):
+    text: Text
+    images: Annotated[tuple[Image, ...], Meta(max_length=8)] = ()
+    request_id: RequestId | None = None
+
+    def __post_init__(self) -> None:
+        if not self.text.strip() and not self.images:
+            raise ValueError("The message is empty")
+
+
+class Sent(Result, frozen=True):
+    """`message_id` is the id that the message has in the history."""
+
+    agent_id: str
+    message_id: str
+
+
+class TurnResult(Result, frozen=True):
+    outcome: Outcome
+    reply: str
+    problem: str | None = None
+
+
+class ConfigureParams(AgentParams, frozen=True):
+    """What is left out stays as it is."""
+
+    model: ModelName | None = None
+    effort: Effort | None = None
+    permissions: Level | None = None
+
+
+class ModelOption(Result, frozen=True):
+    id: str
+    name: str
+    description: str
+    efforts: list[str]
+
+
+class SlashCommand(Result, frozen=True):
+    name: str
+    description: str
+
+
+class AgentOptions(Result, frozen=True):
+    """What an agent's harness offers."""
+
+    models: list[ModelOption]
+    commands: list[SlashCommand]

@@ -1,0 +1,41 @@
+"""Pairing, and the devices that it makes."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from relay_protocol.messages.base import Params, Reference, Result
+
+DeviceRole = Literal["owner", "viewer"]
+
+
+class Device(Result, frozen=True):
+    id: str
+    name: str
+    role: DeviceRole
+    paired_at: float
+    last_seen_at: float
+
+
+class InviteParams(Params, frozen=True):
+    role: DeviceRole = "owner"
+
+
+class Invitation(Result, frozen=True):
+    """`reach` says from where the link works: this computer alone, its network, or wherever its address does."""
+
+    link: str
+    role: DeviceRole
+    expires_at: float
+    reach: Literal["computer", "network", "anywhere"]
+
+
+class PairParams(Params, frozen=True):
+    token: Annotated[str, Meta(max_length=100)]
+    name: Annotated[str, Meta(min_length=1, max_length=100)]
+
+
+class DeviceParams(Params, frozen=True):
+    """`device` is an id or a name."""
+
+    device: Reference

@@ -1,0 +1,99 @@
+"""Every method, declared once. Dispatch, the owner gate and the OpenRPC document all come from here."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import msgspec
+
+from relay_protocol import messages as m
+from relay_protocol.errors import ErrorCode, RelayError
+
+P = TypeVar("P", bound=m.Params)
+R = TypeVar("R")
+
+OWNER: frozenset[m.Role] = frozenset({"owner"})
+READERS: frozenset[m.Role] = OWNER | {"viewer"}
+KNOWN: frozenset[m.Role] = READERS | {"agent"}
+
+
+@dataclass(frozen=True)
+class Method(Generic[P, R]):
+    name: str
+    summary: str
+    params: type[P]
+    result: type[R]
+    callers: frozenset[m.Role] = OWNER
+    invalid: ErrorCode = ErrorCode.INVALID_INPUT
+    refused: ErrorCode = ErrorCode.REFUSED
+
+    def decode_params(self, params: object) -> P:
+        try:
+            return msgspec.convert(params or {}, self.params)
+        except msgspec.ValidationError as error:
+            raise RelayError(self.invalid, f"{error}.".replace("`$.", "`")) from None
+
+
+NODE_DESCRIBE = Method("node.describe", "Name the node and what it can do.", m.NoParams, m.NodeDescription, KNOWN)
+NODE_DOCTOR = Method("node.doctor", "Check the harnesses, their logins and the relay.", m.NoParams, list[m.Check])
+CALLER_DESCRIBE = Method("caller.describe", "Say who is calling.", m.NoParams, m.CallerDescription, KNOWN)
+
+SPAWN = Method(
+    "spawn",
+    "Start an agent, and answer once it is ready.",
+    m.SpawnParams,
+    m.Spawned,
+    invalid=ErrorCode.SPAWN_INVALID_INPUT,
+    refused=ErrorCode.SPAWN_FORK_REFUSED,
+)
+
+AGENT_LIST = Method("agent.list", "List the roster, oldest first.", m.NoParams, list[m.Agent], READERS)
+AGENT_GET = Method("agent.get", "Describe one agent.", m.AgentParams, m.Agent, READERS)
+AGENT_SEND = Method(
+    "agent.send", "Send a message. It wakes a sleeping agent and steers a busy one.", m.SendParams, m.Sent
+)
+AGENT_WAIT = Method("agent.wait", "Wait for the running turn, or give the last.", m.AgentParams, m.TurnResult, READERS)
+AGENT_INTERRUPT = Method("agent.interrupt", "Stop the running turn and its commands.", m.AgentParams, m.Agent)
+AGENT_CONFIGURE = Method("agent.configure", "Change the model, effort or permissions.", m.ConfigureParams, m.Agent)
+AGENT_OPTIONS = Method("agent.options", "List the harness's models and slash commands.", m.AgentParams, m.AgentOptions)
+AGENT_PAUSE = Method("agent.pause", "End the agent's process until it is resumed.", m.AgentParams, m.Agent)
+AGENT_RESUME = Method("agent.resume", "Start the agent's process on its own conversation.", m.AgentParams, m.Agent)
+AGENT_REMOVE = Method("agent.remove", "Take an agent off the roster. Its transcript stays.", m.AgentParams, m.Agent)
+
+CONVERSATION_LIST = Method(
+    "conversation.list",
+    "List the conversations that are not on the roster: live ones first, then the newest.",
+    m.ConversationListParams,
+    list[m.Conversation],
+)
+CONVERSATION_HISTORY = Method(
+    "conversation.history",
+    "Read a page of a conversation. A viewer may read only the roster's.",
+    m.HistoryParams,
+    m.History,
+    READERS,
+)
+
+APPROVAL_LIST = Method("approval.list", "List what waits for the owner.", m.NoParams, list[m.Approval], READERS)
+APPROVAL_ANSWER = Method("approval.answer", "Allow, deny or answer one approval.", m.AnswerParams, m.Approval)
+
+EVENTS_SUBSCRIBE = Method(
+    "events.subscribe", "Receive `event` notifications on this connection.", m.SubscribeParams, m.Subscribed, READERS
+)
+
+DEVICE_INVITE = Method("device.invite", "Make a one-use pairing link.", m.InviteParams, m.Invitation)
+DEVICE_PAIR = Method(
+    "device.pair",
+    "Spend a link's token to pair the calling key.",
+    m.PairParams,
+    m.Device,
+    READERS | {"stranger"},
+)
+DEVICE_LIST = Method("device.list", "List the paired devices.", m.NoParams, list[m.Device])
+DEVICE_REVOKE = Method("device.revoke", "Forget a device and close its connections.", m.DeviceParams, m.Device)
+
+PUSH_SUBSCRIBE = Method("push.subscribe", "Notify the calling device.", m.PushSubscribeParams, m.PushStatus)
+PUSH_UNSUBSCRIBE = Method("push.unsubscribe", "Stop notifying the calling device.", m.NoParams, m.PushStatus)
+PUSH_MUTE = Method("push.mute", "Mute or unmute one agent for the calling device.", m.PushMuteParams, m.PushStatus)
+PUSH_STATUS = Method("push.status", "Say how the calling device is notified.", m.NoParams, m.PushStatus)
+
+METHODS = {value.name: value for value in list(globals().values()) if isinstance(value, Method)}
