@@ -1,0 +1,142 @@
+"""A throwaway user account with both harnesses installed, real or fake, and pointed at the scripted model."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from fakes.conversations import AppServerPeer, ClaudeConversation, CodexConversation, Conversation, Options
+
+HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
+CODEX_CONFIG = """\
+model = "mock-model"
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+features.plugins = false
+
+[model_providers.mock]
+name = "Scripted model"
+base_url = "{url}/v1"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+"""
+
+
+class Choices(TypedDict, total=False):
+    """How a person starts a conversation."""
+
+    cwd: Path | None
+    title: str | None
+    model: str | None
+    effort: str | None
+    mode: str | None  # In the harness's own words: a Claude permission mode or a Codex sandbox mode.
+    resume: str | None  # The id of a session to continue.
+    harness_home: Path | None  # A second CLAUDE_CONFIG_DIR or CODEX_HOME, set up on first use.
+
+
+class Computer:
+    """`programs` maps "claude" and "codex" to the real CLIs to install. Without it, both fakes are installed."""
+
+    def __init__(self, root: Path, model_url: str, programs: Mapping[str, Path] | None = None) -> None:
+        root = root.resolve()
+        self._model_url = model_url
+        self.home = root / "home"
+        self.project = self.home / "project"
+        self.bin = root / "bin"
+        self.project.mkdir(parents=True)
+        self.bin.mkdir()
+        self.claude_home = self._set_up("claude", self.home / ".claude")
+        self.codex_home = self._set_up("codex", self.home / ".codex")
+
+        if programs is None:
+            for cli in HOME_VARIABLES:
+                self._install_fake(cli)
+        else:
+            for cli, program in programs.items():
+                (self.bin / cli).symlink_to(program.absolute())
+            if node := shutil.which("node"):  # npm's launcher for Codex needs it.
+                (self.bin / "node").symlink_to(node)
+
+        # Not under `root`, which may be too long for the path of a Unix socket.
+        scratch = tempfile.mkdtemp(prefix="pc-")
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": f"{self.bin}{os.pathsep}{os.defpath}",
+            "TMPDIR": scratch,
+            "LANG": "C.UTF-8",
+            "ANTHROPIC_BASE_URL": model_url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+
+    def converse(self, cli: str, *prompts: str, **choices: Unpack[Choices]) -> str:
+        """Hold a whole conversation, and return its session id once the harness has exited."""
+        with self.open(cli, **choices) as conversation:
+            for prompt in prompts:
+                conversation.say(prompt)
+        return conversation.session_id
+
+    @contextmanager
+    def open(self, cli: str, **choices: Unpack[Choices]) -> Iterator[Conversation]:
+        """Keep a conversation live for the length of the block. An unfinished turn is cut short at its end."""
+        env = dict(self.env)
+        if harness_home := choices.get("harness_home"):
+            env[HOME_VARIABLES[cli]] = str(self._set_up(cli, harness_home))
+        options = Options(
+            cwd=choices.get("cwd") or self.project,
+            title=choices.get("title"),
+            model=choices.get("model"),
+            effort=choices.get("effort"),
+            mode=choices.get("mode"),
+            resume=choices.get("resume"),
+        )
+        conversation = (ClaudeConversation if cli == "claude" else CodexConversation)(self.bin / cli, env, options)
+        with conversation.peer as peer:
+            try:
+                conversation.start()
+                yield conversation
+            finally:
+                if conversation.busy:
+                    peer.process.terminate()
+
+    def transcript(self, cli: str, session_id: str, harness_home: Path | None = None) -> Path:
+        pattern = f"projects/*/{session_id}.jsonl" if cli == "claude" else f"*sessions/**/rollout-*{session_id}.jsonl"
+        for path in (harness_home or self._home_of(cli)).glob(pattern):
+            return path
+        raise FileNotFoundError(f"{cli} has no transcript of {session_id}")
+
+    def archive(self, thread_id: str) -> None:
+        with AppServerPeer(self.bin / "codex", self.project, self.env) as codex:
+            codex.initialize()
+            codex.call("thread/archive", threadId=thread_id)
+
+    def misbehave(self, cli: str, **settings: object) -> None:
+        """Set the faults of a fake from its next start on (see `faults.py`). No settings mend it."""
+        (self._home_of(cli) / "fake.json").write_text(json.dumps(settings))
+
+    def _home_of(self, cli: str) -> Path:
+        return {"claude": self.claude_home, "codex": self.codex_home}[cli]
+
+    def _set_up(self, cli: str, home: Path) -> Path:
+        home.mkdir(parents=True, exist_ok=True)
+        if cli == "codex" and not (config := home / "config.toml").exists():
+            config.write_text(CODEX_CONFIG.format(url=self._model_url))
+        return home
+
+    def _install_fake(self, cli: str) -> None:
+        # -I and -S keep the working folder and site-packages off the path, which also makes the start quicker.
+        checkout = str(Path(__file__).resolve().parents[1])
+        code = f"import sys; sys.path.append({checkout!r}); import fakes.{cli}.__main__"
+        launcher = self.bin / cli
+        launcher.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-ISc", code])} "$@"\n')
+        launcher.chmod(0o755)
