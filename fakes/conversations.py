@@ -16,6 +16,7 @@ from typing import Self
 
 from fakes.wire import Json, encode
 
+CLAUDE_HEADLESS = ("-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
 PATIENCE_SECONDS = 60
 EXIT_SECONDS = 10
 
@@ -148,8 +149,6 @@ class ClaudeConversation(Conversation):
     def __init__(self, program: Path, env: Mapping[str, str], options: Options) -> None:
         self.session_id = options.resume or str(uuid.uuid4())
         flags = {
-            "input-format": "stream-json",
-            "output-format": "stream-json",
             "permission-prompt-tool": "stdio",
             "resume" if options.resume else "session-id": self.session_id,
             "name": options.title,
@@ -158,7 +157,7 @@ class ClaudeConversation(Conversation):
             "permission-mode": options.mode,
         }
         arguments = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
-        self.peer = Peer([program, "-p", "--verbose", *arguments], options.cwd, env)
+        self.peer = Peer([program, *CLAUDE_HEADLESS, *arguments], options.cwd, env)
 
     def start(self) -> None:
         self.peer.send({"type": "control_request", "request_id": "start", "request": {"subtype": "initialize"}})

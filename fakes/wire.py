@@ -2,7 +2,11 @@
 
 import json
 import os
+import time
+import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
@@ -20,3 +24,34 @@ def new_id(prefix: str) -> str:
 
 def timestamp() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def new_uuid() -> str:
+    return str(uuid.uuid4())
+
+
+def new_uuid7() -> str:
+    """Return an id that starts with the time, as Codex's do: those made within a minute share a long prefix."""
+    tail = new_uuid()[15:]
+    clock = f"{now_ms():012x}"
+    return f"{clock[:8]}-{clock[8:]}-7{tail}"
+
+
+def parse_lines(data: bytes) -> list[Json]:
+    """Return the records of a JSON-lines file. Like the harnesses, pass over damaged lines in silence."""
+    records = []
+    for line in data.split(b"\n"):
+        with suppress(ValueError):
+            if isinstance(record := json.loads(line), dict):
+                records.append(record)
+    return records
+
+
+def append_lines(path: Path, *records: Json) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(b"".join(map(encode, records)))

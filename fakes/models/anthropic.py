@@ -11,6 +11,8 @@ from fakes.wire import Json, new_id
 
 REMINDERS = ("<system-reminder>", "[Request interrupted", "[Image", "<local-command-", "<command-name>")
 PLAN_FILE = re.compile(r"(?<= )/[^\n]*?/plans/[^\s/]+\.md")
+MID_TURN_PROMPT = re.compile(r"The user sent a new message while you were working:\n(.*)\n\nThis is how", re.DOTALL)
+USAGE = {"input_tokens": 100, "output_tokens": 10}
 ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 
 
@@ -37,6 +39,8 @@ def _parts(message: Json) -> Iterator[Part]:
                 yield Part("image")
             case "tool_result":
                 yield Part("result", "\n".join(inner.get("text", "") for inner in _blocks(block.get("content", ""))))
+            case "text" if wrapped := MID_TURN_PROMPT.search(block["text"]):
+                yield Part("prompt", wrapped[1])
             case "text":
                 typed = message["role"] == "user" and not block["text"].lstrip().startswith(REMINDERS)
                 yield Part("prompt" if typed else "context", block["text"])
@@ -63,6 +67,17 @@ def failure(status: int) -> Json:
     return {"type": "error", "error": error}
 
 
+def probe_reply(model: str) -> Json:
+    """Answer the one call that is not streamed, with which Claude Code checks that a model exists."""
+    content = [{"type": "text", "text": "Hi"}]
+    return {**_message(model), "content": content, "stop_reason": "end_turn"}
+
+
+def _message(model: str) -> Json:
+    message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": model, "content": []}
+    return {**message, "stop_reason": None, "stop_sequence": None, "usage": USAGE}
+
+
 def events(request: ModelRequest, answer: Answer) -> Iterator[Json]:
     blocks: list[tuple[Json, list[Json]]] = []
     if answer.text or not answer.call:
@@ -71,15 +86,12 @@ def events(request: ModelRequest, answer: Answer) -> Iterator[Json]:
         use = {"type": "tool_use", "id": new_id("toolu"), "name": answer.call.tool, "input": {}}
         blocks.append((use, [{"type": "input_json_delta", "partial_json": json.dumps(answer.call.arguments)}]))
 
-    usage = {"input_tokens": 100, "output_tokens": 10}
-    stop = {"stop_reason": None, "stop_sequence": None}
-    message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": request.model}
-    yield {"type": "message_start", "message": {**message, "content": [], **stop, "usage": usage}}
+    yield {"type": "message_start", "message": _message(request.model)}
     for index, (block, deltas) in enumerate(blocks):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         for delta in deltas:
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     reason = "tool_use" if answer.call else "end_turn"
-    yield {"type": "message_delta", "delta": {**stop, "stop_reason": reason}, "usage": usage}
+    yield {"type": "message_delta", "delta": {"stop_reason": reason, "stop_sequence": None}, "usage": USAGE}
     yield {"type": "message_stop"}

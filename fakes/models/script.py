@@ -8,6 +8,7 @@ r"""What the model answers. The prompt is the script, with one directive at the 
     TOOL: name json                call any tool
     SAY: text                      reply with exactly this
     BIG: n                         reply with n bytes
+    FLOOD: n                       reply with n dots, each in a piece of its own
     HOLD: key                      pause the next answer after its first piece, until `release(key)`
     FAIL: status                   give an HTTP error in place of the next answer; 429 is a usage limit
 
@@ -17,6 +18,7 @@ those are answered from the conversation, which shows what history reached the m
 """
 
 import json
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,9 +27,8 @@ from typing import NamedTuple
 from fakes.models.request import ModelRequest
 from fakes.wire import Json
 
-DIRECTIVE = re.compile(r"^(RUN|ESCALATE|WRITE|ASK|PLAN|TOOL|SAY|BIG|HOLD|FAIL): *(.*)$", re.MULTILINE)
+DIRECTIVE = re.compile(r"^(RUN|ESCALATE|WRITE|ASK|PLAN|TOOL|SAY|BIG|FLOOD|HOLD|FAIL): *(.*)$", re.MULTILINE)
 RESULT_LIMIT = 2000
-PIECES = 3
 
 
 class Call(NamedTuple):
@@ -41,9 +42,10 @@ class Answer:
     call: Call | None = None
     hold: str | None = None
     status: int = 200
+    piece_count: int = 3
 
     def pieces(self) -> list[str]:
-        size = len(self.text) // PIECES + 1
+        size = math.ceil(len(self.text) / self.piece_count) or 1
         return [self.text[start : start + size] for start in range(0, len(self.text), size)]
 
 
@@ -60,6 +62,9 @@ def answer(request: ModelRequest, translate: Translate) -> Answer:
             steps[-1].hold = argument.strip()
         elif word == "FAIL":
             steps[-1].status = int(argument)
+        elif word == "FLOOD":
+            steps[-1].piece_count = int(argument)
+            reply = "." * int(argument)
         elif isinstance(action := _action(word, argument, request, translate), str):
             reply = action
         else:

@@ -80,22 +80,25 @@ class _Handler(BaseHTTPRequestHandler):
             return
         api = APIS.get(self.path.partition("?")[0])
         if api is None:
-            self._fail(404, {"error": {"type": "not_found_error", "message": self.path}})
+            self._send_json(404, {"error": {"type": "not_found_error", "message": self.path}})
             return
         request = api.read(json.loads(body), self.headers)
+        if not request.body.get("stream"):
+            self._send_json(200, anthropic.probe_reply(request.model))
+            return
         self.server._record(request)
         answer = script.answer(request, api.translate)
         if answer.status == 200:
             self._stream(api.events(request, answer), answer.hold)
         else:
-            self._fail(answer.status, api.failure(answer.status))
+            self._send_json(answer.status, api.failure(answer.status))
 
-    def _fail(self, status: int, error: Json) -> None:
+    def _send_json(self, status: int, body: Json) -> None:
         self.send_response(status)
         self.send_header("content-type", "application/json")
         self.send_header("x-should-retry", "false")  # Claude Code would otherwise back off for minutes.
         self.end_headers()
-        self.wfile.write(encode(error))
+        self.wfile.write(encode(body))
 
     def _stream(self, events: Iterator[Json], hold: str | None) -> None:
         self.send_response(200)

@@ -1,0 +1,1 @@
+"""A stand-in for headless Claude Code: `python -m fakes.claude`."""
