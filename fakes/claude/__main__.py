@@ -43,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
         "name",
         "model",
         "effort",
+        "settings",  # Accepted and ignored.
     ):
         parser.add_argument(f"--{option}")
     return parser.parse_args()

@@ -19,6 +19,7 @@ from fakes.wire import Json, new_uuid7, timestamp
 
 MODELS = ("gpt-6.3-astra", "gpt-6.2-sol", "gpt-5.5")  # As with the real one, the configured model is not listed.
 EFFORTS = ("low", "medium", "high", "xhigh")
+ALWAYS_IN_CONFIG = ("model", "model_provider", "model_reasoning_effort", "sandbox_mode", "approval_policy")
 EXPERIMENTAL = {
     "thread/backgroundTerminals/clean",
     "thread/fork.beforeTurnId",
@@ -40,6 +41,7 @@ class AppServer:
         self._methods: dict[str, Callable[[Json], Json | None]] = {
             "initialize": self._initialize,
             "account/read": lambda _: {"account": None, "requiresOpenaiAuth": faults.logged_out},
+            "config/read": lambda _: {"config": dict.fromkeys(ALWAYS_IN_CONFIG) | self._config(), "origins": {}},
             "model/list": lambda _: {"data": [_describe_model(model) for model in MODELS], "nextCursor": None},
             "thread/start": self._start,
             "thread/resume": self._resume,

@@ -44,6 +44,7 @@ class Client(AppServerPeer):
 def use_everything(codex, model):
     codex.initialize()
     codex.call("account/read")
+    codex.call("config/read")
     codex.call("model/list")
     thread = codex.call("thread/start")["thread"]["id"]
     codex.call("thread/name/set", threadId=thread, name="Everything")
