@@ -1,0 +1,3 @@
+from relay_node.cli import main
+
+main()

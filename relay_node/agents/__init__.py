@@ -1,0 +1,1 @@
+"""The roster, the spawn path, and each agent's life."""

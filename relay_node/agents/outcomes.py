@@ -1,0 +1,55 @@
+"""Makes a request that is sent again have one effect."""
+
+import hashlib
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+import anyio
+import msgspec
+
+from relay_node.access.gate import Caller
+from relay_node.store import Database
+from relay_protocol import RelayError
+from relay_protocol.messages import SendParams, SpawnParams
+from relay_protocol.methods import Method
+
+R = TypeVar("R")
+KEPT_SECONDS = 7 * 24 * 3600
+
+
+class Outcomes:
+    def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
+        self._database = database
+        self._clock = clock
+        self._running: WeakValueDictionary[tuple[str, str], anyio.Lock] = WeakValueDictionary()
+
+    async def once(
+        self,
+        caller: Caller,
+        method: Method[Any, R],
+        params: SpawnParams | SendParams,
+        act: Callable[[Callable[[R], None]], Awaitable[R]],
+    ) -> R:
+        """Return the request's first result, calling `act` if there is none yet. A failure is not remembered.
+
+        `act` is given a function that stores its result, to call in the same transaction as its effect.
+        """
+        if params.request_id is None:
+            return await act(lambda result: None)
+        key = (caller.id, params.request_id)
+        digest = hashlib.sha256(msgspec.json.encode([method.name, params], order="sorted")).digest()
+
+        def remember(result: R) -> None:
+            row = (*key, digest, msgspec.json.encode(result), self._clock())
+            self._database.execute("INSERT INTO outcomes VALUES (?, ?, ?, ?, ?)", row)
+
+        async with self._running.setdefault(key, anyio.Lock()):
+            self._database.execute("DELETE FROM outcomes WHERE created_at < ?", (self._clock() - KEPT_SECONDS,))
+            first = self._database.execute("SELECT * FROM outcomes WHERE caller = ? AND request_id = ?", key).fetchone()
+            if first is None:
+                return await act(remember)
+        if first["params_hash"] != digest:
+            raise RelayError(method.invalid, "This `request_id` was used with other parameters. Use a new one.")
+        return msgspec.json.decode(first["result"], type=method.result)

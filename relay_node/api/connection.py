@@ -1,0 +1,196 @@
+"""One caller's JSON-RPC conversation. Every request passes the gate here, and nowhere else."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import anyio
+import msgspec
+import structlog
+from anyio.abc import TaskGroup
+
+from relay_node.access import gate
+from relay_node.access.gate import Caller
+from relay_node.api.services import Services
+from relay_node.events import may_see
+from relay_node.harnesses.program import HarnessError
+from relay_protocol import ErrorCode, RelayError, jsonrpc
+from relay_protocol.jsonrpc import Json, Malformed, Request
+from relay_protocol.messages import EVENT_NOTIFICATION
+from relay_protocol.methods import DEVICE_PAIR, METHODS, Method
+from relay_protocol.routing import CloseCode
+
+log = structlog.get_logger()
+MAX_IN_FLIGHT = 256
+
+
+class Peer(Protocol):
+    """The far end of a connection, as its transport knows it."""
+
+    @property
+    def key(self) -> bytes | None:
+        """The key that the peer has proved it holds. A local caller has none."""
+
+    def identify(self) -> Caller:
+        """Asked for each request, so that a revoked device is a stranger at once."""
+
+    async def send(self, message: bytes) -> None:
+        """Does nothing once the peer has gone."""
+
+    async def hang_up(self, code: CloseCode) -> None: ...
+
+
+@dataclass(frozen=True)
+class Call:
+    node: Services
+    caller: Caller
+    connection: "Connection"
+
+
+Handler = Callable[[Call, Any], Awaitable[Any]]
+
+
+class Api:
+    """Requests run in `tasks`, so that one whose caller has gone still runs to its end."""
+
+    def __init__(self, node: Services, handlers: Mapping[str, Handler], tasks: TaskGroup) -> None:
+        self.node = node
+        self.handlers = handlers
+        self.tasks = tasks
+        self.connections: set[Connection] = set()
+
+    def connect(self, peer: Peer) -> "Connection":
+        """The transport calls `receive` for each message, and `closed` at the end."""
+        connection = Connection(self, peer)
+        self.connections.add(connection)
+        return connection
+
+
+class Connection:
+    def __init__(self, api: Api, peer: Peer) -> None:
+        self.peer = peer
+        self._api = api
+        self._in_flight = 0
+        self._waits: set[anyio.CancelScope] = set()
+        self._subscription = anyio.CancelScope()
+        self._open = True
+
+    def receive(self, message: bytes) -> None:
+        self._in_flight += 1
+        if self._in_flight > MAX_IN_FLIGHT and self._open:
+            self.hang_up(CloseCode.OVERLOADED)
+        elif self._open:
+            self._api.tasks.start_soon(self._serve, message)
+
+    def closed(self) -> None:
+        self._open = False
+        self._api.connections.discard(self)
+        for scope in (self._subscription, *self._waits):
+            scope.cancel()
+
+    def hang_up(self, code: CloseCode) -> None:
+        self.closed()
+        self._api.tasks.start_soon(self.peer.hang_up, code)
+
+    def hang_up_on(self, key: bytes) -> None:
+        """Close a revoked key's connections. If this is one of them, it closes as soon as it has its answer."""
+        for other in self._api.connections - {self}:
+            if other.peer.key == key:
+                other.hang_up(CloseCode.NOT_PAIRED)
+
+    @contextmanager
+    def while_open(self) -> Iterator[None]:
+        """For a wait that is of no use once the caller has gone."""
+        with anyio.CancelScope() as scope:
+            self._waits.add(scope)
+            if not self._open:
+                scope.cancel()
+            try:
+                yield
+            finally:
+                self._waits.discard(scope)
+
+    def subscribe(self, after: int) -> None:
+        """Send the events after a cursor, in place of any earlier subscription."""
+        self._subscription.cancel()
+        self._subscription = anyio.CancelScope()
+        if self._open:
+            self._api.tasks.start_soon(self._forward_events, after, self._subscription)
+
+    async def _forward_events(self, after: int, scope: anyio.CancelScope) -> None:
+        with scope:
+            async for numbered in self._api.node.events.follow(after):
+                if may_see(self.peer.identify().role, numbered.event):
+                    await self.peer.send(msgspec.json.encode(jsonrpc.notification(EVENT_NOTIFICATION, numbered)))
+
+    async def _serve(self, message: bytes) -> None:
+        parsed = jsonrpc.parse(message)
+        pairing = isinstance(parsed, Request) and parsed.method == DEVICE_PAIR.name
+        if self._is_stranger() and not pairing:
+            self._audit_refusal(gate.STRANGER, parsed, ErrorCode.NOT_PAIRED)
+        else:
+            response = await (self._answer_batch(parsed) if isinstance(parsed, list) else self._answer(parsed))
+            if response and self._open:
+                await self.peer.send(_encode(response))
+        self._in_flight -= 1
+        if self._open and self._is_stranger():
+            self.hang_up(CloseCode.NOT_PAIRED)
+
+    def _is_stranger(self) -> bool:
+        return self.peer.identify().role == "stranger"
+
+    async def _answer_batch(self, batch: list[Request | Malformed]) -> list[Json]:
+        responses: list[Json | None] = [None] * len(batch)
+
+        async def answer(position: int) -> None:
+            responses[position] = await self._answer(batch[position])
+
+        async with anyio.create_task_group() as tasks:
+            for position in range(len(batch)):
+                tasks.start_soon(answer, position)
+        return [response for response in responses if response]
+
+    async def _answer(self, request: Request | Malformed) -> Json | None:
+        if isinstance(request, Malformed):
+            return jsonrpc.failure(request.id, request.error)
+        id = None if request.id is msgspec.UNSET else request.id
+        try:
+            response = jsonrpc.success(id, await self._dispatch(request))
+        except RelayError as error:
+            response = jsonrpc.failure(id, error)
+        except HarnessError as error:
+            response = jsonrpc.failure(id, RelayError(ErrorCode.HARNESS_FAILED, str(error)))
+        except Exception:
+            log.exception("request.failed", method=request.method)
+            response = jsonrpc.failure(id, RelayError(ErrorCode.INTERNAL_ERROR, "The node failed. Its log says why."))
+        return None if request.id is msgspec.UNSET else response
+
+    async def _dispatch(self, request: Request) -> object:
+        method: Method[Any, Any] | None = METHODS.get(request.method)
+        if method is None:
+            raise RelayError(ErrorCode.METHOD_NOT_FOUND, f"This node has no method `{request.method[:100]}`.")
+        caller = self.peer.identify()
+        try:
+            params = method.decode_params(request.params)
+            gate.admit(caller, method)
+            return await self._api.handlers[method.name](Call(self._api.node, caller, self), params)
+        except RelayError as error:
+            if error.code in (method.refused, ErrorCode.PAIRING_FAILED) or caller.role not in method.callers:
+                self._audit_refusal(caller, request, error.code)
+            raise
+
+    def _audit_refusal(self, caller: Caller, request: object, code: str) -> None:
+        # Only a method's own name: whatever else a caller wrote could be a prompt.
+        method = request.method if isinstance(request, Request) and request.method in METHODS else None
+        self._api.node.audit.record("refused", caller, method=method, code=code)
+
+
+def _encode(response: Json | list[Json]) -> bytes:
+    encoded = msgspec.json.encode(response)
+    if len(encoded) <= jsonrpc.MAX_MESSAGE_BYTES:
+        return encoded
+    error = RelayError(ErrorCode.LIMIT_EXCEEDED, "The answer is too large to send. Ask for less at a time.")
+    if isinstance(response, list):
+        return msgspec.json.encode([jsonrpc.failure(member["id"], error) for member in response])
+    return msgspec.json.encode(jsonrpc.failure(response["id"], error))

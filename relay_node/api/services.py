@@ -1,0 +1,46 @@
+"""The parts of a node that methods use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from relay_node.access.audit import Audit
+from relay_node.access.devices import Devices
+from relay_node.agents.outcomes import Outcomes
+from relay_node.agents.roster import Roster
+from relay_node.agents.sources import Sources
+from relay_node.agents.spawning import Spawner
+from relay_node.conversations.catalog import Catalog
+from relay_node.events import Events
+from relay_node.harnesses.interface import Harness
+from relay_node.settings import Settings
+from relay_node.workflows.push import Push
+
+
+@dataclass
+class RelayStatus:
+    """Where devices find this node. `problem` says why they cannot just now."""
+
+    url: str
+    own_url: str
+    """The same relay, as this computer reaches it."""
+    reach: Literal["computer", "network", "anywhere"]
+    problem: str | None = "not connected yet"
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    node_key: bytes
+    machine_id: str
+    relay: RelayStatus
+    harnesses: Mapping[str, Harness]
+    events: Events
+    audit: Audit
+    devices: Devices
+    catalog: Catalog
+    roster: Roster
+    sources: Sources
+    outcomes: Outcomes
+    spawner: Spawner
+    push: Push

@@ -1,0 +1,68 @@
+"""The `relay-node` command."""
+
+import sys
+from typing import TypeVar
+
+import click
+
+from relay_node import __version__
+from relay_node.cli import agents, approvals, devices, listing, serving, spawning, talking, tools
+from relay_node.cli.output import report_failure
+from relay_protocol import ErrorCode, RelayError
+
+E = TypeVar("E", bound=BaseException)
+
+SECTIONS = {
+    "Run": [serving.up, serving.relay, tools.doctor],
+    "Start agents": [spawning.fork, spawning.spawn, spawning.adopt],
+    "Talk to them": [listing.ls, talking.send, talking.watch, talking.history, talking.interrupt],
+    "Answer them": [approvals.approvals, approvals.approve, approvals.deny, approvals.answer],
+    "Manage them": [agents.configure, agents.pause, agents.resume, agents.rm],
+    "Devices": [devices.pair, devices.connect, devices.disconnect, devices.devices, devices.revoke],
+    "Scripts and shells": [tools.call, tools.completion],
+}
+
+
+class _Sectioned(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:{width}}", c.get_short_help_str(80)) for c in commands])
+
+
+@click.group(
+    cls=_Sectioned,
+    commands=[command for commands in SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="relay-node", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Fork any coding-agent conversation on your computer, from your phone.
+
+    Start with `relay-node up`. Every command takes --json.
+    """
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    as_json = "--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments)
+    try:
+        sys.exit(cli.main(arguments, "relay-node", standalone_mode=False))
+    except* RelayError as errors:
+        report_failure(_first(errors), as_json)
+    except* click.ClickException as errors:
+        usage = _first(errors)
+        if not as_json:
+            usage.show()
+            sys.exit(usage.exit_code)
+        report_failure(RelayError(ErrorCode.INVALID_INPUT, usage.format_message()), as_json)
+    except* (click.Abort, KeyboardInterrupt):
+        sys.exit(130)
+    sys.exit(1)
+
+
+def _first(errors: BaseExceptionGroup[E]) -> E:
+    """Task groups wrap what is raised inside them, to any depth."""
+    error = errors.exceptions[0]
+    return _first(error) if isinstance(error, BaseExceptionGroup) else error

@@ -1,0 +1,99 @@
+"""Writing to a terminal. Everything that came from a person or a model passes `plain` on its way there."""
+
+import re
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+import msgspec
+
+from relay_protocol import RelayError
+
+# Escape codes could drive the terminal, and direction overrides could disguise a command that waits for approval.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COLOURS = {
+    "working": "cyan",
+    "needs you": "yellow",
+    "idle": "green",
+    "failed": "red",
+    "out of quota": "red",
+    "ok": "green",
+    "warning": "yellow",
+    "problem": "red",
+}
+_COLOURED_COLUMNS = ("STATE", "STATUS")
+_NARROWEST_COLUMN = 16
+
+
+def plain(text: str) -> str:
+    return _UNSAFE.sub(lambda char: char[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def say(text: str = "", *, colour: str | None = None, bold: bool = False, dim: bool = False, end: str = "\n") -> None:
+    click.secho(plain(text) + end, fg=colour, bold=bold or None, dim=dim or None, nl=False)
+
+
+def warn(text: str) -> None:
+    click.secho(plain(text), fg="yellow", err=True)
+
+
+def print_json(value: object) -> None:
+    text = msgspec.json.encode(value).decode()
+    click.echo(_UNSAFE.sub(lambda char: f"\\u{ord(char[0]):04x}", text).encode())
+
+
+def report_failure(error: RelayError, as_json: bool) -> None:
+    if as_json:
+        print_json({"error": {"code": error.code, "message": error.message, **error.data}})
+        return
+    click.echo(click.style("Error: ", fg="red", bold=True) + plain(error.message), err=True)
+    for candidate in error.data.get("candidates", []):
+        facts = (candidate.get(key) for key in ("id", "cli", "role", "name", "cwd"))
+        click.echo(plain("  " + "  ".join(filter(None, facts))), err=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, squeeze: Sequence[str] = ()) -> None:
+    """On a terminal, the columns named in `squeeze` are cut short so that a row fits on one line."""
+    from wcwidth import wcswidth  # Slow to import, and of no use to --json.
+
+    cells = [list(headings), *([plain(re.sub(r"[\t\n]+", " ", cell)) for cell in row] for row in rows)]
+    widths = {heading: max(wcswidth(row[index]) for row in cells) for index, heading in enumerate(headings)}
+    room = shutil.get_terminal_size().columns - 2 * len(headings) if sys.stdout.isatty() else sys.maxsize
+    while (
+        squeeze
+        and sum(widths.values()) > room
+        and widths[widest := max(squeeze, key=widths.__getitem__)] > _NARROWEST_COLUMN
+    ):
+        widths[widest] -= 1
+    for row in cells:
+        parts = []
+        for heading, cell in zip(headings, row, strict=True):
+            while wcswidth(cell) > widths[heading]:
+                cell = "…" + cell[2:] if heading == "FOLDER" else cell[: min(len(cell) - 2, widths[heading])] + "…"
+            colour = _COLOURS.get(cell) if heading in _COLOURED_COLUMNS else None
+            styled = click.style(cell, fg=colour, dim=row is cells[0] or None) if cell else ""
+            parts.append(styled + " " * (widths[heading] - wcswidth(cell)))
+        click.echo("  ".join(parts).rstrip())
+
+
+def short_path(path: str) -> str:
+    return (
+        f"~/{Path(path).relative_to(Path.home())}".removesuffix("/.")
+        if Path(path).is_relative_to(Path.home())
+        else path
+    )
+
+
+def ago(moment: float) -> str:
+    seconds = time.time() - moment
+    for length, unit in ((86400, "d"), (3600, "h"), (60, "m")):
+        if seconds >= length:
+            return f"{seconds // length:.0f}{unit} ago"
+    return "now"
+
+
+def state_words(state: str) -> str:
+    return state.replace("_", " ")

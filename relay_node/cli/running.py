@@ -1,0 +1,99 @@
+"""What the commands share: their common options, and a client to run with."""
+
+import functools
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import anyio
+import click
+import msgspec
+
+from relay_node.cli import output
+from relay_node.client import Client
+from relay_node.permissions import LEVELS
+from relay_protocol import RelayError, methods
+from relay_protocol.messages import Params
+from relay_protocol.methods import Method
+
+P = TypeVar("P", bound=Params)
+T = TypeVar("T")
+_COMPLETION_SECONDS = 2
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value, for scripts.")
+permissions_option = click.option(
+    "--permissions", type=click.Choice(LEVELS, case_sensitive=False), help="What the agent may do without asking."
+)
+model_option = click.option("--model", help="A model, in the harness's own words.")
+effort_option = click.option("--effort", help="A reasoning effort, such as low or high.")
+
+
+@dataclass(frozen=True)
+class Run:
+    client: Client
+    as_json: bool
+
+    def show(self, value: T, for_people: Callable[[T], None] | str) -> None:
+        if self.as_json:
+            output.print_json(value)
+        elif isinstance(for_people, str):
+            output.say(for_people)
+        else:
+            for_people(value)
+
+    async def from_every_node(self, method: Method[P, list[T]], params: P | None = None) -> list[T]:
+        gathered = [item async for node in self.client.nodes() for item in await node.call(method, params)]
+        self.warn_of_unreachable_nodes()
+        return gathered
+
+    def warn_of_unreachable_nodes(self) -> None:
+        for error in self.client.unreachable.values():
+            output.warn(error.message)
+
+
+def with_client(command: Callable[..., Awaitable[int | None]]) -> Callable[..., int | None]:
+    """Make an async function, whose first argument is a Run, into a command's body. It may return an exit status."""
+
+    @click.option("--node", metavar="NAME", help="The node to ask first.")
+    @json_option
+    @functools.wraps(command)
+    def body(node: str | None, as_json: bool, **arguments: Any) -> int | None:
+        async def run() -> int | None:
+            async with Client(node) as client:
+                return await command(Run(client, as_json), **arguments)
+
+        return anyio.run(run)
+
+    return body
+
+
+def params_for(method: Method[P, Any], **values: object) -> P:
+    """Check arguments as the node would, so that a mistake gets the same error from either."""
+    given = {key: value for key, value in values.items() if value is not None}
+    try:
+        msgspec.json.encode(given)
+    except UnicodeEncodeError:
+        raise RelayError(method.invalid, "An argument is not valid UTF-8.") from None
+    return method.decode_params(given)
+
+
+def text_or_stdin(text: str) -> str:
+    return sys.stdin.read() if text == "-" else text
+
+
+def agent_argument(name: str = "name") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.argument(name, shell_complete=_complete_agent)
+
+
+def _complete_agent(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    async def agent_names() -> list[str]:
+        found: list[str] = []
+        with anyio.move_on_after(_COMPLETION_SECONDS), suppress(RelayError):
+            async with Client() as client:
+                async for node in client.nodes():
+                    found += [agent.name for agent in await node.call(methods.AGENT_LIST)]
+        return found
+
+    return [name for name in anyio.run(agent_names) if name.casefold().startswith(typed.casefold())]

@@ -1,0 +1,82 @@
+"""A conversation on the terminal, stored or live."""
+
+from relay_node.cli import output
+from relay_node.cli.approvals import print_approval
+from relay_protocol import messages as m
+
+_TOOL_MARKS = {"running": "…", "done": "✓", "failed": "✗"}
+
+
+def print_message(message: m.Message, *, with_id: bool = False) -> None:
+    if message.tool:
+        output.say(f"  {_TOOL_MARKS[message.tool.status]} {message.text}", dim=True)
+    elif message.role == "user":
+        pictures = f" [{message.images} image{'s' * (message.images > 1)}]" if message.images else ""
+        output.say(f"> {message.text}{pictures}".replace("\n", "\n> "), bold=True, end="")
+        output.say(f"  {message.id}" if with_id and message.forkable else "", dim=True)
+    elif message.role == "brief":
+        output.say(f"── {message.text.splitlines()[0]} ──\n", colour="magenta")
+    else:
+        output.say(f"{message.text.rstrip()}\n", dim=message.role == "note")
+
+
+class LiveView:
+    """Prints one agent's events as they come."""
+
+    def __init__(self, agent_id: str) -> None:
+        self._agent_id = agent_id
+        self._streamed = ""
+        self._mid_line = False
+        self._shown_approvals: set[str] = set()
+
+    def concerns(self, event: m.Event) -> bool:
+        match event:
+            case m.AgentChanged(agent):
+                return agent.id == self._agent_id
+            case m.ApprovalOpened(approval):
+                return approval.agent_id == self._agent_id
+        return isinstance(event, m.EventsLost) or getattr(event, "agent_id", None) == self._agent_id
+
+    def show_history(self, history: m.History) -> None:
+        for message in history.messages:
+            print_message(message)
+        self.show(m.ReplyGrew(self._agent_id, history.streaming))
+
+    def show_approvals(self, approvals: list[m.Approval]) -> None:
+        for approval in approvals:
+            self.show(m.ApprovalOpened(approval))
+
+    def show(self, event: m.Event) -> None:
+        if not self.concerns(event):
+            return
+        match event:
+            case m.ReplyGrew(_, text) if text:
+                output.say(text, end="")
+                self._streamed += text
+                self._mid_line = True
+            case m.MessagePosted(_, message) if message.role == "assistant":
+                output.say(f"{message.text.removeprefix(self._streamed).rstrip()}\n")
+                self._streamed, self._mid_line = "", False
+            case m.MessagePosted(_, message):
+                self._end_line()
+                print_message(message)
+            case m.ApprovalOpened(approval) if approval.id not in self._shown_approvals:
+                self._shown_approvals.add(approval.id)
+                self._end_line()
+                print_approval(approval)
+            case m.TurnEnded(_, result):
+                self._streamed = ""
+                self._remark(f"{output.state_words(result.outcome)}{f': {result.problem}' if result.problem else ''}")
+            case m.AgentRemoved():
+                self._remark("removed")
+            case m.EventsLost():
+                self._remark("the node restarted or this fell behind; `relay-node history` has anything missed")
+
+    def _remark(self, text: str) -> None:
+        self._end_line()
+        output.say(f"({text})\n", dim=True)
+
+    def _end_line(self) -> None:
+        if self._mid_line:
+            output.say()
+        self._mid_line = False

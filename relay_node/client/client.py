@@ -1,0 +1,148 @@
+"""All the nodes that a user can reach, and the order in which to ask them."""
+
+import functools
+import os
+import socket
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Self, TypeVar
+
+from relay_node.client.connection import Connection
+from relay_node.client.node import Node
+from relay_node.client.pairings import Pairing, delete_pairing, load_pairings, save_pairing
+from relay_node.home import AGENT_VARIABLE, Home
+from relay_protocol import ErrorCode, RelayError, methods, names
+from relay_protocol.keys import key_from_text, key_to_text
+from relay_protocol.links import PairingLink
+from relay_protocol.messages import Device, PairParams, Params, Spawned, SpawnParams
+from relay_protocol.methods import Method
+
+P = TypeVar("P", bound=Params)
+R = TypeVar("R")
+
+
+class Client:
+    """Asks this home's node, then the user's other running installations, then the nodes that it has paired with.
+
+    `node` names the one to ask first. `environ` gives HOME and RELAY_NODE_HOME, and defaults to this process's.
+    """
+
+    def __init__(self, node: str | None = None, environ: Mapping[str, str] | None = None) -> None:
+        environ = os.environ if environ is None else environ
+        self.unreachable: dict[str, RelayError] = {}
+        """By name, the paired nodes that were passed over because they did not answer."""
+        self._home = Home.of(environ)
+        self._as_agent = AGENT_VARIABLE in environ
+        self._preferred = node
+        self._nodes: dict[str, Node] = {}
+        self._paired: set[Node] = set()
+        for running in filter(None, [self._home.running_node(), *self._home.other_running_nodes()]):
+            home = Home(Path(running.home), self._home.user_home)
+            connect = functools.partial(Connection.local, running.name, home, as_agent=self._as_agent)
+            self._nodes.setdefault(running.address, Node(running.name, connect))
+        # An agent has its owner's files within reach, but not its owner's say.
+        for pairing in [] if self._as_agent else load_pairings(self._home):
+            self._add(pairing)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        for node in self._nodes.values():
+            await node.close()
+
+    async def pair(self, link: str, device_name: str | None = None) -> tuple[Node, Device]:
+        """Spend a pairing link, and remember its node."""
+        parsed = PairingLink.parse(link)
+        address = key_to_text(parsed.node_key)
+        if (own := self._home.running_node()) and own.address == address:
+            raise RelayError(
+                ErrorCode.INVALID_INPUT,
+                "That link is for this installation's own node, which needs no pairing. Use it on the other device.",
+            )
+        node = self._node_for(Pairing("the node", parsed.relay, address))
+        try:
+            device = await node.call(methods.DEVICE_PAIR, PairParams(parsed.token, device_name or socket.gethostname()))
+            pairing = Pairing((await node.describe()).name, parsed.relay, address)
+        finally:
+            await node.close()
+        save_pairing(self._home, pairing)
+        if earlier := self._nodes.get(address):
+            await earlier.close()
+        return self._add(pairing), device
+
+    def forget(self, name: str) -> None:
+        """Stop asking a paired node. It still lists this device until that is revoked."""
+        pairings = [p for p in load_pairings(self._home) if names.folded(p.name) == names.folded(name)]
+        if not pairings:
+            raise RelayError(ErrorCode.NOT_FOUND, f"This installation is not paired with a node called {name}.")
+        for pairing in pairings:
+            delete_pairing(self._home, pairing)
+
+    async def nodes(self) -> AsyncIterator[Node]:
+        """Yield each node that answers, in order. Raises if none does, or if the one asked for does not."""
+        preferred = [n for n in self._nodes.values() if names.folded(n.name) == names.folded(self._preferred or "")]
+        if self._preferred and not preferred:
+            known = ", ".join(node.name for node in self._nodes.values()) or "none"
+            raise RelayError(ErrorCode.UNREACHABLE, f"No node is called {self._preferred}. Those known here: {known}.")
+        answered = False
+        for node in dict.fromkeys([*preferred, *self._nodes.values()]):
+            try:
+                await node.describe()
+            except RelayError as error:
+                if node in preferred[-1:] and not answered:
+                    raise
+                if node in self._paired:
+                    self.unreachable[node.name] = error
+                continue
+            answered = True
+            yield node
+        if not answered:
+            nothing_runs = RelayError(ErrorCode.UNREACHABLE, "No node is running. Start one with `relay-node up`.")
+            raise next(iter(self.unreachable.values()), nothing_runs)
+
+    async def first(self) -> Node:
+        return await anext(self.nodes())
+
+    async def spawn(self, params: SpawnParams) -> Spawned:
+        """Spawn on the first node. If it has no such source, try the other installations on the same machine."""
+        nodes = self.nodes()
+        first = await anext(nodes)
+        try:
+            return await first.call(methods.SPAWN, params)
+        except RelayError as error:
+            if error.code != ErrorCode.SPAWN_FORK_NOT_FOUND:
+                raise
+            not_found = error
+        machine_id = (await first.describe()).machine_id
+        async for node in nodes:
+            description = await node.describe()
+            if description.machine_id == machine_id and description.forkable_harnesses:
+                try:
+                    return await node.call(methods.SPAWN, params)
+                except RelayError as error:
+                    if error.code != ErrorCode.SPAWN_FORK_NOT_FOUND:
+                        raise
+        raise not_found
+
+    async def find(self, method: Method[P, R], params: P) -> tuple[Node, R]:
+        """Call a method on the first node that has the agent, conversation or approval that it names."""
+        misses = []
+        async for node in self.nodes():
+            try:
+                return node, await node.call(method, params)
+            except RelayError as error:
+                if error.code != ErrorCode.NOT_FOUND:
+                    raise
+                misses.append(error)
+        raise misses[0]
+
+    def _add(self, pairing: Pairing) -> Node:
+        # In place of the local socket, if it is the same node: a role given by pairing holds, and so does revoking it.
+        node = self._nodes[pairing.address] = self._node_for(pairing)
+        self._paired.add(node)
+        return node
+
+    def _node_for(self, pairing: Pairing) -> Node:
+        key, own = key_from_text(pairing.address), self._home.key_pair("device")
+        return Node(pairing.name, functools.partial(Connection.through, pairing.name, pairing.relay, key, own))

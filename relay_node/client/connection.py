@@ -1,0 +1,136 @@
+"""One JSON-RPC connection to a node, over its local socket or through a relay."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Self
+
+import anyio
+import msgspec
+from websockets.asyncio.client import ClientConnection, unix_connect
+from websockets.exceptions import ConnectionClosed, WebSocketException
+
+from relay_node.dialing import dial, reason_for
+from relay_node.home import AGENT_HEADER, Home
+from relay_protocol import ErrorCode, RelayError, jsonrpc
+from relay_protocol.channel import Channel, ChannelError
+from relay_protocol.keys import KeyPair
+from relay_protocol.messages import EVENT_NOTIFICATION, NumberedEvent
+from relay_protocol.routing import DEVICE_PATH, CloseCode
+
+CONNECT_SECONDS = 10
+_FAILURES = (OSError, WebSocketException, ChannelError)
+
+
+class Connection:
+    """It has no task of its own: of those who wait for something, one reads for all."""
+
+    def __init__(self, label: str, websocket: ClientConnection, channel: Channel | None) -> None:
+        self._label = label
+        self._websocket = websocket
+        self._channel = channel
+        self._ids = itertools.count(1)
+        self._responses: dict[int, jsonrpc.Json | None] = {}
+        self._events: deque[NumberedEvent] = deque()
+        self._read_done: anyio.Event | None = None
+        self._sending = anyio.Lock(fast_acquire=True)
+
+    @classmethod
+    async def local(cls, label: str, home: Home, *, as_agent: bool) -> Self:
+        try:
+            with home.socket_path() as path:
+                websocket = await unix_connect(
+                    str(path),
+                    additional_headers={AGENT_HEADER: "yes"} if as_agent else None,
+                    compression=None,
+                    max_size=jsonrpc.MAX_MESSAGE_BYTES,
+                    open_timeout=CONNECT_SECONDS,
+                    close_timeout=1,
+                    ping_interval=None,
+                    proxy=None,
+                )
+        except _FAILURES as error:
+            raise _lost(label, error) from None
+        return cls(label, websocket, None)
+
+    @classmethod
+    async def through(cls, label: str, relay: str, node_key: bytes, own: KeyPair) -> Self:
+        channel, websocket = Channel.initiator(own, node_key), None
+        try:
+            with anyio.fail_after(CONNECT_SECONDS):
+                websocket = await dial(relay, DEVICE_PATH, node_key)
+                await websocket.send(channel.begin())
+                await websocket.send(channel.shake(await websocket.recv(decode=False)) or b"")
+        except _FAILURES as error:
+            if websocket:
+                await websocket.close()
+            raise _lost(f"{label} at {relay}", error) from None
+        return cls(label, websocket, channel)
+
+    async def call(self, method: str, params: object) -> Any:
+        id = next(self._ids)
+        message = msgspec.json.encode(jsonrpc.request(id, method, params))
+        if len(message) > jsonrpc.MAX_MESSAGE_BYTES:
+            raise RelayError(
+                ErrorCode.LIMIT_EXCEEDED, f"A request holds at most {jsonrpc.MAX_MESSAGE_BYTES // 2**20} MiB."
+            )
+        self._responses[id] = None
+        try:
+            await self._send(message)
+            await self._read_until(lambda: self._responses[id] is not None)
+            return jsonrpc.result_of(self._responses[id] or {})
+        finally:
+            del self._responses[id]
+
+    async def next_event(self) -> NumberedEvent:
+        await self._read_until(lambda: bool(self._events))
+        return self._events.popleft()
+
+    async def close(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._websocket.close()
+
+    async def _send(self, message: bytes) -> None:
+        async with self._sending:
+            # A closed connection is reported by the read that follows, with its reason.
+            with anyio.CancelScope(shield=True), suppress(ConnectionClosed):
+                for frame in self._channel.seal(message) if self._channel else [message]:
+                    await self._websocket.send(frame, text=self._channel is None)
+
+    async def _read_until(self, satisfied: Callable[[], bool]) -> None:
+        while not satisfied():
+            if self._read_done:
+                await self._read_done.wait()
+                continue
+            done = self._read_done = anyio.Event()
+            try:
+                frame = await self._websocket.recv(decode=False)
+                if message := self._channel.open(frame) if self._channel else frame:
+                    self._file(msgspec.json.decode(message))
+            except (*_FAILURES, msgspec.DecodeError) as error:
+                await self.close()
+                raise _lost(self._label, error) from None
+            finally:
+                self._read_done = None
+                done.set()
+
+    def _file(self, message: jsonrpc.Json) -> None:
+        if message.get("method") == EVENT_NOTIFICATION:
+            with suppress(msgspec.ValidationError):  # A kind of event from a newer node.
+                self._events.append(msgspec.convert(message["params"], NumberedEvent))
+        elif message.get("id") in self._responses:
+            self._responses[message["id"]] = message
+        elif "error" in message and message.get("id") is None:
+            jsonrpc.result_of(message)  # The node could not even read a request's id.
+
+
+def _lost(label: str, error: Exception) -> RelayError:
+    code = error.rcvd.code if isinstance(error, ConnectionClosed) and error.rcvd else None
+    if code == CloseCode.NOT_PAIRED:
+        return RelayError(
+            ErrorCode.NOT_PAIRED,
+            f"{label} does not know this device; it may have been revoked. Run `relay-node pair` there for a new link.",
+        )
+    reason = "it is not connected to its relay" if code == CloseCode.NODE_OFFLINE else reason_for(error)
+    return RelayError(ErrorCode.UNREACHABLE, f"Cannot reach {label}: {reason}. Is `relay-node up` running there?")

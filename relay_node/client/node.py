@@ -1,0 +1,103 @@
+"""One node, connected to when needed and again when the connection is lost."""
+
+import itertools
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, TypeVar
+
+import anyio
+import msgspec
+
+from relay_node.backoff import backoff
+from relay_node.client.connection import Connection
+from relay_protocol import ErrorCode, RelayError, methods
+from relay_protocol.messages import NodeDescription, NumberedEvent, Params, SendParams, SpawnParams, SubscribeParams
+from relay_protocol.methods import Method
+
+P = TypeVar("P", bound=Params)
+R = TypeVar("R")
+RETRIES = 5
+
+
+class Node:
+    def __init__(self, name: str, connect: Callable[[], Awaitable[Connection]]) -> None:
+        self.name = name
+        self._connect = connect
+        self._connection: Connection | None = None
+        self._connecting = anyio.Lock()
+
+    async def describe(self) -> NodeDescription:
+        description = await self.call(methods.NODE_DESCRIBE)
+        self.name = description.name
+        return description
+
+    async def call(self, method: Method[P, R], params: P | None = None) -> R:
+        """Call a method on this node alone.
+
+        `spawn` and `agent.send` get a `request_id`, and are sent again if the connection is lost before the answer.
+        """
+        if not isinstance(params, SpawnParams | SendParams):
+            return msgspec.convert(await self.call_raw(method.name, params), method.result)
+        if isinstance(params, SpawnParams) and params.source:
+            await self._check_can_fork()
+        repeatable = msgspec.structs.replace(params, request_id=params.request_id or str(uuid.uuid4()))
+        await self._connected()
+        for delay in itertools.islice(backoff(), RETRIES):
+            try:
+                return msgspec.convert(await self.call_raw(method.name, repeatable), method.result)
+            except RelayError as error:
+                if error.code != ErrorCode.UNREACHABLE:
+                    raise
+            await anyio.sleep(delay)
+        return msgspec.convert(await self.call_raw(method.name, repeatable), method.result)
+
+    async def call_raw(self, method: str, params: object = None) -> Any:
+        """Send one request as given, and return its result as plain JSON values."""
+        connection = await self._connected()
+        try:
+            return await connection.call(method, {} if params is None else params)
+        except RelayError as error:
+            if error.code in (ErrorCode.UNREACHABLE, ErrorCode.NOT_PAIRED) and self._connection is connection:
+                self._connection = None
+            raise
+
+    async def events(self, after: int | None = None) -> AsyncIterator[NumberedEvent]:
+        """Yield every event after a cursor, or from now, for ever: a lost connection is resumed where it stopped."""
+        delays = backoff()
+        while True:
+            connection = None
+            try:
+                connection = await self._connect()
+                subscribed = await connection.call(methods.EVENTS_SUBSCRIBE.name, SubscribeParams(after))
+                after, delays = subscribed["cursor"] if after is None else after, backoff()
+                while True:
+                    numbered = await connection.next_event()
+                    after = numbered.cursor
+                    yield numbered
+            except RelayError as error:
+                if error.code != ErrorCode.UNREACHABLE:
+                    raise
+            finally:
+                if connection:
+                    await connection.close()
+            await anyio.sleep(next(delays))
+
+    async def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()
+
+    async def _connected(self) -> Connection:
+        async with self._connecting:
+            if self._connection is None:
+                self._connection = await self._connect()
+            return self._connection
+
+    async def _check_can_fork(self) -> None:
+        # A node from before forks would ignore `fork_from` and start an empty agent.
+        if not (await self.describe()).forkable_harnesses:
+            raise RelayError(
+                ErrorCode.SPAWN_FORK_UNSUPPORTED,
+                f"{self.name} cannot fork: it has no usable Claude Code or Codex, or its relay-node is too old. "
+                "Run `relay-node doctor` there.",
+            )

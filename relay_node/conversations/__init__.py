@@ -1,0 +1,1 @@
+"""Finding, listing and paging the conversations that harnesses have on disk."""

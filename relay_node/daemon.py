@@ -1,0 +1,104 @@
+"""Builds a node's parts and wires them together. Nothing else does."""
+
+import os
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import anyio
+from anyio.abc import TaskGroup
+
+from relay_node import machine
+from relay_node.access.audit import Audit
+from relay_node.access.devices import Devices
+from relay_node.agents.agent import Surroundings
+from relay_node.agents.outcomes import Outcomes
+from relay_node.agents.planning import Planner
+from relay_node.agents.records import AgentRecords
+from relay_node.agents.roster import Roster
+from relay_node.agents.sources import Sources
+from relay_node.agents.spawning import Spawner
+from relay_node.api.connection import Api
+from relay_node.api.handlers import HANDLERS
+from relay_node.api.services import RelayStatus, Services
+from relay_node.conversations.catalog import Catalog
+from relay_node.dialing import reach_of
+from relay_node.events import Events
+from relay_node.harnesses import all_harnesses
+from relay_node.home import Home, RunningNode
+from relay_node.relay import serve_relay
+from relay_node.settings import Settings
+from relay_node.store import Database, open_database
+from relay_node.transports.local import serve_locally
+from relay_node.transports.uplink import keep_uplink
+from relay_node.workflows.notifier import Notifier
+from relay_node.workflows.push import Push
+from relay_protocol.keys import key_to_text
+
+
+@asynccontextmanager
+async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncIterator[Api]:
+    """Run a node for the length of the block. Leaving it ends every agent's process."""
+    home = Home.of(environ)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(home.held())
+        keys = home.key_pair("node")
+        database = stack.enter_context(open_database(home.database_file))
+        relay = await _relay_for(settings, keys.public, stack)
+
+        tasks = await stack.enter_async_context(anyio.create_task_group())
+        stack.callback(tasks.cancel_scope.cancel)
+        node = _services(environ, settings, keys.public, relay, database, tasks)
+        api = Api(node, HANDLERS, tasks)
+        address = key_to_text(keys.public)
+        notifier = Notifier(node.push, node.roster, node.catalog, address, tasks)
+        tasks.start_soon(notifier.follow_agents, node.events)
+        tasks.start_soon(notifier.follow_terminals)
+
+        await stack.enter_async_context(serve_locally(api, home))
+        await tasks.start(keep_uplink, api, keys)
+        stack.enter_context(
+            home.announced(RunningNode(str(home.path), settings.name, address, os.getpid(), time.time()))
+        )
+        yield api
+
+
+async def _relay_for(settings: Settings, node_key: bytes, stack: AsyncExitStack) -> RelayStatus:
+    if settings.relay:
+        return RelayStatus(settings.relay, settings.relay, reach_of(settings.relay))
+    host = machine.lan_address() if settings.lan else "127.0.0.1"
+    port = await stack.enter_async_context(serve_relay("0.0.0.0" if settings.lan else host, settings.port, node_key))
+    url = settings.public_url or f"http://{host}:{port}"
+    return RelayStatus(url, f"http://127.0.0.1:{port}", reach_of(url))
+
+
+def _services(
+    environ: Mapping[str, str],
+    settings: Settings,
+    node_key: bytes,
+    relay: RelayStatus,
+    database: Database,
+    tasks: TaskGroup,
+) -> Services:
+    home, events = Home.of(environ), Events()
+    harnesses = all_harnesses(environ, settings)
+    audit, outcomes = Audit(home.audit_file), Outcomes(database)
+    catalog = Catalog(harnesses, settings.name)
+    roster = Roster(Surroundings(settings, harnesses, AgentRecords(database), events, tasks))
+    sources = Sources(roster, catalog)
+    return Services(
+        settings=settings,
+        node_key=node_key,
+        machine_id=machine.machine_id(),
+        relay=relay,
+        harnesses=harnesses,
+        events=events,
+        audit=audit,
+        devices=Devices(database, events),
+        catalog=catalog,
+        roster=roster,
+        sources=sources,
+        outcomes=outcomes,
+        spawner=Spawner(Planner(settings, harnesses, sources, home.user_home), roster, outcomes, audit, database),
+        push=Push(database, settings.push),
+    )

@@ -1,0 +1,22 @@
+"""Claude Code's permission modes on the node's scale."""
+
+from relay_protocol.messages import Level, Notice
+
+MODE_FOR: dict[Level, str] = {
+    "read-only": "plan",
+    "ask": "default",
+    "edit": "acceptEdits",
+    "full": "bypassPermissions",
+}
+_LEVEL_FOR: dict[str, Level] = {"manual": "ask", **{mode: level for level, mode in MODE_FOR.items()}}
+
+
+def level_of(mode: str | None) -> Level | None:
+    return _LEVEL_FOR.get(mode or "")
+
+
+def inherited_level(mode: str | None) -> tuple[Level, list[Notice]]:
+    if level := level_of(mode):
+        return level, []
+    why = f"`{mode}` mode has no place on the permission scale" if mode else "permissions are not recorded"
+    return "ask", [Notice("permissions_unknown", f"The source's {why}, so they count as `ask`.")]

@@ -1,0 +1,73 @@
+"""Claude Code's tools, described for the person who watches or approves them."""
+
+import json
+from typing import Any
+
+from relay_node.harnesses import display
+from relay_protocol.messages import Ask, Choice, Question
+
+Arguments = dict[str, Any]
+_SUBJECT_KEYS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "skill", "description")
+
+
+def title(tool: str, arguments: Arguments) -> str:
+    subject = next((str(arguments[key]) for key in _SUBJECT_KEYS if key in arguments), "")
+    return subject if tool == "Bash" else f"{tool} {subject}".strip()
+
+
+def detail(tool: str, arguments: Arguments) -> str:
+    """All that the call would do, except what `diff` shows."""
+    match tool, arguments:
+        case "Bash", {"command": str(command)}:
+            return command
+        case "Edit" | "Write", {"file_path": str(path)}:
+            return path
+        case "ExitPlanMode", {"plan": str(plan)}:
+            return plan
+    return json.dumps(arguments, indent=2, ensure_ascii=False)
+
+
+def diff(tool: str, arguments: Arguments) -> str | None:
+    match tool, arguments:
+        case "Edit", {"file_path": str(path), "old_string": str(old), "new_string": str(new)}:
+            return display.unified_diff(path, old, new)
+        case "Write", {"file_path": str(path), "content": str(content)}:
+            return display.unified_diff(path, "", content)
+    return None
+
+
+def ask_for(tool: str, arguments: Arguments, cwd: str) -> Ask:
+    exactly = detail(tool, arguments)
+    if tool == "AskUserQuestion":
+        questions = tuple(map(_question, arguments["questions"]))
+        return Ask("question", display.one_line(questions[0].text), questions=questions)
+    if tool == "ExitPlanMode":
+        return Ask("plan", "Carry out this plan", exactly)
+    if tool == "Bash":
+        verb = "Run outside the sandbox" if arguments.get("dangerouslyDisableSandbox") else "Run"
+        return Ask("command", display.one_line(f"{verb}: {exactly}"), exactly, reason=arguments.get("description"))
+    if (change := diff(tool, arguments)) is not None:
+        verb = (
+            "Create or overwrite"
+            if tool == "Write"
+            else "Edit every match in"
+            if arguments.get("replace_all")
+            else "Edit"
+        )
+        return Ask("edit", display.one_line(f"{verb} {exactly}"), exactly, change, cwd)
+    return Ask("tool", display.one_line(f"Use {title(tool, arguments)}"), exactly, cwd=cwd)
+
+
+def grant_for(tool: str, arguments: Arguments) -> str:
+    """What "allow for the session" covers: the same command, edits to the same file, or the very same call."""
+    if tool in ("Edit", "Write"):
+        return f"edit {detail(tool, arguments)}"
+    effective = {
+        key: value for key, value in arguments.items() if tool != "Bash" or key not in ("description", "timeout")
+    }
+    return f"{tool} {json.dumps(effective, sort_keys=True)}"
+
+
+def _question(question: Arguments) -> Question:
+    choices = [Choice(option["label"], option.get("description", "")) for option in question.get("options", [])]
+    return Question(question["question"], question["question"], choices, bool(question.get("multiSelect")))

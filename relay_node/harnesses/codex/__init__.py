@@ -1,0 +1,47 @@
+"""Codex, driven through `codex app-server`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import anyio
+
+from relay_node.harnesses.codex.app_server import AppServer
+from relay_node.harnesses.codex.session import CodexSession
+from relay_node.harnesses.codex.transcripts import CodexTranscripts
+from relay_node.harnesses.interface import Launch, Listener, Session
+from relay_node.harnesses.program import QUICK_COMMAND_SECONDS, HarnessError, Program
+from relay_node.settings import HarnessSettings
+
+
+class Codex:
+    def __init__(self, environ: Mapping[str, str], settings: HarnessSettings) -> None:
+        self.program = Program(
+            name="codex",
+            label="Codex",
+            package="@openai/codex",
+            minimum_version=(0, 177, 3),
+            login_command="codex login",
+            home_variable="CODEX_HOME",
+            environ=environ,
+            extra_homes=settings.homes,
+        )
+        self.transcripts = CodexTranscripts(self.program.homes)
+
+    async def launch(self, launch: Launch, listener: Listener) -> Session:
+        server = await AppServer.start(self.program, launch.home, launch.cwd, launch.agent_id)
+        return CodexSession(server, launch, listener)
+
+    async def check_login(self) -> None:
+        # `codex login status` says no to a person whose provider needs no login.
+        server = await AppServer.start(self.program, self.program.homes[0], Path("/"))
+        problem = None
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(server.run, lambda method, params, id: None)
+            try:
+                await server.open(QUICK_COMMAND_SECONDS)
+            except HarnessError as error:
+                problem = error  # Raised outside the group, which would wrap it.
+            finally:
+                await server.wire.close()
+        if problem:
+            raise problem

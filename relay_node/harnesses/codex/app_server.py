@@ -1,0 +1,52 @@
+"""Calls to one `codex app-server` process."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from relay_node import __version__
+from relay_node.harnesses.program import HarnessError, Program
+from relay_node.harnesses.wire import REPLY_SECONDS, Json, Wire
+
+RequestId = int | str
+
+
+class AppServer:
+    def __init__(self, program: Program, wire: Wire) -> None:
+        self.wire = wire
+        self._program = program
+        self._ids = itertools.count(1)
+
+    @classmethod
+    async def start(cls, program: Program, home: Path, cwd: Path, agent_id: str = "") -> Self:
+        return cls(program, Wire(program.label, await program.start(["app-server"], home, cwd, agent_id)))
+
+    async def run(self, handle: Callable[[str, Json, RequestId | None], None]) -> str:
+        """Pass on each notification, and each request with its id, until the process ends."""
+
+        def route(message: Json) -> None:
+            # The server counts its own requests from 0, so only `method` tells them from replies.
+            if "method" in message:
+                handle(message["method"], message.get("params") or {}, message.get("id"))
+            else:
+                self.wire.replies.deliver(message["id"], message)
+
+        return await self.wire.run(route)
+
+    async def open(self, seconds: float) -> None:
+        """Say hello, and make sure that Codex is logged in."""
+        client = {"name": "relay-node", "version": __version__}
+        await self.call("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}}, seconds)
+        await self.wire.send({"method": "initialized"})
+        login = await self.call("account/read", {})
+        if login.get("requiresOpenaiAuth") and not login.get("account"):
+            raise self._program.logged_out()
+
+    async def call(self, method: str, params: Json, seconds: float = REPLY_SECONDS) -> Json:
+        id = next(self._ids)
+        given = {key: value for key, value in params.items() if value is not None}
+        reply = await self.wire.request(id, {"id": id, "method": method, "params": given}, seconds)
+        if error := reply.get("error"):
+            raise HarnessError(f"Codex refused {method}: {error.get('message')}")
+        return reply.get("result") or {}

@@ -1,0 +1,90 @@
+"""Codex's thread items as messages. A rollout spells them one way and the app-server another."""
+
+import json
+import shlex
+from typing import Any, Literal
+
+from relay_node.harnesses import display
+from relay_protocol.messages import Message, ToolCall
+
+Item = dict[str, Any]
+_SHELL_FLAGS = (["-c"], ["-lc"])
+
+
+def message_for(item: Item, at: float | None) -> Message | None:
+    id = str(item.get("id"))
+    match str(item.get("type")).lower():
+        case "usermessage":
+            images = sum("image" in part.get("type", "").lower() for part in item["content"])
+            own_id = item.get("client_id") or item.get("clientId") or id
+            return display.said(own_id, "user", text_of(item["content"]), at, images=images)
+        case "agentmessage" | "plan":
+            text = item.get("text") or text_of(item.get("content", []))
+            return display.said(id, "assistant", text, at) if text else None
+        case "contextcompaction":
+            return display.said(id, "note", display.COMPACTED, at)
+        case "commandexecution":
+            command = command_line(item["command"])
+            output = item.get("aggregated_output") or item.get("aggregatedOutput") or ""
+            return display.tool_used(id, command, ToolCall("Shell", _status(item), command, output), at)
+        case "filechange":
+            paths, diff = changes_in(item)
+            call = ToolCall("Edit", _status(item), "\n".join(paths), diff=diff)
+            return display.tool_used(id, f"Edit {', '.join(paths)}", call, at)
+        case "mcptoolcall" | "dynamictoolcall":
+            name = ".".join(filter(None, (item.get("server"), item.get("tool"))))
+            output = item.get("result") or item.get("error")
+            call = ToolCall(name, _status(item), as_text(item.get("arguments")), as_text(output) if output else "")
+            return display.tool_used(id, name, call, at)
+        case "websearch":
+            query = item.get("query") or ""
+            return display.tool_used(id, f"Search {query}", ToolCall("Search", "done", query), at)
+    return None
+
+
+def text_of(parts: list[Item]) -> str:
+    return "\n".join(part["text"] for part in parts if "text" in part)
+
+
+def as_text(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def command_line(command: str | list[str]) -> str:
+    """Show `bash -c SCRIPT` as the script."""
+    try:
+        words = shlex.split(command) if isinstance(command, str) else command
+    except ValueError:
+        return str(command)
+    if len(words) == 3 and words[0].endswith("sh") and words[1:2] in _SHELL_FLAGS:
+        return words[2]
+    return command if isinstance(command, str) else shlex.join(command)
+
+
+def changes_in(item: Item) -> tuple[list[str], str]:
+    """Return the paths that a file change touches, and one unified diff of them all."""
+    changes = item["changes"]
+    if isinstance(changes, dict):
+        changes = [
+            {"path": path, "kind": change, "diff": change.get("unified_diff") or change.get("content") or ""}
+            for path, change in changes.items()
+        ]
+    paths: list[str] = []
+    diffs = []
+    for change in changes:
+        path, text, moved_to = change["path"], change["diff"], change["kind"].get("move_path")
+        paths += filter(None, (path, moved_to))
+        match change["kind"]["type"]:
+            case "add":
+                diffs.append(display.unified_diff(path, "", text))
+            case "delete":
+                diffs.append(display.unified_diff(path, text, "") or f"--- {path}\n+++ /dev/null")
+            case _:
+                diffs.append(f"--- {path}\n+++ {moved_to or path}\n{text.rstrip()}")
+    return paths, "\n".join(diffs)
+
+
+def _status(item: Item) -> Literal["running", "done", "failed"]:
+    if item.get("status") in ("inProgress", "in_progress"):
+        return "running"
+    return "done" if item.get("status") in ("completed", None) else "failed"

@@ -1,0 +1,107 @@
+"""Codex's rollout files.
+
+A thread's history can span files. A fork or a revert starts a new one, a *segment*, whose first line points at a
+place in an older segment. The first segment of a thread has the thread's id.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from relay_node.harnesses import display, jsonl
+from relay_node.harnesses.codex import items
+from relay_protocol.messages import Message
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_FILE_NAME = re.compile(rf"rollout-.*?(?P<thread>{_UUID})(?:_(?P<segment>{_UUID}))?\.jsonl")
+
+
+class Segment(NamedTuple):
+    id: str
+    thread_id: str
+    path: Path
+    archived: bool
+
+
+class Record(msgspec.Struct):
+    type: str
+    payload: dict[str, Any]
+    timestamp: str | None = None
+
+    @property
+    def event(self) -> str | None:
+        return self.payload.get("type") if self.type == "event_msg" else None
+
+
+RECORD = msgspec.json.Decoder(Record)
+
+
+def segments(home: Path) -> Iterator[Segment]:
+    for folder, archived in (("archived_sessions", True), ("sessions", False)):
+        for parent, _, names in os.walk(home / folder):
+            for name in names:
+                if (match := _FILE_NAME.fullmatch(name)) and (path := Path(parent, name)).is_file():
+                    yield Segment(match["segment"] or match["thread"], match["thread"], path, archived)
+
+
+def header(path: Path) -> dict[str, Any]:
+    first = next((jsonl.decode(line, RECORD) for _, line in jsonl.lines_forward(path)), None)
+    return first.payload if first and first.type == "session_meta" else {}
+
+
+class Rollout:
+    """Iterates over (record, its message if it has one), newest first, through every segment of a thread."""
+
+    def __init__(self, home: Path, path: Path) -> None:
+        self._home = home
+        self._path = path
+        self.damaged = False
+
+    def __iter__(self) -> Iterator[tuple[Record, Message | None]]:
+        path, end = self._path, None
+        visited = set()
+        while path not in visited:
+            visited.add(path)
+            # The last line of the newest segment may still be on its way.
+            for count, (offset, line) in enumerate(jsonl.lines_backward(path, end)):
+                if record := jsonl.decode(line, RECORD):
+                    yield record, message_in(record, f"{path.stem[-12:]}-{offset}")
+                elif count or end:
+                    self.damaged |= not _is_json(line)
+            if not (base := header(path).get("history_base")):
+                return
+            older = next((segment for segment in segments(self._home) if segment.id == base.get("thread_id")), None)
+            if older is None:
+                self.damaged = True
+                return
+            path, end = older.path, base.get("end_byte_offset")
+
+
+def message_in(record: Record, place: str) -> Message | None:
+    """`place` names a message that has no id of its own, as in threads from before Codex gave them one."""
+    at = display.seconds(record.timestamp)
+    try:
+        match record.type, record.payload:
+            case "event_msg", {"type": "item_completed", "item": dict(item)}:
+                return items.message_for(item, at)
+            case "event_msg", {"type": "user_message", "message": str(text)}:
+                return display.said(place, "user", text, at, images=len(record.payload.get("images") or []))
+            case "event_msg", {"type": "agent_message", "message": str(text)}:
+                return display.said(place, "assistant", text, at)
+            case "event_msg", {"type": "turn_aborted"}:
+                return display.said(place, "note", display.INTERRUPTED, at)
+            case "event_msg", {"type": "task_complete", "error": {"message": str(text)}}:
+                return display.said(place, "note", text, at)
+            case "response_item", {"role": "developer", "content": [{"text": str(text)}]}:
+                return display.brief_in(place, text, at)
+    except (LookupError, TypeError, AttributeError):
+        pass  # An item of a shape that this version does not know.
+    return None
+
+
+def _is_json(line: bytes) -> bool:
+    return jsonl.decode(line, msgspec.json.Decoder(msgspec.Raw)) is not None

@@ -1,0 +1,83 @@
+"""Codex's sandbox, approval policy and plan mode on the node's permission scale."""
+
+from typing import Any, NamedTuple
+
+from relay_protocol.messages import Level, Notice
+
+
+class Access(NamedTuple):
+    sandbox: str
+    sandbox_type: str
+    """The same sandbox, as turns and replies spell it."""
+    approval_policy: str
+    mode: str
+
+
+ACCESS_FOR: dict[Level, Access] = {
+    "read-only": Access("read-only", "readOnly", "never", "plan"),
+    "ask": Access("read-only", "readOnly", "on-request", "default"),
+    "edit": Access("workspace-write", "workspaceWrite", "on-request", "default"),
+    "full": Access("danger-full-access", "dangerFullAccess", "never", "default"),
+}
+
+_UNKNOWN = Notice(
+    "permissions_unknown", "The source's sandbox has no place on the permission scale, so it counts as `ask`."
+)
+_DROPPED = Notice(
+    "restriction_not_carried",
+    "The source's sandbox closed some paths. This agent keeps those limits only if they are in Codex's config.toml.",
+)
+
+
+def sandbox_policy(level: Level, configured: dict[str, Any]) -> dict[str, Any]:
+    """A whole policy replaces the person's `sandbox_workspace_write` settings, so it has to repeat them."""
+    policy: dict[str, Any] = {"type": ACCESS_FOR[level].sandbox_type}
+    if level == "edit":
+        policy |= {
+            "writableRoots": configured.get("writable_roots") or [],
+            "networkAccess": bool(configured.get("network_access")),
+            "excludeSlashTmp": bool(configured.get("exclude_slash_tmp")),
+            "excludeTmpdirEnvVar": bool(configured.get("exclude_tmpdir_env_var")),
+        }
+    return policy
+
+
+def inherited_level(recorded: dict[str, Any]) -> tuple[Level, list[Notice]]:
+    """Place the settings that a rollout records for a turn."""
+    sandbox, restricted = _recorded_sandbox(recorded)
+    policy = recorded.get("approval_policy")
+    warnings = [_DROPPED] if restricted else []
+    if (recorded.get("collaboration_mode") or {}).get("mode") == "plan" or (sandbox, policy) == ("read-only", "never"):
+        return "read-only", warnings
+    if sandbox == "read-only" or policy == "untrusted":
+        return "ask", warnings
+    if sandbox == "workspace-write":
+        return "edit", warnings
+    if sandbox == "danger-full-access":
+        return "full", warnings
+    return "ask", [*warnings, _UNKNOWN]
+
+
+def _recorded_sandbox(recorded: dict[str, Any]) -> tuple[str | None, bool]:
+    """Return the sandbox mode, and whether it was tighter than that mode usually is."""
+    match recorded:
+        case {"permission_profile": {"type": "disabled"}}:
+            return "danger-full-access", False
+        case {"permission_profile": {"type": "managed", "file_system": {"entries": list(entries)}}}:
+            closed = any(entry.get("access") not in ("read", "write") for entry in entries)
+            writable = {_place(entry) for entry in entries if entry.get("access") == "write"}
+            if not writable:
+                return "read-only", closed
+            if writable & {recorded.get("cwd"), "project_roots"}:
+                return "workspace-write", closed or not writable >= {"slash_tmp", "tmpdir"}
+            return None, closed
+        case {"sandbox_policy": {"type": str(mode)} as policy}:
+            return mode, bool(policy.get("exclude_slash_tmp") or policy.get("exclude_tmpdir_env_var"))
+    return None, False
+
+
+def _place(entry: dict[str, Any]) -> str | None:
+    match entry:
+        case {"path": {"path": str(place)} | {"value": {"kind": str(place)}}}:
+            return place
+    return None

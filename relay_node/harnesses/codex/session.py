@@ -1,0 +1,232 @@
+"""One Codex thread, in an app-server of its own."""
+
+import base64
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+import msgspec
+
+from relay_node.harnesses import display
+from relay_node.harnesses.codex import asks, items, sandbox
+from relay_node.harnesses.codex.app_server import AppServer, RequestId
+from relay_node.harnesses.interface import Fork, Launch, Listener, Profile, Prompt, Resume
+from relay_node.harnesses.program import HarnessError
+from relay_node.harnesses.wire import START_SECONDS, Json
+from relay_node.processes import GRACE_SECONDS
+from relay_protocol.messages import AgentOptions, AnswerParams, Ask, ModelOption, TurnResult
+
+_PLAN = "plan"
+_OUT_OF_QUOTA = ("usageLimitExceeded", "rateLimitExceeded", "SpendLimitExceeded", "BudgetExceeded")
+
+
+class CodexSession:
+    def __init__(self, server: AppServer, launch: Launch, listener: Listener) -> None:
+        self.session_id = ""
+        self.profile = launch.profile
+        self._server = server
+        self._launch = launch
+        self._listener = listener
+        self._turn_id: str | None = None
+        self._ended_turn_id: str | None = None
+        self._reply = ""
+        self._plan: str | None = None
+        self._open_items: dict[str, Json] = {}
+        self._asked: dict[str, tuple[RequestId, str, Json]] = {}
+
+    @property
+    def pid(self) -> int:
+        return self._server.wire.child.pid
+
+    async def run(self) -> str:
+        return await self._server.run(self._handle)
+
+    async def open(self) -> None:
+        await self._server.open(START_SECONDS)
+        launch, profile = self._launch, self.profile
+        # A thread that starts with write access marks its repository as trusted in the person's config.toml.
+        access = sandbox.ACCESS_FOR[profile.permissions if launch.origin else "ask"]
+        params: Json = {
+            "cwd": str(launch.cwd),
+            "model": profile.model,
+            "modelProvider": profile.provider,
+            "sandbox": access.sandbox,
+            "approvalPolicy": access.approval_policy,
+            "approvalsReviewer": "user",
+            "config": {"model_reasoning_effort": profile.effort} if profile.effort else None,
+        }
+        if launch.origin:
+            params |= {"threadId": launch.origin.transcript.session_id, "excludeTurns": True}
+        if isinstance(launch.origin, Fork):
+            method, params["beforeTurnId"] = "thread/fork", launch.origin.mark
+        else:
+            method = "thread/resume" if launch.origin else "thread/start"
+        reply = await self._server.call(method, params, START_SECONDS)
+        self.session_id = reply["thread"]["id"]
+        # Codex passes over a parameter that it does not know, so check what it made of them.
+        got = (reply["sandbox"]["type"], reply["approvalPolicy"], Path(reply["cwd"]), reply["model"])
+        asked = (access.sandbox_type, access.approval_policy, launch.cwd, profile.model or reply["model"])
+        if got != asked:
+            wrong = next(f"{has}, not {wanted}" for has, wanted in zip(got, asked, strict=True) if has != wanted)
+            raise HarnessError(f"Codex opened the thread with {wrong}. Its settings may forbid what was asked.")
+        await self.configure(
+            msgspec.structs.replace(profile, model=reply["model"], effort=reply.get("reasoningEffort"))
+        )
+        if not isinstance(launch.origin, Resume):
+            await self._call("thread/name/set", name=launch.title)
+
+    async def brief(self, text: str) -> None:
+        message = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": text}]}
+        await self._call("thread/inject_items", items=[message])
+
+    async def send(self, prompt: Prompt) -> None:
+        parts = [{"type": "text", "text": prompt.text}] if prompt.text.strip() else []
+        for image in prompt.images:
+            parts.append(
+                {"type": "image", "url": f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"}
+            )
+        turn = (await self._call("turn/start", input=parts, clientUserMessageId=prompt.id))["turn"]
+        if turn["id"] != self._ended_turn_id:
+            self._begin_turn(turn["id"])
+
+    async def answer(self, key: str, answer: AnswerParams) -> None:
+        if key == _PLAN:
+            return await self._answer_plan(answer)
+        id, method, params = self._asked.pop(key)
+        if answer.decision == "deny" and answer.reason:
+            # A refusal has no field for a reason. Said first, it is there when the model next looks.
+            await self._say(f"I denied that: {answer.reason}")
+        await self._server.wire.send({"id": id, "result": asks.reply_for(method, params, answer)})
+        return None
+
+    async def _answer_plan(self, answer: AnswerParams) -> None:
+        if answer.decision != "deny":
+            await self.configure(self.profile)
+            await self._say("Carry out the plan.")
+        elif answer.reason:
+            await self._say(answer.reason)
+
+    async def _say(self, text: str) -> None:
+        prompt = Prompt(str(uuid.uuid4()), text)
+        await self.send(prompt)
+        self._listener.message_posted(display.said(prompt.id, "user", text, time.time()))
+
+    async def interrupt(self) -> None:
+        if turn_id := self._turn_id:
+            try:
+                await self._call("turn/interrupt", turnId=turn_id)
+            except HarnessError:
+                if turn_id != self._ended_turn_id:
+                    raise
+            await self._call("thread/backgroundTerminals/clean")  # An interrupt leaves the command running.
+
+    async def configure(self, profile: Profile) -> bool:
+        access = sandbox.ACCESS_FOR[profile.permissions]
+        configured: Json = {}
+        if profile.permissions == "edit":
+            config = (await self._server.call("config/read", {"cwd": str(self._launch.cwd)}))["config"]
+            configured = config.get("sandbox_workspace_write") or {}
+        await self._call(
+            "thread/settings/update",
+            model=profile.model,
+            effort=profile.effort,
+            approvalPolicy=access.approval_policy,
+            sandboxPolicy=sandbox.sandbox_policy(profile.permissions, configured),
+            collaborationMode={
+                "mode": access.mode,
+                "settings": {"model": profile.model, "reasoning_effort": profile.effort},
+            },
+        )
+        self.profile = profile
+        return True
+
+    async def options(self) -> AgentOptions:
+        models = [
+            ModelOption(
+                model["model"],
+                model["displayName"],
+                model["description"],
+                [option["reasoningEffort"] for option in model["supportedReasoningEfforts"]],
+            )
+            for model in (await self._server.call("model/list", {}))["data"]
+        ]
+        return AgentOptions(models, commands=[])
+
+    async def discard(self) -> None:
+        if self.session_id and not isinstance(self._launch.origin, Resume):
+            with anyio.move_on_after(GRACE_SECONDS, shield=True), suppress(HarnessError):
+                await self._call("thread/delete")
+        await self.close()
+
+    async def close(self) -> None:
+        await self._server.wire.close()
+
+    async def _call(self, method: str, **params: object) -> Json:
+        return await self._server.call(method, {"threadId": self.session_id, **params})
+
+    def _handle(self, method: str, params: Json, id: RequestId | None) -> None:
+        if id is not None:
+            self._handle_request(id, method, params)
+        elif method == "serverRequest/resolved":
+            self._asked.pop(str(params["requestId"]), None)
+            self._listener.withdrawn(str(params["requestId"]))
+        elif method in ("item/started", "item/completed"):
+            self._handle_item(params, completed=method == "item/completed")
+        elif params.get("threadId") != self.session_id:
+            pass  # A sub-agent's own talk.
+        elif method in ("item/agentMessage/delta", "item/plan/delta"):
+            self._listener.reply_grew(params["delta"])
+        elif method == "turn/started":
+            self._begin_turn(params["turn"]["id"])
+        elif method == "turn/completed":
+            self._end_turn(params["turn"])
+
+    def _handle_request(self, id: RequestId, method: str, params: Json) -> None:
+        ask = None
+        with suppress(LookupError, TypeError):
+            ask = asks.ask_for(method, params, self._open_items.get(params.get("itemId", "")))
+        if ask:
+            self._asked[str(id)] = (id, method, params)
+            self._listener.asked(str(id), ask)
+        else:
+            error = {"code": -32601, "message": "relay-node cannot put this to the owner."}
+            self._server.wire.send_next({"id": id, "error": error})
+
+    def _handle_item(self, params: Json, *, completed: bool) -> None:
+        item = params["item"]
+        if completed:
+            self._open_items.pop(item["id"], None)
+        elif item["type"] == "fileChange":
+            self._open_items[item["id"]] = item  # Its approval request does not say what would change.
+        message = items.message_for(item, time.time())
+        if message is None or message.role == "user" or params["threadId"] != self.session_id:
+            return
+        if completed and message.role == "assistant":
+            self._reply = item["text"]
+            self._plan = item["text"] if item["type"] == "plan" else self._plan
+        if completed or message.role == "tool":
+            self._listener.message_posted(message)
+
+    def _begin_turn(self, turn_id: str) -> None:
+        if turn_id != self._turn_id:
+            self._turn_id, self._reply, self._plan = turn_id, "", None
+            self._listener.withdrawn(_PLAN)
+            self._listener.turn_started()
+
+    def _end_turn(self, turn: Json) -> None:
+        self._turn_id, self._ended_turn_id = None, turn["id"]
+        self._open_items.clear()
+        self._listener.turn_ended(_turn_result(turn, self._reply))
+        # Codex only shows a plan; going on with it is up to whoever drives the thread.
+        if self._plan and turn["status"] == "completed":
+            self._listener.asked(_PLAN, Ask("plan", "Carry out this plan", self._plan))
+
+
+def _turn_result(turn: Json, reply: str) -> TurnResult:
+    if turn["status"] in ("completed", "interrupted"):
+        return TurnResult(turn["status"], reply)
+    error = turn.get("error") or {}
+    out_of_quota = str(error.get("codexErrorInfo")).endswith(_OUT_OF_QUOTA)
+    return TurnResult("out_of_quota" if out_of_quota else "failed", reply, error.get("message") or "The turn failed.")

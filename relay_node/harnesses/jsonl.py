@@ -1,0 +1,77 @@
+"""Reading JSON lines that another program wrote, and may still be writing, in memory that does not grow with them."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache, wraps
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from anyio.from_thread import check_cancelled
+
+T = TypeVar("T")
+
+_BLOCK_BYTES = 256 * 1024
+# JavaScript writes half a surrogate pair when it cuts a string inside an emoji. Strict JSON readers refuse that.
+_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..)|.)", re.IGNORECASE)
+
+
+def decode(line: bytes, decoder: msgspec.json.Decoder[T]) -> T | None:
+    """Return None for a line that is damaged or has another shape."""
+    try:
+        return decoder.decode(line)
+    except msgspec.ValidationError:
+        return None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        mended = _ESCAPE.sub(lambda escape: rb"\ufffd" if escape["half"] else escape[0], line)
+        return decode(mended, decoder) if mended != line else None
+
+
+def lines_forward(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Yield each line that is not blank, with its offset."""
+    offset = 0
+    with path.open("rb") as file:
+        for line in file:
+            check_cancelled()
+            if not line.isspace():
+                yield offset, line
+            offset += len(line)
+
+
+def lines_backward(path: Path, end: int | None = None) -> Iterator[tuple[int, bytes]]:
+    """Yield each line that is not blank, with its offset, from the byte `end` back to the start."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        position = size if end is None else min(end, size)
+        later_parts: list[bytes] = []
+        while position > 0:
+            check_cancelled()
+            length = min(_BLOCK_BYTES, position)
+            position -= length
+            block = os.pread(file.fileno(), length, position)
+            stop = len(block)
+            while (newline := block.rfind(b"\n", 0, stop)) >= 0 or position == 0:
+                line = b"".join([block[newline + 1 : stop], *reversed(later_parts)])
+                later_parts.clear()
+                if line and not line.isspace():
+                    yield position + newline + 1, line
+                if newline < 0:
+                    return
+                stop = newline
+            later_parts.append(block[:stop])
+
+
+def cached_until_changed(read: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Remember what was read from a file for as long as the file stays the same."""
+
+    @lru_cache(maxsize=20_000)
+    def read_version(path: Path, _size: int, _modified: int) -> T:
+        return read(path)
+
+    @wraps(read)
+    def read_current(path: Path) -> T:
+        status = path.stat()
+        return read_version(path, status.st_size, status.st_mtime_ns)
+
+    return read_current

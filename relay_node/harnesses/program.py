@@ -1,0 +1,127 @@
+"""A harness's program: where it is, whether it is new enough, and the environment that it gets."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+
+from relay_node.home import AGENT_VARIABLE, Home, expand
+from relay_node.processes import Child
+
+QUICK_COMMAND_SECONDS = 20
+
+# Set when the node was itself started from inside a conversation. An agent must not take that one for its own.
+_SURROUNDINGS = (
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_EFFORT",
+    "CLAUDE_PID",
+    "CODEX_THREAD_ID",
+    "OLDPWD",
+    "TMUX",
+    "TMUX_PANE",
+)
+
+
+class HarnessError(Exception):
+    """A harness cannot do what was asked. The message is a sentence for the owner."""
+
+
+@dataclass
+class Program:
+    name: str
+    label: str
+    package: str
+    minimum_version: tuple[int, ...]
+    login_command: str
+    home_variable: str
+    environ: Mapping[str, str]
+    extra_homes: Sequence[str]
+    _versions: dict[tuple[Path, int], str] = field(default_factory=dict, init=False)
+
+    @property
+    def _user_home(self) -> Path:
+        return Home.of(self.environ).user_home
+
+    @property
+    def _standard_home(self) -> Path:
+        return self._user_home / f".{self.name}"
+
+    @property
+    def homes(self) -> list[Path]:
+        """The folders whose conversations the node may use. New conversations go in the first."""
+        named = [self.environ.get(self.home_variable) or str(self._standard_home), *self.extra_homes]
+        return list(dict.fromkeys(expand(home, self._user_home).resolve() for home in named))
+
+    @property
+    def installed(self) -> bool:
+        return shutil.which(self.name, path=self.environ.get("PATH")) is not None
+
+    def path(self) -> Path:
+        if found := shutil.which(self.name, path=self.environ.get("PATH")):
+            return Path(found).absolute()
+        raise HarnessError(
+            f"{self.label} is not installed: `{self.name}` is not on the node's PATH. "
+            f"Install it with `npm install -g {self.package}`."
+        )
+
+    async def version(self) -> str:
+        """Raises HarnessError if the program is missing, broken or too old."""
+        path = self.path().resolve()
+        build = (path, path.stat().st_mtime_ns)
+        if build not in self._versions:
+            output = await self.output("--version")
+            if not (number := re.search(r"\d+\.\d+\.\d+", output.stdout.decode(errors="replace"))):
+                reason = output.stderr.decode(errors="replace").strip()[-300:] or "it printed no version"
+                raise HarnessError(f"`{self.name} --version` failed: {reason}. Install {self.label} again.")
+            self._versions = {build: number[0]}
+        version = self._versions[build]
+        if tuple(map(int, version.split("."))) < self.minimum_version:
+            raise HarnessError(
+                f"{self.label} {version} is too old: relay-node needs {'.'.join(map(str, self.minimum_version))} "
+                f"or newer. Update it with `npm install -g {self.package}`."
+            )
+        return version
+
+    async def usable(self) -> bool:
+        try:
+            await self.version()
+        except HarnessError:
+            return False
+        return True
+
+    def logged_out(self) -> HarnessError:
+        return HarnessError(f"{self.label} is not logged in. Run `{self.login_command}` on the computer.")
+
+    async def output(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+        argv = [str(self.path()), *arguments]
+        environ = self._environ_for(self.homes[0])
+        try:
+            with anyio.fail_after(QUICK_COMMAND_SECONDS):
+                return await anyio.run_process(argv, env=environ, stdin=subprocess.DEVNULL, check=False)
+        except OSError as error:
+            reason = error.strerror or "it did not answer"
+            raise HarnessError(f"`{self.name} {' '.join(arguments)}` failed: {reason}.") from error
+
+    async def start(self, arguments: Sequence[str], home: Path, cwd: Path, agent_id: str = "") -> Child:
+        environ = self._environ_for(home) | {"PWD": str(cwd), AGENT_VARIABLE: agent_id}
+        try:
+            return await Child.start([str(self.path()), *arguments], cwd, environ)
+        except OSError as error:
+            raise HarnessError(f"{self.label} could not be started in {cwd}: {error.strerror}.") from error
+
+    def _environ_for(self, home: Path) -> dict[str, str]:
+        environ = {key: value for key, value in self.environ.items() if key not in _SURROUNDINGS}
+        # Naming a home changes where Claude Code looks for its login, so leave the variable as the person has it.
+        if home == self.homes[0]:
+            return environ
+        if home == self._standard_home.resolve():
+            environ.pop(self.home_variable, None)
+            return environ
+        return environ | {self.home_variable: str(home)}

@@ -1,0 +1,84 @@
+"""A harness process that speaks one JSON object per line."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import anyio
+import msgspec
+import structlog
+
+from relay_node.harnesses import jsonl
+from relay_node.harnesses.program import HarnessError
+from relay_node.processes import GRACE_SECONDS, MAX_LINE_BYTES, Child
+from relay_node.replies import Replies
+
+log = structlog.get_logger()
+
+Json = dict[str, Any]
+START_SECONDS = 120
+REPLY_SECONDS = 20
+_OBJECT = msgspec.json.Decoder(Json)
+
+
+class Wire:
+    def __init__(self, label: str, child: Child) -> None:
+        self.child = child
+        self.replies = Replies()
+        self.complaint = ""
+        """The harness's own reason for failing, if it gave one on stdout."""
+        self._label = label
+        self._unprompted: list[Json] = []
+        self._reading = anyio.CancelScope()
+
+    async def run(self, handle: Callable[[Json], None]) -> str:
+        """Pass each message to `handle` until the process ends. Return why it ended."""
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self.child.drain_stderr)
+                with self._reading:
+                    await self._read(handle)
+                await self.child.end()
+                tasks.cancel_scope.deadline = anyio.current_time() + GRACE_SECONDS
+        finally:
+            await self.child.end()
+            await self.child.release()
+            detail = self.complaint or self.child.last_error_lines
+            reason = f"{self._label} ended with status {self.child.exit_status}" + (f": {detail}" if detail else ".")
+            self.replies.fail(HarnessError(reason))
+        return reason
+
+    async def _read(self, handle: Callable[[Json], None]) -> None:
+        try:
+            async for line in self.child.lines():
+                if (message := jsonl.decode(line, _OBJECT)) is not None:
+                    try:
+                        handle(message)
+                    except (LookupError, TypeError, AttributeError, msgspec.ValidationError) as error:
+                        log.warning("harness.message_skipped", harness=self._label, error=type(error).__name__)
+                while self._unprompted:
+                    await self.child.write_line(msgspec.json.encode(self._unprompted.pop(0)))
+        except anyio.DelimiterNotFound:
+            self.complaint = f"it wrote a line of over {MAX_LINE_BYTES // 2**20} MiB."
+
+    async def send(self, message: Json) -> None:
+        with anyio.move_on_after(REPLY_SECONDS):
+            return await self.child.write_line(msgspec.json.encode(message))
+        # Half a line may be in the pipe, so nothing more can be said to this process.
+        self.complaint = "it stopped reading its input."
+        await self.close()
+        raise HarnessError(f"{self._label} stopped reading its input and was ended.")
+
+    def send_next(self, message: Json) -> None:
+        """For `handle`, which cannot wait: send this before the next line is read."""
+        self._unprompted.append(message)
+
+    async def request(self, key: Hashable, message: Json, seconds: float = REPLY_SECONDS) -> Json:
+        with anyio.move_on_after(seconds):
+            reply: Json = await self.replies.expect(key, self.send(message))
+            return reply
+        raise HarnessError(f"{self._label} did not answer within {seconds:.0f} seconds.")
+
+    async def close(self) -> None:
+        await self.child.end()
+        # A process that escaped the tree may hold the pipe open for ever.
+        self._reading.deadline = anyio.current_time() + GRACE_SECONDS

@@ -1,0 +1,160 @@
+"""An installation's private folder, and how the same user's running installations find each other."""
+
+import fcntl
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from relay_protocol import ErrorCode, RelayError
+from relay_protocol.keys import KeyPair
+
+HOME_VARIABLE = "RELAY_NODE_HOME"
+AGENT_VARIABLE = "RELAY_NODE_AGENT"
+AGENT_HEADER = "Relay-Node-Agent"
+
+_MAX_SOCKET_PATH = 100  # The system's limit is 104 bytes on macOS and 108 on Linux.
+
+
+class RunningNode(msgspec.Struct, frozen=True):
+    """What a node writes about itself while it runs. A crash leaves it behind."""
+
+    home: str
+    name: str
+    address: str
+    pid: int
+    started_at: float
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+    user_home: Path
+
+    @classmethod
+    def of(cls, environ: Mapping[str, str]) -> Self:
+        user_home = Path(environ.get("HOME") or Path.home())
+        return cls(expand(environ.get(HOME_VARIABLE) or "~/.relay-node", user_home).resolve(), user_home)
+
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def database_file(self) -> Path:
+        return self.path / "node.sqlite"
+
+    @property
+    def audit_file(self) -> Path:
+        return self.path / "audit.jsonl"
+
+    @property
+    def pairings_folder(self) -> Path:
+        return self.path / "pairings"
+
+    @property
+    def _registry(self) -> Path:
+        # Not from XDG variables: a service and a shell often disagree on those.
+        return self.user_home / ".local/state/relay-node/running"
+
+    def key_pair(self, name: str) -> KeyPair:
+        """Return the key called `name`, making it on first use."""
+        file = self.path / f"{name}.key"
+        if not file.exists():
+            write_private(file, KeyPair.generate().private, replace=False)
+        try:
+            return KeyPair.from_private(file.read_bytes())
+        except ValueError:
+            raise RelayError(
+                ErrorCode.CANNOT_START, f"{file} is damaged. Restore it, or delete it and pair again."
+            ) from None
+
+    @contextmanager
+    def socket_path(self) -> Iterator[Path]:
+        """Yield a path to the node's socket that is short enough to bind or connect to, however deep the home is."""
+        path = self.path / "node.sock"
+        if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:
+            yield path
+            return
+        with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+            shortcut = Path(folder, "home")
+            shortcut.symlink_to(self.path)
+            yield shortcut / path.name
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Be the only node on this home."""
+        make_private_folder(self.path)
+        with open(self.path / "node.lock", "a", opener=private_opener) as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                holder = self.running_node()
+                who = f"The node {holder.name} (pid {holder.pid})" if holder else "Another node"
+                raise RelayError(
+                    ErrorCode.CANNOT_START,
+                    f"{who} already runs on {self.path}. Use it, or set {HOME_VARIABLE} to start a second one.",
+                ) from None
+            yield
+
+    @contextmanager
+    def announced(self, node: RunningNode) -> Iterator[None]:
+        """Let this home's commands, and those of the user's other installations, find the node."""
+        files = [self.path / "running.json", self._registry / f"{hashlib.sha256(bytes(self.path)).hexdigest()}.json"]
+        try:
+            for file in files:
+                write_private(file, msgspec.json.encode(node))
+            yield
+        finally:
+            for file in files:
+                file.unlink(missing_ok=True)
+
+    def running_node(self) -> RunningNode | None:
+        return _read_announcement(self.path / "running.json")
+
+    def other_running_nodes(self) -> list[RunningNode]:
+        nodes = filter(None, map(_read_announcement, self._registry.glob("*.json")))
+        return sorted((node for node in nodes if node.home != str(self.path)), key=lambda node: node.name)
+
+
+def _read_announcement(file: Path) -> RunningNode | None:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=RunningNode)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def expand(path: str, user_home: Path) -> Path:
+    """Like `expanduser`, for the user whose environment was given and not for this process's."""
+    return user_home / path[2:] if path == "~" or path.startswith("~/") else Path(path)
+
+
+def private_opener(path: str, flags: int) -> int:
+    # Not by umask, which agents would inherit for the person's own files.
+    return os.open(path, flags, 0o600)
+
+
+def make_private_folder(folder: Path) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)
+
+
+def write_private(file: Path, content: bytes, *, replace: bool = True) -> None:
+    """Write all of a file or none of it, readable by the user alone."""
+    make_private_folder(file.parent)
+    handle, draft = tempfile.mkstemp(dir=file.parent)
+    try:
+        with open(handle, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(handle)
+        with suppress(FileExistsError):
+            (os.replace if replace else os.link)(draft, file)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,124 @@
+"""Joins each device's connection to its node's uplink."""
+
+import itertools
+from collections import deque
+from contextlib import suppress
+
+import anyio
+from websockets.asyncio.server import ServerConnection
+from websockets.exceptions import ConnectionClosed
+
+from relay_protocol.channel import MAX_FRAME_BYTES, UPLINK_PROLOGUE, Channel, ChannelError
+from relay_protocol.jsonrpc import MAX_MESSAGE_BYTES
+from relay_protocol.keys import KeyPair
+from relay_protocol.routing import UPLINK_ACCEPTED, CloseCode, Envelope, Kind
+
+PROOF_SECONDS = 10
+MAX_BACKLOG_BYTES = 2 * MAX_MESSAGE_BYTES
+
+
+class _Line:
+    """Frames on their way to one device. A device that falls too far behind is cut off, so that no other waits."""
+
+    def __init__(self) -> None:
+        self._frames: deque[bytes] = deque()
+        self._bytes = 0
+        self._news = anyio.Event()
+        self._close_code: CloseCode | None = None
+        self.writing = anyio.CancelScope()
+
+    def put(self, frame: bytes) -> None:
+        if self._close_code is not None:
+            return
+        self._frames.append(frame)
+        self._bytes += len(frame)
+        self._news.set()
+        if self._bytes > MAX_BACKLOG_BYTES:
+            self._frames.clear()
+            self.close(CloseCode.OVERLOADED)
+            self.writing.cancel()
+
+    def close(self, code: CloseCode) -> None:
+        self._close_code = self._close_code or code
+        self._news.set()
+
+    async def write_to(self, device: ServerConnection) -> None:
+        with self.writing, suppress(ConnectionClosed):
+            while self._frames or self._close_code is None:
+                if self._frames:
+                    self._bytes -= len(self._frames[0])
+                    await device.send(self._frames.popleft())
+                else:
+                    self._news = anyio.Event()
+                    await self._news.wait()
+        await device.close(self._close_code or CloseCode.NORMAL)
+
+
+class _Node:
+    def __init__(self, websocket: ServerConnection) -> None:
+        self.websocket = websocket
+        self.lines: dict[int, _Line] = {}
+        self.numbers = itertools.count(1)
+        self.reading = anyio.CancelScope()
+
+    async def send(self, envelope: Envelope) -> None:
+        await self.websocket.send(envelope.encode())
+
+
+class Switchboard:
+    def __init__(self) -> None:
+        self._nodes: dict[bytes, _Node] = {}
+
+    async def serve_node(self, websocket: ServerConnection, key: bytes) -> None:
+        try:
+            await _challenge(websocket, key)
+        except (ChannelError, TimeoutError, ConnectionClosed):
+            return await websocket.close(CloseCode.PROTOCOL_ERROR)
+        # A node that changed networks is back before its old connection has timed out.
+        if earlier := self._nodes.get(key):
+            earlier.reading.cancel()
+        node = self._nodes[key] = _Node(websocket)
+        try:
+            with node.reading, suppress(ConnectionClosed, ValueError):
+                await websocket.send(UPLINK_ACCEPTED)
+                while True:
+                    envelope = Envelope.decode(await websocket.recv(decode=False))
+                    if (line := node.lines.get(envelope.line)) and envelope.kind is Kind.DATA:
+                        line.put(envelope.payload)
+                    elif line:
+                        line.close(envelope.close_code)
+        finally:
+            if self._nodes.get(key) is node:
+                del self._nodes[key]
+            for line in node.lines.values():
+                line.close(CloseCode.NODE_OFFLINE)
+        return await websocket.close(CloseCode.REPLACED if node.reading.cancel_called else CloseCode.PROTOCOL_ERROR)
+
+    async def serve_device(self, websocket: ServerConnection, key: bytes) -> None:
+        node = self._nodes.get(key)
+        if node is None:
+            return await websocket.close(CloseCode.NODE_OFFLINE)
+        number = next(node.numbers)
+        line = node.lines[number] = _Line()
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(line.write_to, websocket)
+                with suppress(ConnectionClosed):
+                    await node.send(Envelope(Kind.OPEN, number))
+                    while len(frame := await websocket.recv(decode=False)) <= MAX_FRAME_BYTES:
+                        await node.send(Envelope(Kind.DATA, number, frame))
+                    line.close(CloseCode.PROTOCOL_ERROR)
+                line.close(CloseCode.NODE_OFFLINE)  # Either that, or the device has gone and will not hear it.
+        finally:
+            del node.lines[number]
+        with suppress(ConnectionClosed):
+            await node.send(Envelope.close(number, CloseCode.NORMAL))
+        return None
+
+
+async def _challenge(websocket: ServerConnection, key: bytes) -> None:
+    """Open a handshake to the address. Its second message proves the responder's key, so the third is never sent."""
+    channel = Channel.initiator(KeyPair.generate(), key, UPLINK_PROLOGUE)
+    with anyio.fail_after(PROOF_SECONDS):
+        await websocket.send(channel.begin())
+        channel.shake(await websocket.recv(decode=False))

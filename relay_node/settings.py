@@ -1,0 +1,90 @@
+"""The optional `config.toml` in a node's home."""
+
+import difflib
+import socket
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from relay_protocol import ErrorCode, RelayError
+from relay_protocol.messages import Level
+from relay_protocol.routing import relay_url
+
+DEFAULT_PORT = 7717
+
+
+class HarnessSettings(Struct, frozen=True):
+    homes: tuple[Annotated[str, Meta(pattern="^[/~]")], ...] = ()
+
+
+class PushSettings(Struct, frozen=True):
+    contact: Annotated[str, Meta(pattern="^(mailto:|https://)")] = "mailto:relay-node@example.com"
+    allow_loopback: bool = False
+
+
+class Settings(Struct, frozen=True):
+    name: Annotated[str, Meta(pattern=r"\S", max_length=64)] = field(
+        default_factory=lambda: socket.gethostname().partition(".")[0]
+    )
+    port: Annotated[int, Meta(ge=0, le=65535)] = DEFAULT_PORT
+    lan: bool = False
+    public_url: str | None = None
+    relay: str | None = None
+    permission_ceiling: Level = "edit"
+    default_permissions: Level = "ask"
+    max_agents: Annotated[int, Meta(ge=1)] = 64
+    pairing_minutes: Annotated[float, Meta(gt=0, le=24 * 60)] = 10
+    claude: HarnessSettings = HarnessSettings()
+    codex: HarnessSettings = HarnessSettings()
+    push: PushSettings = PushSettings()
+
+    def __post_init__(self) -> None:
+        for key in ("public_url", "relay"):
+            if (url := getattr(self, key)) is not None:
+                try:
+                    msgspec.structs.force_setattr(self, key, relay_url(url))
+                except ValueError as error:
+                    raise ValueError(f"`{key}` is not a web address: {error}") from None
+        if self.relay and (self.lan or self.public_url):
+            raise ValueError("`lan` and `public_url` are for the built-in relay, so neither goes with `relay`")
+
+
+def load_settings(file: Path, **flags: object) -> Settings:
+    """Read the file, if there is one. A flag that is not None overrides it."""
+    try:
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
+        _refuse_unknown_keys(values, Settings)
+        _convert(values)
+    except (OSError, ValueError) as error:
+        raise RelayError(ErrorCode.CANNOT_START, f"Cannot use {file}: {error}.") from None
+    given = {key: value for key, value in flags.items() if value is not None}
+    # A flag that chooses a way in replaces the file's choice.
+    if given.keys() & {"relay", "lan", "public_url"}:
+        for key in ("lan", "public_url") if "relay" in given else ("relay",):
+            values.pop(key, None)
+    try:
+        return _convert(values | given)
+    except ValueError as error:
+        raise RelayError(ErrorCode.CANNOT_START, f"Cannot use these options: {error}.") from None
+
+
+def _convert(values: dict[str, Any]) -> Settings:
+    try:
+        return msgspec.convert(values, Settings)
+    except msgspec.ValidationError as error:
+        hint = "; use read-only, ask, edit or full" if "Invalid enum" in str(error) else ""
+        raise ValueError(str(error).replace("`$.", "`") + hint) from None
+
+
+def _refuse_unknown_keys(values: dict[str, Any], table: type[Struct], prefix: str = "") -> None:
+    known = {entry.name: entry.default for entry in msgspec.structs.fields(table)}
+    for key, value in values.items():
+        if key not in known:
+            close = difflib.get_close_matches(key.lower(), known, n=1)
+            advice = f"use `{close[0]}` if that is what you meant" if close else f"the keys are {', '.join(known)}"
+            raise ValueError(f"unknown key `{prefix}{key}`; {advice}")
+        if isinstance(value, dict) and isinstance(known[key], Struct):
+            _refuse_unknown_keys(value, type(known[key]), f"{key}.")

@@ -1,0 +1,100 @@
+"""The Unix socket in the node's home, for commands on this computer."""
+
+import os
+import socket
+import struct
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import psutil
+from websockets.asyncio.server import ServerConnection, unix_serve
+from websockets.exceptions import ConnectionClosed
+
+from relay_node import processes
+from relay_node.access import gate
+from relay_node.access.gate import Caller
+from relay_node.api.connection import Api
+from relay_node.home import AGENT_HEADER, Home
+from relay_protocol.jsonrpc import MAX_MESSAGE_BYTES
+from relay_protocol.routing import CloseCode
+
+_SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # macOS; Python has no names for them.
+
+
+class _LocalPeer:
+    key = None
+
+    def __init__(self, websocket: ServerConnection, caller: Caller) -> None:
+        self._websocket = websocket
+        self._caller = caller
+
+    def identify(self) -> Caller:
+        return self._caller
+
+    async def send(self, message: bytes) -> None:
+        with suppress(ConnectionClosed):
+            await self._websocket.send(message, text=True)
+
+    async def hang_up(self, code: CloseCode) -> None:
+        await self._websocket.close(code)
+
+
+@asynccontextmanager
+async def serve_locally(api: Api, home: Home) -> AsyncIterator[None]:
+    async def serve(websocket: ServerConnection) -> None:
+        connection = api.connect(_LocalPeer(websocket, _caller_on(websocket, api, home)))
+        try:
+            with suppress(ConnectionClosed):
+                while True:
+                    connection.receive(await websocket.recv(decode=False))
+        finally:
+            connection.closed()
+
+    with home.socket_path() as path:
+        path.unlink(missing_ok=True)  # Left by a crash: this node holds the home's lock.
+        # No browser can reach a Unix socket by itself, but a proxy could lend it one.
+        server = await unix_serve(
+            serve,
+            str(path),
+            origins=[None],
+            compression=None,
+            max_size=MAX_MESSAGE_BYTES,
+            ping_interval=None,
+            close_timeout=1,
+        )
+        path.chmod(0o600)
+        socket_file = path.resolve()
+    try:
+        yield
+    finally:
+        server.close()
+        socket_file.unlink(missing_ok=True)
+
+
+def _caller_on(websocket: ServerConnection, api: Api, home: Home) -> Caller:
+    """The user's own processes are the owner, except those that descend from one of the user's nodes."""
+    try:
+        pid = _peer_pid(websocket.transport.get_extra_info("socket"))
+        if psutil.Process(pid).uids().effective != os.geteuid():
+            return gate.STRANGER
+        lineage = [pid, *processes.ancestors(pid)]
+    except (OSError, psutil.Error):
+        return gate.STRANGER
+    for agent in api.node.roster.all():
+        if agent.pid in lineage:
+            return Caller("agent", agent.record.id, agent.record.name)
+    nodes = {os.getpid()} | {
+        node.pid for node in home.other_running_nodes() if processes.still_runs(node.pid, node.started_at)
+    }
+    # The header covers a command that has detached itself from its agent. It can only take rights away.
+    if nodes & set(lineage[1:]) or (websocket.request and AGENT_HEADER in websocket.request.headers):
+        return Caller("agent", "unknown", "unknown")
+    return gate.LOCAL_OWNER
+
+
+def _peer_pid(connection: socket.socket) -> int:
+    if sys.platform == "darwin":
+        return connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
+    pid: int = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+    return pid

@@ -1,0 +1,1 @@
+"""What the node does across agents, by itself."""

@@ -1,0 +1,68 @@
+"""Every test gets throwaway homes. Nothing here may see the environment of whoever runs the tests."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+from fakes.computer import Computer
+from fakes.models import ModelServer
+from tests.support.nodes import World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def _no_real_home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name != "PATH" and not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def programs():
+    """The harnesses that `computer` has: None for the fakes. Override it with `REAL_CLIS` for the real ones."""
+    return None
+
+
+@pytest.fixture
+def computer(tmp_path, model, programs):
+    missing = [str(path) for path in (programs or {}).values() if not path.exists()]
+    assert not missing, f"Run ./run test once to install {missing}"
+    return Computer(tmp_path / "computer", model.url, programs)
+
+
+@pytest.fixture
+def world(tmp_path):
+    with World(tmp_path) as world:
+        yield world
+
+
+@pytest.fixture
+def node(world, computer):
+    """A running node called desk, with its relay."""
+    return world.installation(computer).up()
+
+
+@pytest.fixture
+def phone(world, node):
+    """A device that is paired with `node` as an owner, and reaches it only through the relay."""
+    return world.elsewhere().pair_with(node)
+
+
+@pytest.fixture(params=["claude", "codex"])
+def cli(request):
+    return request.param

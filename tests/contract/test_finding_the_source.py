@@ -1,0 +1,103 @@
+import shutil
+
+import pytest
+
+from relay_protocol import RelayError
+
+CODE_WORD = "Remember this: the code word is heron"
+
+
+def test_a_source_in_an_awkward_folder_is_forked_in_that_folder(cli, computer, node):
+    linked = computer.home / "real place"
+    folders = [
+        computer.home / "my_app.v2/web ui",
+        computer.home.joinpath(*["d" * 60] * 5),
+        computer.home / "日本語 🚀",
+        linked,
+    ]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    (computer.home / "link").symlink_to(linked)
+
+    for folder in folders:
+        typed = computer.home / "link" if folder == linked else folder
+        fork = node.spawn(fork_from=computer.converse(cli, CODE_WORD, cwd=typed), cwd=typed)
+
+        assert fork["cwd"] == str(folder)
+        assert str(folder) in node.ask(fork["name"], "RUN: pwd")
+        node.call("agent.remove", agent=fork["name"])
+
+
+def test_a_source_and_its_fork_each_resolve_to_their_own_conversation(cli, computer, model, node):
+    source = computer.converse(cli, CODE_WORD, title="builder")
+    fork = node.spawn(fork_from="builder", name="scout")
+    node.ask("scout", "only the fork heard this")
+    node.call("agent.remove", agent="scout")  # From here on, both are found by their titles on disk.
+
+    of_source = node.spawn(fork_from="builder", task="of the source")
+    of_fork = node.spawn(fork_from="scout", task="of the fork")
+
+    assert of_source["forked_from"]["session_id"] == source
+    assert of_fork["forked_from"]["session_id"] == fork["session_id"]
+    assert "only the fork heard this" not in model.wait_for("of the source").text
+    assert "only the fork heard this" in model.wait_for("of the fork").text
+
+
+def test_a_second_harness_home_is_used_only_when_the_settings_name_it(cli, computer, world):
+    second = computer.home / "work-account"
+    source = computer.converse(cli, CODE_WORD, harness_home=second)
+    node = world.installation(computer).up()
+    with pytest.raises(RelayError) as failure:
+        node.spawn(fork_from=source)
+    assert failure.value.code == "spawn_fork_not_found"
+
+    node.settings(f'[{cli}]\nhomes = ["~/work-account"]')
+    fork = node.restart().spawn(fork_from=source, name="scout")
+
+    assert computer.transcript(cli, fork["session_id"], harness_home=second).is_relative_to(second)
+    assert node.restart().ask("scout", "The code word?") == "The code word is heron."
+
+
+def test_an_agent_that_was_paused_or_outlived_a_restart_forks_like_any_other(cli, computer, node):
+    node.spawn(cli=cli, cwd=computer.project, name="builder")
+    node.ask("builder", CODE_WORD)
+    node.call("agent.pause", agent="builder")
+    node.spawn(fork_from="builder", name="while-paused")
+    node.call("agent.resume", agent="builder")
+    node.spawn(fork_from="builder", name="after-resume")
+    node.restart().spawn(fork_from="builder", name="after-restart")
+
+    for name in ("while-paused", "after-resume", "after-restart"):
+        assert node.ask(name, "The code word?") == "The code word is heron."
+
+
+def test_every_spelling_of_a_source_finds_the_same_one(cli, computer, node):
+    source = computer.converse(cli, CODE_WORD, title="Builder")
+    for spelling in ("@Builder", "builder", " builder ", source.upper(), source[:8]):
+        assert node.json("history", spelling)[0]["text"] == CODE_WORD
+    assert node.spawn(fork_from=f" @{source[:13].upper()}")["forked_from"]["session_id"] == source
+
+
+def test_a_deleted_folder_is_named_in_the_error(cli, computer, node):
+    source = computer.converse(cli, CODE_WORD)
+    shutil.rmtree(computer.project)
+
+    error = node.json("fork", source, status=1)["error"]
+
+    assert (error["code"], error["reason"]) == ("spawn_fork_unavailable", "folder_missing")
+    assert str(computer.project) in error["message"]
+
+
+def test_an_archived_thread_is_refused(computer, node):
+    source = computer.converse("codex", CODE_WORD)
+    computer.archive(source)
+
+    assert node.json("fork", source, status=1)["error"]["reason"] == "archived"
+    assert node.json("ls", "--all") == []
+
+
+def test_an_agent_that_has_said_nothing_has_no_history_but_survives_a_restart(cli, computer, node):
+    node.spawn(cli=cli, cwd=computer.project, name="blank")
+
+    assert node.json("fork", "blank", status=1)["error"]["reason"] == "no_history"
+    assert node.restart().ask("blank", "hello") == "echo: hello"

@@ -1,0 +1,171 @@
+import pytest
+
+from relay_protocol import RelayError
+
+CODE_WORD = "Remember this: the code word is heron"
+MODES = {
+    "claude": {"read-only": "plan", "ask": "default", "edit": "acceptEdits"},
+    "codex": {"read-only": "read-only", "edit": "workspace-write"},
+}
+
+
+def in_order(text, *parts):
+    position = 0
+    for part in parts:
+        assert part in text[position:], f"{part!r} is missing or out of order"
+        position = text.index(part, position) + len(part)
+    return True
+
+
+def test_a_paired_device_forks_a_terminal_conversation_that_outlives_a_restart(cli, computer, model, node, phone):
+    source = computer.converse(cli, CODE_WORD, title="builder")
+    before = computer.transcript(cli, source).read_bytes()
+
+    fork = phone.json("fork", source, "Who are you, and what is the code word?", "--name", "scout")
+
+    assert fork | {"id": "", "session_id": "", "model": "", "effort": "", "permissions": ""} == {
+        **dict.fromkeys(["id", "session_id", "model", "effort", "permissions"], ""),
+        **{"spawned": True, "ready": True, "name": "scout", "node": "desk", "cli": cli, "cwd": str(computer.project)},
+        "forked_from": {"agent_id": None, "name": "builder", "session_id": source},
+        **{"draft": None, "warnings": []},
+    }
+    request = model.wait_for("Who are you")
+    assert request.session_id == fork["session_id"] != source
+    assert in_order(request.text, CODE_WORD, "You are a fork of @builder. Your name is @scout.", "Who are you, and")
+    assert in_order(
+        request.text, "@builder still runs and keeps its own work", "stop: you are @scout", "start your own"
+    )
+    reply = phone.call("agent.wait", agent="scout")["reply"]
+    assert "heron" in reply
+    assert "@scout" in reply
+    assert {row["session_id"] for row in phone.json("ls", "--all")} == {source, fork["session_id"]}
+
+    node.restart()
+
+    assert phone.agent("scout")["state"] == "asleep"
+    assert phone.json("send", "scout", "Once more, the code word?", "--wait")["reply"] == "The code word is heron."
+    assert model.wait_for("Once more").session_id == fork["session_id"]
+    assert computer.transcript(cli, source).read_bytes() == before
+
+
+def test_a_fork_with_no_task_calls_no_model_and_knows_its_name_after_a_crash(cli, computer, model, node):
+    node.spawn(fork_from=computer.converse(cli, CODE_WORD), name="quiet")
+    assert len(model.requests) == 1
+    assert node.agent("quiet")["state"] == "idle"
+    node.call("agent.pause", agent="quiet")
+    node.restart(kill=True)
+    node.call("agent.resume", agent="quiet")
+
+    assert node.ask("quiet", "Who are you?") == "I am @quiet."
+    assert model.requests[-1].text.count("You are a fork of") == 1
+
+
+def test_a_live_source_carries_on_and_neither_hears_the_other(cli, computer, model, node):
+    with computer.open(cli) as source:
+        source.say(CODE_WORD)
+        node.spawn(fork_from=source.session_id, name="scout")
+        node.ask("scout", "said to the fork")
+        source.say("said to the source")
+        node.ask("scout", "to the fork again")
+
+    assert "said to the fork" not in model.wait_for("said to the source").text
+    assert "fork of" not in model.wait_for("said to the source").text
+    assert "said to the source" not in model.wait_for("to the fork again").text
+
+
+def test_a_busy_source_is_forked_at_once_and_finishes_undisturbed(cli, computer, model, node):
+    with computer.open(cli) as source:
+        source.say(CODE_WORD)
+        source.begin("HOLD: long\nSAY: the long job is done")
+        model.wait_for("HOLD: long")
+        node.spawn(fork_from=source.session_id, name="scout")
+        assert node.ask("scout", "The code word?") == "The code word is heron."
+        model.release("long")
+        assert source.finish() == "the long job is done"
+
+    assert "turn_aborted" not in model.wait_for("The code word?").text
+
+
+def test_a_fork_of_a_fork_remembers_both_and_takes_the_newer_name(cli, computer, node):
+    first = node.spawn(cli=cli, cwd=computer.project, name="first", task=CODE_WORD)
+    node.call("agent.wait", agent="first")
+    second = node.spawn(fork_from="first")
+    third = node.spawn(fork_from=second["name"], name="third")
+
+    assert second["name"] == "first-fork"
+    assert second["forked_from"] == {"agent_id": first["id"], "name": "first", "session_id": first["session_id"]}
+    assert third["forked_from"]["agent_id"] == second["id"]
+    reply = node.ask("third", "Who are you, and the code word?")
+    assert "@third" in reply
+    assert "heron" in reply
+
+
+def test_a_fork_keeps_its_sources_model_effort_and_permissions(cli, computer, model, node):
+    chosen = {"claude": "claude-sonnet-4-6", "codex": "gpt-6.3-astra"}[cli]
+    source = computer.converse(cli, CODE_WORD, model=chosen, effort="low", mode=MODES[cli]["edit"])
+
+    fork = node.spawn(fork_from=source, task="as inherited")
+    other = node.spawn(fork_from=source, task="as chosen", model="claude-opus-4-6", effort="high", permissions="ask")
+
+    assert (fork["model"], fork["effort"], fork["permissions"], other["permissions"]) == (chosen, "low", "edit", "ask")
+    assert (model.wait_for("as inherited").model, model.wait_for("as inherited").effort) == (chosen, "low")
+    assert (model.wait_for("as chosen").model, model.wait_for("as chosen").effort) == ("claude-opus-4-6", "high")
+
+
+def test_a_fork_of_a_source_that_may_not_write_does_not_write_unasked(cli, computer, node):
+    fork = node.spawn(fork_from=computer.converse(cli, CODE_WORD, mode=MODES[cli]["read-only"]), name="scout")
+    node.call("agent.send", agent="scout", text=f"WRITE: {computer.project}/note.txt hello")
+    node.until(lambda: node.agent("scout")["state"] in ("idle", "needs_you"))
+
+    assert fork["permissions"] in ("read-only", "ask")
+    assert not (computer.project / "note.txt").exists()
+
+
+def test_the_ceiling_caps_what_is_inherited(cli, computer, world):
+    node = world.installation(computer)
+    node.settings('permission_ceiling = "ask"')
+    fork = node.up().spawn(fork_from=computer.converse(cli, CODE_WORD, mode=MODES[cli]["edit"]), name="scout")
+    node.call("agent.send", agent="scout", text=f"WRITE: {computer.project}/note.txt hello")
+
+    assert fork["permissions"] == "ask"
+    assert [warning["code"] for warning in fork["warnings"]] == ["permissions_capped"]
+    assert node.approval()["kind"] == "edit"
+
+
+def test_a_fork_before_a_message_sees_nothing_from_there_on(cli, computer, model, node):
+    source = computer.converse(cli, "alpha-one", "beta-two", "gamma-three")
+    points = {m["text"]: m["id"] for m in node.json("history", source) if m["forkable"]}
+
+    middle = node.spawn(fork_from=source, fork_before=points["beta-two"], task="from the middle")
+    start = node.spawn(fork_from=source, fork_before=points["alpha-one"], task="from the start")
+
+    assert (middle["draft"], start["draft"]) == ("beta-two", "alpha-one")
+    assert "echo: alpha-one" in model.wait_for("from the middle").text
+    assert "beta-two" not in model.wait_for("from the middle").text
+    assert "alpha-one" not in model.wait_for("from the start").text
+    assert f"Your name is @{start['name']}." in model.wait_for("from the start").text
+
+
+def test_adopt_carries_on_a_closed_conversation_under_its_own_id(cli, computer, model, node):
+    with computer.open(cli, title="Old Work") as source:
+        source.say(CODE_WORD)
+        assert node.json("ls", "--all")[0]["state"] in ("idle", "open")
+        with pytest.raises(RelayError) as refusal:
+            node.spawn(adopt="old work")
+    assert refusal.value.data == {"reason": "held"}
+
+    adopted = node.json("adopt", "old work")
+
+    assert (adopted["name"], adopted["session_id"], adopted["forked_from"]) == ("old-work", source.session_id, None)
+    assert node.ask("old-work", "The code word?") == "The code word is heron."
+    assert model.requests[-1].session_id == source.session_id
+    assert "fork of" not in model.requests[-1].text
+    assert [row["name"] for row in node.json("ls", "--all")] == ["old-work"]
+
+
+def test_a_plain_spawn_after_a_fork_holds_nothing_of_it(cli, computer, model, node):
+    node.spawn(fork_from=computer.converse(cli, CODE_WORD), name="scout")
+    node.spawn(cli=cli, cwd=computer.project, task="a clean start")
+
+    assert "heron" not in model.wait_for("a clean start").text
+    assert "scout" not in model.wait_for("a clean start").text

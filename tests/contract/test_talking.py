@@ -1,0 +1,195 @@
+import base64
+import subprocess
+
+import psutil
+import pytest
+import segno
+
+from relay_protocol import RelayError
+from relay_protocol.messages import MessagePosted, ReplyGrew, TurnEnded
+
+
+@pytest.fixture
+def agent(cli, computer, node):
+    return node.spawn(cli=cli, cwd=computer.project, name="worker")["name"]
+
+
+def start_a_long_command(node, computer):
+    """Return the process of a command that the agent runs."""
+    fifo = computer.project / "started"
+    subprocess.run(["mkfifo", fifo], check=True)
+    node.call("agent.send", agent="worker", text="ESCALATE: echo $$ > started; exec sleep 600")
+    node.call("approval.answer", id=node.approval()["id"], decision="allow")
+    return psutil.Process(int(fifo.read_text()))
+
+
+def has_ended(process):
+    try:
+        process.wait(timeout=10)
+    except psutil.TimeoutExpired:
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_a_reply_streams_and_any_unicode_arrives_unchanged(agent, node, model):
+    text = "naïve 日本語 🚀 \u2028 -- --flag $(x) <b>"
+    events = node.events_of(lambda: node.ask(agent, text))
+
+    pieces = [event.text for event in events if isinstance(event, ReplyGrew)]
+    assert len(pieces) > 1
+    assert "".join(pieces) == f"echo: {text}"
+    assert [event.result.reply for event in events if isinstance(event, TurnEnded)] == [f"echo: {text}"]
+    assert model.requests[-1].prompt == text
+
+
+def test_history_on_disk_is_what_was_reported_live(agent, node):
+    events = node.events_of(lambda: [node.ask(agent, "hello"), node.ask(agent, "RUN: echo from-the-tool")])
+    reported = [event.message for event in events if isinstance(event, MessagePosted)]
+    node.call("agent.pause", agent=agent)
+
+    saved = node.json("history", agent, "--tools")
+
+    assert [m.tool.status for m in reported if m.tool] == ["running", "done"]
+    live = {m.id: (m.role, m.text, m.forkable) for m in reported}
+    assert [(m["id"], (m["role"], m["text"], m["forkable"])) for m in saved] == list(live.items())
+    assert [m["role"] for m in saved] == ["user", "assistant", "user", "tool", "assistant"]
+    assert (saved[3]["tool"]["input"], saved[3]["tool"]["output"].strip()) == ("echo from-the-tool", "from-the-tool")
+    assert [m["id"] for m in node.json("history", agent, "--limit", "2")] == [saved[2]["id"], saved[4]["id"]]
+
+
+def test_a_picture_reaches_the_model(agent, node, model, tmp_path):
+    segno.make("a picture").save(tmp_path / "shot.png", scale=4)
+    picture = {"media_type": "image/png", "data": base64.b64encode((tmp_path / "shot.png").read_bytes()).decode()}
+    node.call("agent.send", agent=agent, text="look at this", images=[picture])
+    node.call("agent.wait", agent=agent)
+    node.call("agent.pause", agent=agent)
+
+    assert model.requests[-1].images == 1
+    assert node.json("history", agent)[0]["images"] == 1
+
+
+def test_a_message_to_a_busy_agent_is_answered_before_the_wait_ends(agent, node, model):
+    node.call("agent.send", agent=agent, text="HOLD: first")
+    model.wait_for("HOLD: first")
+    node.call("agent.send", agent=agent, text="SAY: steered")
+    model.release("first")
+
+    assert node.call("agent.wait", agent=agent)["reply"] == "steered"
+    assert node.agent(agent)["state"] == "idle"
+
+
+def test_interrupt_ends_the_turn_and_its_command_and_the_agent_lives(agent, node, computer):
+    command = start_a_long_command(node, computer)
+
+    assert node.json("interrupt", agent)["state"] == "idle"
+
+    assert node.call("agent.wait", agent=agent)["outcome"] == "interrupted"
+    assert has_ended(command)
+    assert node.ask(agent, "SAY: still here") == "still here"
+
+
+def test_pause_ends_every_process_and_resume_remembers(agent, node, computer):
+    node.ask(agent, "the code word is heron")
+    command = start_a_long_command(node, computer)
+
+    assert node.json("pause", agent)["state"] == "paused"
+
+    assert has_ended(command)
+    assert psutil.Process(node.process.pid).children() == []
+    assert node.json("send", agent, "hello", status=1)["error"]["reason"] == "paused"
+    assert node.restart().agent(agent)["state"] == "paused"
+    assert node.json("resume", agent)["state"] == "idle"
+    assert node.ask(agent, "The code word?") == "The code word is heron."
+
+
+def test_rm_keeps_the_transcript(cli, agent, node, computer):
+    node.ask(agent, "hello")
+    removed = node.json("rm", agent)
+
+    assert node.json("ls") == []
+    assert b"hello" in computer.transcript(cli, removed["session_id"]).read_bytes()
+
+
+def test_a_change_of_model_effort_and_permissions_holds_now_and_after_a_restart(agent, node, model, computer):
+    node.ask(agent, "hello")
+    node.json("configure", agent, "--model", "claude-sonnet-4-6", "--effort", "high", "--permissions", "edit")
+
+    for file in ("now.txt", "later.txt"):
+        node.ask(agent, f"WRITE: {computer.project / file} written")
+        assert (model.requests[-1].model, model.requests[-1].effort) == ("claude-sonnet-4-6", "high")
+        assert (computer.project / file).read_text().strip() == "written"
+        node.restart()
+
+    node.call("agent.resume", agent=agent)
+    node.call("agent.configure", agent=agent, permissions="ask")
+    node.call("agent.send", agent=agent, text=f"WRITE: {computer.project / 'narrow.txt'} written")
+    assert node.approval()["kind"] == "edit"
+    assert node.call("agent.options", agent=agent)["models"]
+
+
+@pytest.mark.parametrize(("status", "state"), [(400, "failed"), (429, "out_of_quota")])
+def test_a_failed_turn_says_why_and_the_next_one_works(agent, node, status, state):
+    error = node.json("send", agent, f"FAIL: {status}", "--wait", status=1)["error"]
+
+    assert (error["outcome"], node.agent(agent)["state"]) == (state, state)
+    assert node.agent(agent)["problem"] == error["message"] != ""
+    assert node.ask(agent, "SAY: better") == "better"
+    assert node.agent(agent)["state"] == "idle"
+
+
+def test_clear_moves_the_pin(computer, node, model):
+    first = node.spawn(cli="claude", cwd=computer.project, name="worker")["session_id"]
+    node.ask("worker", "the code word is heron")
+    node.ask("worker", "/clear")
+    node.ask("worker", "the code word is egret")
+    second = node.agent("worker")["session_id"]
+
+    assert node.restart().ask("worker", "The code word?") == "The code word is egret."
+    assert model.requests[-1].session_id == second != first
+    assert "heron" not in model.requests[-1].text
+
+
+def test_an_agent_whose_conversation_a_terminal_holds_is_not_woken(cli, agent, node, computer):
+    node.ask(agent, "hello")
+    session_id = node.restart().agent(agent)["session_id"]
+
+    with computer.open(cli, resume=session_id) as terminal:
+        terminal.say("from the terminal")
+        with pytest.raises(RelayError) as refusal:
+            node.ask(agent, "from the node")
+
+    assert refusal.value.data == {"reason": "held"}
+
+
+def test_the_persons_harness_settings_are_left_as_they_were(cli, computer, node):
+    subprocess.run(["git", "init", "-q", computer.project], env=computer.env, check=True)
+    (computer.claude_home / "settings.json").write_text("{}")
+    files = [computer.claude_home / "settings.json", computer.codex_home / "config.toml"]
+    before = [file.read_bytes() for file in files]
+
+    node.spawn(cli=cli, cwd=computer.project, name="worker", permissions="edit")
+    node.ask("worker", f"WRITE: {computer.project}/a.txt hello")
+    node.call("agent.configure", agent="worker", model="claude-sonnet-4-6", effort="low")
+    node.spawn(fork_from="worker", name="scout")
+    node.restart().call("agent.send", agent="scout", text="ESCALATE: curl --version")
+    node.call("approval.answer", id=node.approval()["id"], decision="allow_session")
+    node.call("agent.wait", agent="scout")
+
+    assert [file.read_bytes() for file in files] == before
+    assert sorted(path.name for path in computer.project.iterdir()) == [".git", "a.txt"]
+
+
+def test_a_harness_that_is_not_logged_in_says_so(cli, computer, world):
+    del computer.env["ANTHROPIC_API_KEY"]
+    config = computer.codex_home / "config.toml"
+    config.write_text(config.read_text() + "requires_openai_auth = true\n")
+    computer.misbehave("codex", logged_out=True)
+    node = world.installation(computer).up()
+
+    error = node.json("spawn", "--cli", cli, "--cwd", computer.project, status=1)["error"]
+
+    assert error["code"] == "spawn_failed"
+    assert "is not logged in" in error["message"]
+    assert node.json("ls") == []
+    [check] = [check for check in node.json("doctor") if check["name"] == cli]
+    assert (check["status"], "login" in check["advice"]) == ("problem", True)

@@ -1,0 +1,161 @@
+"""Real nodes and relays, each a process on a throwaway computer, and the ways to talk to them."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack, aclosing
+from pathlib import Path
+
+import anyio
+from anyio.from_thread import start_blocking_portal
+
+from relay_node.client import Client
+from relay_protocol import methods
+
+COMMAND = [sys.executable, "-m", "relay_node"]
+REAL_CLIS = {cli: Path(__file__).parents[1] / "harness-clis/node_modules/.bin" / cli for cli in ("claude", "codex")}
+
+
+class Installation:
+    """One RELAY_NODE_HOME. It may run a node, or only be a device that pairs with one."""
+
+    def __init__(self, env, home, stack):
+        self.home = home
+        self.env = env | {"RELAY_NODE_HOME": str(home)}
+        self.process = None
+        self._stack = stack
+        self._portal = stack.enter_context(start_blocking_portal())
+        stack.callback(self.stop)
+
+    def settings(self, text):
+        self.home.mkdir(parents=True, exist_ok=True)
+        (self.home / "config.toml").write_text(text)
+
+    def start(self, command, *flags):
+        """Start `up` or `relay`, and wait for its ready line."""
+        self.home.mkdir(parents=True, exist_ok=True)
+        self.log = self.home.with_suffix(".log")
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [*COMMAND, command, "--json", *flags], env=self.env, cwd="/", stdout=subprocess.PIPE, stderr=log
+            )
+        ready = json.loads(self.process.stdout.readline() or "{}")
+        assert "url" in ready, (ready, self.log.read_text())
+        self.name, self.url = ready.get("name"), ready["url"]
+        self._started_with = (command, *flags)
+        return self
+
+    def up(self, *flags, name="desk"):
+        return self.start("up", "--name", name, "--port", "0", *flags)
+
+    def stop(self, *, kill=False):
+        if process := self.process:
+            self.process = None
+            process.kill() if kill else process.terminate()
+            process.communicate(timeout=30)
+            assert kill or process.returncode == 0, self.log.read_text()
+            assert "Traceback" not in self.log.read_text(), self.log.read_text()
+
+    def restart(self, *, kill=False):
+        """On the same port, so that paired devices find it again."""
+        self.stop(kill=kill)
+        return self.start(*self._started_with, "--port", self.url.rpartition(":")[2])
+
+    def run(self, *arguments, input=None, cwd=None):
+        """Run a command as a person would."""
+        argv = [*COMMAND, *map(str, arguments)]
+        return subprocess.run(argv, env=self.env, cwd=cwd or "/", input=input or "", capture_output=True, text=True)
+
+    def json(self, *arguments, status=0):
+        done = self.run(*arguments, "--json")
+        assert done.returncode == status, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def with_client(self, use, node=None):
+        async def run():
+            async with Client(node, self.env) as client:
+                try:
+                    return await use(client)
+                except Exception as error:  # Raised by the caller, so that it is not wrapped on the way.
+                    return error
+
+        result = self._portal.call(run)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def call(self, method, /, **params):
+        """Send one request to the first node. Raises RelayError."""
+
+        async def call(client):
+            return await (await client.first()).call_raw(method, params)
+
+        return self.with_client(call)
+
+    def until(self, condition, timeout=40):
+        """Return the first true value of `condition()`, which is tried again after each of the node's events."""
+
+        async def wait(client):
+            node = await client.first()
+            cursor = (await node.call(methods.EVENTS_SUBSCRIBE)).cursor
+            with anyio.fail_after(timeout):
+                async with aclosing(node.events(cursor)) as events:
+                    while not (value := await anyio.to_thread.run_sync(condition)):
+                        await anext(events)
+            return value
+
+        return self.with_client(wait)
+
+    def events_of(self, act):
+        """Return the events that the node published while `act()` ran."""
+
+        async def collect(client):
+            node = await client.first()
+            start = (await node.call(methods.EVENTS_SUBSCRIBE)).cursor
+            await anyio.to_thread.run_sync(act)
+            end = (await node.call(methods.EVENTS_SUBSCRIBE)).cursor
+            async with aclosing(node.events(start)) as events:
+                return [(await anext(events)).event for _ in range(end - start)]
+
+        return self.with_client(collect)
+
+    def spawn(self, **params):
+        return self.call("spawn", **{key: str(v) if isinstance(v, Path) else v for key, v in params.items()})
+
+    def ask(self, agent, text):
+        self.call("agent.send", agent=agent, text=text)
+        return self.call("agent.wait", agent=agent)["reply"]
+
+    def agent(self, name):
+        return self.call("agent.get", agent=name)
+
+    def approval(self):
+        return self.until(lambda: self.call("approval.list"))[0]
+
+    def link(self, role="owner"):
+        return self.call("device.invite", role=role)["link"]
+
+    def pair_with(self, node, role="owner", name="phone"):
+        link = node.link(role)
+        self.with_client(lambda client: client.pair(link, name))
+        return self
+
+    def audit(self):
+        return [json.loads(line) for line in (self.home / "audit.jsonl").read_text().splitlines()]
+
+
+class World(ExitStack):
+    """Makes installations, and stops them at the end of a test."""
+
+    def __init__(self, root):
+        super().__init__()
+        self._root = root
+
+    def installation(self, computer, name="node"):
+        """One more installation of the computer's user. It finds the others that run."""
+        return Installation(computer.env, computer.home / f".relay-{name}", self)
+
+    def elsewhere(self, name="phone"):
+        """An installation of another user, who reaches a node only by pairing."""
+        home = self._root / name
+        return Installation({"HOME": str(home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}, home / "relay", self)
