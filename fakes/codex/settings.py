@@ -155,6 +155,8 @@ class Settings:
         entries = [{"path": {"type": "special", "value": {"kind": "root"}}, "access": "read"}]
         if self.sandbox == "workspace-write":
             entries += [{"path": {"type": "path", "path": p}, "access": "write"} for p in (self.cwd, *self.extra_roots)]
+            scratch = ["slash_tmp", "tmpdir"] if self.slash_tmp else ["tmpdir"]
+            entries += [{"path": {"type": "special", "value": {"kind": kind}}, "access": "write"} for kind in scratch]
         managed = {
             "type": "managed",
             "file_system": {"type": "restricted", "entries": entries},
