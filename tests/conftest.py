@@ -35,7 +35,7 @@ def model():
 @pytest.fixture
 def programs():
     """The harnesses that `computer` has: None for the fakes. Override it with `REAL_CLIS` for the real ones."""
-    return None
+    return
 
 
 @pytest.fixture

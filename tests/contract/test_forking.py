@@ -25,9 +25,15 @@ def test_a_paired_device_forks_a_terminal_conversation_that_outlives_a_restart(c
 
     assert fork | {"id": "", "session_id": "", "model": "", "effort": "", "permissions": ""} == {
         **dict.fromkeys(["id", "session_id", "model", "effort", "permissions"], ""),
-        **{"spawned": True, "ready": True, "name": "scout", "node": "desk", "cli": cli, "cwd": str(computer.project)},
+        "spawned": True,
+        "ready": True,
+        "name": "scout",
+        "node": "desk",
+        "cli": cli,
+        "cwd": str(computer.project),
         "forked_from": {"agent_id": None, "name": "builder", "session_id": source},
-        **{"draft": None, "warnings": []},
+        "draft": None,
+        "warnings": [],
     }
     request = model.wait_for("Who are you")
     assert request.session_id == fork["session_id"] != source
