@@ -39,6 +39,7 @@ class Settings(Struct, frozen=True):
     pairing_minutes: Annotated[float, Meta(gt=0, le=24 * 60)] = 10
     claude: HarnessSettings = HarnessSettings()
     codex: HarnessSettings = HarnessSettings()
+    pi: HarnessSettings = HarnessSettings()
     push: PushSettings = PushSettings()
 
     def __post_init__(self) -> None:

@@ -7,6 +7,7 @@ from typing import Literal
 from relay_protocol.messages import Message, ToolCall
 
 BRIEF_OPEN, BRIEF_CLOSE = "<relay-node-brief>", "</relay-node-brief>"
+NOTE_OPEN, NOTE_CLOSE = "<relay-node-note>", "</relay-node-note>"
 COMPACTED = "The conversation was compacted here."
 INTERRUPTED = "Interrupted."
 
@@ -39,9 +40,12 @@ def said(
 
 
 def brief_in(id: str, text: str, at: float | None) -> Message | None:
-    if not text.startswith(BRIEF_OPEN):
-        return None
-    return said(id, "brief", text.removeprefix(BRIEF_OPEN).rstrip().removesuffix(BRIEF_CLOSE).strip(), at)
+    """Recognise what the node itself has told an agent: a fork's brief, or a later note."""
+    if text.startswith(BRIEF_OPEN):
+        return said(id, "brief", text.removeprefix(BRIEF_OPEN).rstrip().removesuffix(BRIEF_CLOSE).strip(), at)
+    if text.startswith(NOTE_OPEN):
+        return said(id, "note", text.removeprefix(NOTE_OPEN).rstrip().removesuffix(NOTE_CLOSE).strip(), at)
+    return None
 
 
 def tool_used(id: str, title: str, call: ToolCall, at: float | None) -> Message:

@@ -1,6 +1,6 @@
 """What the node needs from a harness: to read its conversations, and to run one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -32,13 +32,17 @@ class Profile(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Transcript:
-    """A conversation on disk. `home` is the harness's folder that holds it."""
+    """A conversation on disk. `home` is the harness's folder that holds it.
+
+    In a file with several branches, `branch` is the one that is meant. None is the active one.
+    """
 
     cli: str
     home: Path
     session_id: str
     path: Path
     archived: bool = False
+    branch: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,31 @@ class Summary:
     first_prompt: str
     last_words: str
     helper: bool = False
+    read_to: int = 0
+    """The offset just past the last whole line that this covers."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One line of talk in a transcript that holds several. Its id stays the same as it grows.
+
+    It grew out of the branch `parent`, and `opening` is the first prompt that is its own.
+    """
+
+    id: str
+    parent: str | None
+    active: bool
+    opening: str
+    last_words: str
+    updated_at: float
+
+
+@dataclass(frozen=True)
+class Context:
+    """How many tokens the next model request starts with, and how many fit if that is known."""
+
+    tokens: int
+    window: int | None
 
 
 @dataclass(frozen=True)
@@ -68,14 +97,21 @@ class Inheritance:
 class Transcripts(Protocol):
     """Read-only access to a harness's files. Every method blocks, and must run in an anyio worker thread."""
 
+    @property
+    def when_unreported(self) -> ConversationState:
+        """The state of a conversation that `live` does not list."""
+
     def scan(self) -> list[Transcript]:
         """List the conversations in each of the harness's homes, without reading them."""
 
     def find(self, home: Path, session_id: str) -> list[Transcript]:
         """Like `scan`, for one id. There are several only if the person has copied a file."""
 
-    def summarize(self, transcript: Transcript) -> Summary:
-        """Read only the two ends of the file."""
+    def summarize(self, transcript: Transcript, earlier: Summary | None = None) -> Summary:
+        """Read only the two ends of the file; if it has only grown since an `earlier` summary, only what is new."""
+
+    def titles(self, home: Path) -> Mapping[str, str]:
+        """By conversation id, the titles that are kept outside the transcripts."""
 
     def messages(self, transcript: Transcript) -> Iterator[Message]:
         """Yield the active branch, newest first, passing over damaged and unknown records."""
@@ -83,13 +119,28 @@ class Transcripts(Protocol):
     def inheritance(self, transcript: Transcript, before: str | None) -> Inheritance:
         """Raises LookupError if `before` is given and is no fork point."""
 
+    def branches(self, transcript: Transcript) -> list[Branch]:
+        """Oldest first. Empty if the harness cannot select a branch."""
+
+    def context(self, transcript: Transcript) -> Context | None:
+        """None if nothing is recorded, or nothing since the last compaction."""
+
+    def is_held(self, transcript: Transcript, own_pid: int | None) -> bool:
+        """Whether a process other than the agent's own is known to have the conversation open."""
+
     def live(self) -> dict[Transcript, ConversationState]:
         """List the conversations that a process has open. It costs next to nothing when there are none."""
 
 
 @dataclass(frozen=True)
 class Resume:
+    """Go on in `transcript` itself. An `Inheritance.mark` rewinds it, if the harness `branches_in_place`.
+
+    A mark or a choice of branch is saved by the time that the session is open.
+    """
+
     transcript: Transcript
+    mark: str | None = None
 
 
 @dataclass(frozen=True)
@@ -166,6 +217,9 @@ class Session(Protocol):
     async def answer(self, key: str, answer: AnswerParams) -> None:
         """Settle what was `asked`. An allowed plan is carried out with the permissions in `profile`."""
 
+    async def compact(self) -> None:
+        """Start a compaction. It is reported as a turn, which has started when this returns."""
+
     async def interrupt(self) -> None:
         """Stop the running turn and its commands. The process stays."""
 
@@ -188,8 +242,21 @@ class Harness(Protocol):
     @property
     def transcripts(self) -> Transcripts: ...
 
+    @property
+    def branches_in_place(self) -> bool:
+        """Whether a branch that was left can be selected again. If not, a rewind is a fork."""
+
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         """Start the process and return at once."""
 
     async def check_login(self) -> None:
         """Raises HarnessError if the harness is not logged in."""
+
+    def terminal_arguments(self, launch: Launch, report: Path) -> list[str]:
+        """The arguments that open a Resume in the harness's terminal interface, with its model and permissions.
+
+        Where it can, the harness writes to `report` which conversation it is on, and again when that changes.
+        """
+
+    def conversation_in_terminal(self, launch: Launch, pid: int, report: Path) -> str | None:
+        """The id of the conversation that such a terminal is on, or was on when it ended. It blocks."""

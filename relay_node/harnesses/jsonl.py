@@ -39,19 +39,19 @@ def lines_forward(path: Path) -> Iterator[tuple[int, bytes]]:
             offset += len(line)
 
 
-def lines_backward(path: Path, end: int | None = None) -> Iterator[tuple[int, bytes]]:
-    """Yield each line that is not blank, with its offset, from the byte `end` back to the start."""
+def lines_backward(path: Path, end: int | None = None, start: int = 0) -> Iterator[tuple[int, bytes]]:
+    """Yield each line that is not blank, with its offset, from the byte `end` back to the byte `start`."""
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         position = size if end is None else min(end, size)
         later_parts: list[bytes] = []
-        while position > 0:
+        while position > start:
             check_cancelled()
-            length = min(_BLOCK_BYTES, position)
+            length = min(_BLOCK_BYTES, position - start)
             position -= length
             block = os.pread(file.fileno(), length, position)
             stop = len(block)
-            while (newline := block.rfind(b"\n", 0, stop)) >= 0 or position == 0:
+            while (newline := block.rfind(b"\n", 0, stop)) >= 0 or position == start:
                 line = b"".join([block[newline + 1 : stop], *reversed(later_parts)])
                 later_parts.clear()
                 if line and not line.isspace():
@@ -60,6 +60,15 @@ def lines_backward(path: Path, end: int | None = None) -> Iterator[tuple[int, by
                     return
                 stop = newline
             later_parts.append(block[:stop])
+
+
+def whole_lines_end(path: Path) -> int:
+    """Return the offset at which a later read should start: the last line may still be on its way."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size == 0 or os.pread(file.fileno(), 1, size - 1) == b"\n":
+            return size
+    return next((offset for offset, _ in lines_backward(path, size)), 0)
 
 
 def cached_until_changed(read: Callable[[Path], T]) -> Callable[[Path], T]:

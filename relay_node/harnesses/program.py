@@ -24,6 +24,7 @@ _SURROUNDINGS = (
     "CLAUDE_PID",
     "CODEX_THREAD_ID",
     "OLDPWD",
+    "PI_CODING_AGENT",
     "TMUX",
     "TMUX_PANE",
 )
@@ -43,6 +44,7 @@ class Program:
     home_variable: str
     environ: Mapping[str, str]
     extra_homes: Sequence[str]
+    standard_home: str
     _versions: dict[tuple[Path, int], str] = field(default_factory=dict, init=False)
 
     @property
@@ -51,7 +53,7 @@ class Program:
 
     @property
     def _standard_home(self) -> Path:
-        return self._user_home / f".{self.name}"
+        return expand(self.standard_home, self._user_home)
 
     @property
     def homes(self) -> list[Path]:

@@ -6,8 +6,8 @@ from msgspec import Meta
 
 from relay_protocol.messages.base import Params, Reference, Result
 
-ConversationState = Literal["closed", "open", "idle", "working", "needs_you"]
-"""`open` is held by a process that does not say what it is doing."""
+ConversationState = Literal["closed", "open", "idle", "working", "needs_you", "unknown"]
+"""`open` is held by a process that does not say what it is doing; `unknown` is where the harness tells nothing."""
 
 
 class Conversation(Result, frozen=True):

@@ -26,6 +26,7 @@ class ClaudeCode:
             home_variable="CLAUDE_CONFIG_DIR",
             environ=environ,
             extra_homes=settings.homes,
+            standard_home="~/.claude",
         )
         self.transcripts = ClaudeTranscripts(self.program.homes)
 

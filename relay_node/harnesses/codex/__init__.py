@@ -24,6 +24,7 @@ class Codex:
             home_variable="CODEX_HOME",
             environ=environ,
             extra_homes=settings.homes,
+            standard_home="~/.codex",
         )
         self.transcripts = CodexTranscripts(self.program.homes)
 
