@@ -1,0 +1,86 @@
+// Why an agent cannot be started, and what to do next. The node's own sentences speak of the command line.
+import type { NodeDescription } from "../protocol";
+import { messageOf, RelayError } from "../protocol/errors";
+import { harnessLabel } from "./words";
+
+export interface Problem {
+  what: string;
+  next: string;
+}
+
+export const FORK_CAPABILITY = "relay:spawn-fork:v1";
+
+export function harnessesOf(description: NodeDescription): string[] {
+  const harnesses = description.capabilities.find(({ name }) => name === FORK_CAPABILITY)?.metadata.harnesses;
+  return Array.isArray(harnesses) ? harnesses : [];
+}
+
+export function viewerProblem(computer: string): Problem {
+  return {
+    what: `This device may only watch ${computer}.`,
+    next: "To start agents, run `relay-node pair` there and scan the new code.",
+  };
+}
+
+/** An older node would ignore `fork_from` and start a blank agent, so this is asked before anything is sent. */
+export function capabilityProblem(description: NodeDescription, cli?: string): Problem | undefined {
+  const harnesses = harnessesOf(description);
+  if (harnesses.length === 0) {
+    return {
+      what: `${description.name} cannot fork: it has no usable coding agent, or its relay-node is too old.`,
+      next: "Run `relay-node doctor` there to see what is missing.",
+    };
+  }
+  if (cli && !harnesses.includes(cli)) {
+    return {
+      what: `${description.name} cannot fork this: it has no usable ${harnessLabel(cli)}.`,
+      next: `Install or update ${harnessLabel(cli)} there; \`relay-node doctor\` checks it.`,
+    };
+  }
+  return undefined;
+}
+
+const UNAVAILABLE: Record<string, Problem> = {
+  timeout: { what: "Finding the conversation took too long.", next: "Try again; a second look is usually quicker." },
+  archived: { what: "This conversation is archived.", next: "Unarchive it on the computer, then try again." },
+  unowned: { what: "This conversation belongs to another coding agent.", next: "Pick it from the list again." },
+  folder_missing: { what: "The conversation's folder no longer exists.", next: "Put the folder back, then try again." },
+  no_history: { what: "Nothing has been said here yet.", next: "Send it a message first, or start a new agent." },
+  held: { what: "A terminal has this conversation open.", next: "Close it there, or fork it instead." },
+};
+
+export function spawnProblem(error: unknown, computer: string): Problem {
+  const what = messageOf(error);
+  const unknown = { what, next: "Try again. If it keeps failing, run `relay-node doctor` on the computer." };
+  if (!(error instanceof RelayError)) return unknown;
+  switch (error.code) {
+    case "spawn_invalid_input":
+      return error.details.candidates
+        ? { what: "Several conversations match.", next: "Choose the one that you mean." }
+        : { what, next: "Correct that, then try again." };
+    case "spawn_fork_refused":
+      return { ...viewerProblem(computer), what: `${computer} refused: only its owner may start agents.` };
+    case "spawn_fork_unsupported":
+      return { what, next: `Run \`relay-node doctor\` on ${computer} to see what is missing.` };
+    case "spawn_fork_not_found":
+      return { what: `${computer} has no such conversation.`, next: "Check the name, or pick one from the list." };
+    case "spawn_fork_unavailable":
+      return UNAVAILABLE[error.details.reason ?? ""] ?? unknown;
+    case "spawn_agent_name_in_use":
+      return { what: "Another agent has that name.", next: "Choose a different one." };
+    case "spawn_capacity_exceeded":
+      return { what: `${computer} is running as many agents as it may.`, next: "Pause or remove one, then try again." };
+    case "spawn_failed":
+      return { what, next: `Nothing was left behind. Try again, or run \`relay-node doctor\` on ${computer}.` };
+    default:
+      return unknown;
+  }
+}
+
+/** Why a message was not delivered. */
+export function sendProblem(error: unknown): string {
+  const reason = error instanceof RelayError ? error.details.reason : undefined;
+  if (reason === "paused") return "The agent is paused. Resume it first.";
+  if (reason === "held") return "A terminal has this conversation open. Close it there, or fork it.";
+  return messageOf(error);
+}

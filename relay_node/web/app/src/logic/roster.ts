@@ -1,0 +1,69 @@
+// The order of the roster: by project, forks under their source, and first what needs the person.
+import { isSourceOf, type Subject } from "./subjects";
+
+export interface Row {
+  subject: Subject;
+  /** How many forks lie between it and the top of its family. */
+  depth: number;
+}
+
+export interface Project {
+  cwd: string;
+  rows: Row[];
+  /** Closed conversations beyond the newest few, which wait behind a button. */
+  older: Row[];
+}
+
+const CLOSED_SHOWN = 3;
+
+export const needsPerson = ({ state }: Subject): boolean => ["needs_you", "failed", "out_of_quota"].includes(state);
+
+export function matches(subject: Subject, search: string): boolean {
+  const text = [subject.title, subject.lastWords, subject.cwd, subject.sessionId].join(" ").toLowerCase();
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word.replace(/^@/, "")));
+}
+
+export function projectsOf(subjects: Subject[]): Project[] {
+  const projects = new Map<string, Project>();
+  const closedCounts = new Map<string, number>();
+  for (const family of familiesOf(subjects).sort(byUrgency)) {
+    const { cwd, state } = family.root;
+    const project = projects.get(cwd) ?? { cwd, rows: [], older: [] };
+    projects.set(cwd, project);
+    const dormant = state === "closed" && family.rows.length === 1;
+    if (dormant) closedCounts.set(cwd, (closedCounts.get(cwd) ?? 0) + 1);
+    const hidden = dormant && (closedCounts.get(cwd) ?? 0) > CLOSED_SHOWN;
+    (hidden ? project.older : project.rows).push(...family.rows);
+  }
+  return [...projects.values()];
+}
+
+interface Family {
+  root: Subject;
+  rows: Row[];
+}
+
+function familiesOf(subjects: Subject[]): Family[] {
+  const forks = subjects.filter((subject) => subject.origin);
+  const placed = new Set<Subject>();
+  const descend = (subject: Subject, depth: number): Row[] => {
+    if (placed.has(subject)) return [];
+    placed.add(subject);
+    const children = forks.filter((fork) => isSourceOf(subject, fork));
+    return [{ subject, depth }, ...children.flatMap((child) => descend(child, depth + 1))];
+  };
+  const roots = subjects.filter((subject) => !subject.origin || !subjects.some((other) => isSourceOf(other, subject)));
+  // The forks come last to catch a loop, which an agent that takes up another conversation can make.
+  return [...roots, ...forks].map((root) => ({ root, rows: descend(root, 0) })).filter(({ rows }) => rows.length > 0);
+}
+
+function byUrgency(first: Family, second: Family): number {
+  const most = ({ rows }: Family, score: (subject: Subject) => number) =>
+    Math.max(...rows.map((row) => score(row.subject)));
+  const urgency = (subject: Subject) => (needsPerson(subject) ? 2 : subject.state === "closed" ? 0 : 1);
+  const recency = (subject: Subject) => subject.updatedAt;
+  return most(second, urgency) - most(first, urgency) || most(second, recency) - most(first, recency);
+}

@@ -1,0 +1,47 @@
+// Agents and terminal conversations are listed, read and forked alike. A subject is either.
+import type { Agent, Conversation, Origin, State } from "../protocol";
+import { folderName } from "./words";
+
+export interface Subject {
+  id: string;
+  title: string;
+  /** False if `title` is only the first prompt. */
+  named: boolean;
+  cli: string;
+  cwd: string;
+  sessionId: string | null;
+  state: State;
+  lastWords: string;
+  updatedAt: number;
+  origin: Origin | null;
+  /** Absent for a conversation that is not on the roster. */
+  agent?: Agent;
+}
+
+const common = (item: Agent | Conversation) => ({
+  id: item.id,
+  cli: item.cli,
+  cwd: item.cwd,
+  sessionId: item.session_id,
+  state: item.state,
+  updatedAt: item.updated_at,
+});
+
+export function agentSubject(agent: Agent): Subject {
+  const lastWords = agent.problem ?? agent.last_words;
+  return { ...common(agent), title: agent.name, named: true, lastWords, origin: agent.forked_from, agent };
+}
+
+export function conversationSubject(conversation: Conversation): Subject {
+  const { name, preview, cwd, last_words } = conversation;
+  const title = name || preview || folderName(cwd);
+  return { ...common(conversation), title, named: Boolean(name), lastWords: last_words, origin: null };
+}
+
+export const isBusy = ({ state }: Subject): boolean => state === "working" || state === "needs_you";
+
+export const canContinue = ({ agent, state }: Subject): boolean => !agent && state === "closed";
+
+export function isSourceOf(source: Subject, { origin }: Subject): boolean {
+  return origin !== null && (origin.agent_id === source.id || origin.session_id === source.sessionId);
+}

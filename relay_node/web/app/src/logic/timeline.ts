@@ -1,0 +1,69 @@
+// What is loaded of one conversation, and how pages and events change it.
+import type { History, Message, NumberedEvent } from "../protocol";
+
+export interface Timeline {
+  messages: Message[];
+  /** The position of the first message. It goes below zero as older ones load, so that no other's position changes. */
+  start: number;
+  more: boolean;
+  streaming: string;
+  /** Events up to this one are in the timeline already. */
+  cursor: number;
+}
+
+export interface Block {
+  number: number;
+  messages: Message[];
+  /** How many of the block's first messages came from the source of a fork. */
+  inherited: number;
+}
+
+const BLOCK_LENGTH = 25;
+
+/** Lays the newest page over the timeline. Older messages stay only if the page joins up with them. */
+export function withNewest(timeline: Timeline | undefined, page: History): Timeline {
+  const { streaming, cursor } = page;
+  const joint = timeline?.messages.findIndex(({ id }) => id === page.messages[0]?.id) ?? -1;
+  if (!timeline || joint < 0) return { messages: page.messages, start: 0, more: page.more, streaming, cursor };
+  const newest = page.messages.map((message, index) => {
+    const shown = timeline.messages[joint + index];
+    return shown && JSON.stringify(shown) === JSON.stringify(message) ? shown : message;
+  });
+  return { ...timeline, messages: [...timeline.messages.slice(0, joint), ...newest], streaming, cursor };
+}
+
+export function withOlder(timeline: Timeline, page: History): Timeline {
+  const messages = [...page.messages, ...timeline.messages];
+  return { ...timeline, messages, start: timeline.start - page.messages.length, more: page.more };
+}
+
+export function withEvent(timeline: Timeline, { cursor, event }: NumberedEvent): Timeline {
+  if (cursor <= timeline.cursor) return timeline;
+  switch (event.type) {
+    case "reply.grew":
+      return { ...timeline, cursor, streaming: timeline.streaming + event.text };
+    case "turn.ended":
+      return { ...timeline, cursor, streaming: "" };
+    case "message.posted": {
+      const { message } = event;
+      const index = timeline.messages.findLastIndex(({ id }) => id === message.id);
+      const messages = index < 0 ? [...timeline.messages, message] : timeline.messages.with(index, message);
+      return { ...timeline, cursor, messages, streaming: message.role === "assistant" ? "" : timeline.streaming };
+    }
+    default:
+      return timeline;
+  }
+}
+
+/** Cuts messages into blocks that keep their members as the timeline grows, so that only a changed one is redrawn. */
+export function blocksOf(messages: Message[], start: number): Block[] {
+  const brief = messages.findLastIndex(({ role }) => role === "brief");
+  const blocks: Block[] = [];
+  for (let from = 0; from < messages.length; ) {
+    const number = Math.floor((start + from) / BLOCK_LENGTH);
+    const to = Math.min((number + 1) * BLOCK_LENGTH - start, messages.length);
+    blocks.push({ number, messages: messages.slice(from, to), inherited: Math.max(0, Math.min(brief, to) - from) });
+    from = to;
+  }
+  return blocks;
+}

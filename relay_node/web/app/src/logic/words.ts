@@ -1,0 +1,60 @@
+// How the protocol's values are put to a person.
+import type { Level, State } from "../protocol";
+
+export const STATE_LABELS: Record<State, string> = {
+  starting: "Starting",
+  working: "Working",
+  needs_you: "Needs you",
+  idle: "Idle",
+  asleep: "Asleep",
+  paused: "Paused",
+  out_of_quota: "Out of quota",
+  failed: "Failed",
+  open: "Open",
+  closed: "Closed",
+};
+
+/** Narrowest first. */
+export const LEVELS: { level: Level; label: string; meaning: string }[] = [
+  { level: "read-only", label: "Read only", meaning: "Reads and plans; changes nothing." },
+  { level: "ask", label: "Ask", meaning: "Asks before it changes anything." },
+  { level: "edit", label: "Edit", meaning: "Edits files in its folder; asks for more." },
+  { level: "full", label: "Full", meaning: "Does anything, without asking." },
+];
+
+export function isAbove(level: Level, ceiling: Level): boolean {
+  const order = LEVELS.map((each) => each.level);
+  return order.indexOf(level) > order.indexOf(ceiling);
+}
+
+const HARNESS_LABELS = new Map([
+  ["claude", "Claude Code"],
+  ["codex", "Codex"],
+  ["pi", "Pi"],
+]);
+
+export const harnessLabel = (cli: string): string => HARNESS_LABELS.get(cli) ?? cli;
+
+export const folderName = (path: string): string => path.split("/").findLast(Boolean) ?? path;
+
+export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+
+/** Both times are in seconds since 1970. */
+export function age(then: number, now: number): string {
+  const minutes = Math.floor((now - then) / 60);
+  if (minutes < 1) return "now";
+  if (minutes < 60) return `${minutes}m`;
+  if (minutes < 24 * 60) return `${Math.floor(minutes / 60)}h`;
+  return `${Math.floor(minutes / (24 * 60))}d`;
+}
+
+/** The time of day, with the date unless it is today. */
+export function moment(seconds: number): string {
+  const date = new Date(seconds * 1000);
+  const today = date.toDateString() === new Date().toDateString();
+  const day = today ? {} : ({ month: "short", day: "numeric" } as const);
+  return date.toLocaleString([], { ...day, hour: "numeric", minute: "2-digit" });
+}
+
+/** For a one-line preview, where Markdown's marks would be noise. */
+export const withoutMarks = (text: string): string => text.replace(/`+|\*\*|(?<=^| )#+ /g, "");

@@ -1,0 +1,33 @@
+import type { ErrorCode } from "./types";
+
+export interface Candidate {
+  id: string;
+  name: string | null;
+  cli: string;
+  cwd: string;
+}
+
+export interface ErrorDetails {
+  reason?: string;
+  candidates?: Candidate[];
+}
+
+/** A node's refusal, or a lost connection (`unreachable`, `not_paired`). */
+export class RelayError extends Error {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly details: ErrorDetails = {},
+  ) {
+    super(message);
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is RelayError {
+  return error instanceof RelayError && codes.includes(error.code);
+}
+
+/** No answer came, so the request may or may not have had its effect. */
+export const isUnanswered = (error: unknown): boolean => hasCode(error, "unreachable", "not_paired");
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -1,0 +1,172 @@
+// One paired computer: what it has, kept fresh by events and, for terminals, by looking.
+import { computed, effect, signal } from "@preact/signals";
+import { agentSubject, conversationSubject, type Subject } from "../logic/subjects";
+import type { Agent, Approval, CallerDescription, Conversation, NodeDescription, NumberedEvent } from "../protocol";
+import type { Address } from "../protocol/links";
+import { Link } from "./link";
+import { poll } from "./polling";
+import { load, saveIfRoom } from "./storage";
+
+export interface Pairing extends Address {
+  description: NodeDescription;
+  caller: CallerDescription;
+  pairedAt: number;
+}
+
+/** What was last known, to show while the computer is out of reach. */
+interface Snapshot {
+  description: NodeDescription;
+  caller: CallerDescription;
+  agents: Agent[];
+  conversations: Conversation[];
+  seenAt: number;
+}
+
+const TERMINAL_POLL_MS = 3_000;
+const CONVERSATIONS_LISTED = 100;
+
+export class Computer {
+  readonly key: string;
+  readonly link: Link;
+  readonly description;
+  readonly caller;
+  readonly agents;
+  readonly conversations;
+  /** In seconds: when it was last known to be online. */
+  readonly seenAt;
+  /** Conversations that a search found, which may be older than those listed. */
+  readonly found = signal<Conversation[]>([]);
+  readonly approvals = signal<Approval[]>([]);
+  readonly muted = signal<string[]>([]);
+  readonly online = computed(() => this.link.status.value === "online");
+  readonly owned = computed(() => this.caller.value.role === "owner");
+  /** Whether a request to change something can succeed just now. */
+  readonly commandable = computed(() => this.online.value && this.owned.value);
+  readonly subjects = computed<Subject[]>(() => {
+    const pinned = new Set(this.agents.value.map((agent) => agent.session_id));
+    const conversations = new Map([...this.found.value, ...this.conversations.value].map((each) => [each.id, each]));
+    const unpinned = [...conversations.values()].filter((each) => !pinned.has(each.session_id));
+    return [...this.agents.value.map(agentSubject), ...unpinned.map(conversationSubject)];
+  });
+
+  private readonly listeners = new Set<(event: NumberedEvent) => void>();
+  private readonly endings: (() => void)[] = [];
+
+  constructor(pairing: Pairing) {
+    const snapshot = load<Snapshot>(`snapshot:${pairing.key}`);
+    this.key = pairing.key;
+    this.description = signal((snapshot ?? pairing).description);
+    this.caller = signal((snapshot ?? pairing).caller);
+    this.agents = signal(snapshot?.agents ?? []);
+    this.conversations = signal(snapshot?.conversations ?? []);
+    this.seenAt = signal(snapshot?.seenAt ?? pairing.pairedAt);
+    this.link = new Link(pairing, { load: () => this.load(), onEvent: (event) => this.apply(event) });
+  }
+
+  get name(): string {
+    return this.description.value.name;
+  }
+
+  start(): this {
+    this.link.run();
+    this.endings.push(
+      () => this.link.stop(),
+      poll(
+        () => this.look(),
+        TERMINAL_POLL_MS,
+        () => this.online.value,
+      ),
+      effect(() => saveIfRoom(`snapshot:${this.key}`, this.snapshot())),
+    );
+    return this;
+  }
+
+  stop(): void {
+    for (const end of this.endings) end();
+  }
+
+  /** By id; a conversation that has since been continued as an agent leads to that agent. */
+  subject(id: string): Subject | undefined {
+    return this.subjects.value.find((subject) => subject.id === id || subject.sessionId === id);
+  }
+
+  listen(listener: (event: NumberedEvent) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  /** Looks through every conversation on the computer, and returns the ids of those that match. */
+  async search(search: string): Promise<string[]> {
+    const matches = await this.link.call("conversation.list", { search, limit: CONVERSATIONS_LISTED });
+    this.found.value = matches.reduce(upsert, this.found.value);
+    return matches.map(({ id }) => id);
+  }
+
+  remember(agent: Agent): void {
+    this.agents.value = upsert(this.agents.value, agent);
+  }
+
+  private async load(): Promise<void> {
+    const { link } = this;
+    // Each answer is stored as it comes: waiting for the others would let it overwrite a newer event.
+    await Promise.all([
+      link.call("node.describe", {}).then(storeIn(this.description)),
+      link.call("caller.describe", {}).then(storeIn(this.caller)),
+      link.call("agent.list", {}).then(storeIn(this.agents)),
+      link.call("approval.list", {}).then(storeIn(this.approvals)),
+    ]);
+  }
+
+  private async look(): Promise<void> {
+    this.seenAt.value = Math.floor(Date.now() / 60_000) * 60;
+    const listed = this.owned.value ? await this.link.call("conversation.list", { limit: CONVERSATIONS_LISTED }) : [];
+    if (JSON.stringify(listed) !== JSON.stringify(this.conversations.value)) this.conversations.value = listed;
+  }
+
+  private apply(numbered: NumberedEvent): void {
+    const { event } = numbered;
+    switch (event.type) {
+      case "agent.changed":
+        this.remember(event.agent);
+        break;
+      case "agent.removed":
+        this.agents.value = without(this.agents.value, event.agent_id);
+        break;
+      case "approval.opened":
+        this.approvals.value = upsert(this.approvals.value, event.approval);
+        break;
+      case "approval.closed":
+        this.approvals.value = without(this.approvals.value, event.approval_id);
+        break;
+      case "events.lost":
+        this.load().catch(() => this.link.reconnect());
+        break;
+    }
+    for (const listener of this.listeners) listener(numbered);
+  }
+
+  private snapshot(): Snapshot {
+    return {
+      description: this.description.value,
+      caller: this.caller.value,
+      agents: this.agents.value,
+      conversations: this.conversations.value,
+      seenAt: this.seenAt.value,
+    };
+  }
+}
+
+function storeIn<T>(target: { value: T }): (value: T) => void {
+  return (value) => {
+    target.value = value;
+  };
+}
+
+function upsert<T extends { id: string }>(items: T[], item: T): T[] {
+  const index = items.findIndex(({ id }) => id === item.id);
+  return index < 0 ? [...items, item] : items.with(index, item);
+}
+
+function without<T extends { id: string }>(items: T[], id: string): T[] {
+  return items.filter((item) => item.id !== id);
+}

@@ -1,0 +1,82 @@
+// The paired computers: adding one, forgetting one, and waking them all when the phone wakes.
+import { signal } from "@preact/signals";
+import type { Subject } from "../logic/subjects";
+import { Connection } from "../protocol/connection";
+import { RelayError } from "../protocol/errors";
+import type { PairingLink } from "../protocol/links";
+import { Computer, type Pairing } from "./computer";
+import { deviceName, visible } from "./device";
+import { deviceKey, keysUnder, loadAll, save } from "./storage";
+
+export const computers = signal<Computer[]>([]);
+
+export const computerWith = (key: string): Computer | undefined => computers.value.find((each) => each.key === key);
+
+/** The other installations on the same machine. Never by name, which two laptops can share. */
+export function siblingsOf(computer: Computer): Computer[] {
+  const machine = computer.description.value.machine_id;
+  return computers.value.filter((other) => other !== computer && other.description.value.machine_id === machine);
+}
+
+/** Installations on one machine see the same terminals. Each is listed once, under the first that is online. */
+export function subjectsToList(computer: Computer): Subject[] {
+  const comesFirst = (sibling: Computer) => computers.value.indexOf(sibling) < computers.value.indexOf(computer);
+  const elsewhere = siblingsOf(computer)
+    .filter((sibling) => sibling.online.value)
+    .flatMap((sibling) => sibling.subjects.value.filter((subject) => subject.agent || comesFirst(sibling)));
+  const taken = new Set(elsewhere.map((subject) => subject.sessionId));
+  return computer.subjects.value.filter((subject) => subject.agent || !taken.has(subject.sessionId));
+}
+
+export function startComputers(): void {
+  const nudgeAll = () => {
+    for (const computer of computers.peek()) computer.link.nudge();
+  };
+  matchStorage();
+  addEventListener("storage", ({ key }) => (key === null || key.includes("pairing:")) && matchStorage()); // Another tab's doing.
+  addEventListener("online", nudgeAll);
+  addEventListener("offline", nudgeAll);
+  visible.subscribe((isVisible) => isVisible && nudgeAll());
+}
+
+/** Spends a link. It is safe to try again: the node knows the key that spent it. */
+export async function pair({ relay, key, token }: PairingLink): Promise<Computer | undefined> {
+  if (location.protocol === "https:" && relay.startsWith("http:")) {
+    const advice = "Open the link in the browser instead, or give that computer an https address.";
+    throw new RelayError("invalid_input", `An app on https cannot reach a computer on plain http. ${advice}`);
+  }
+  const connection = new Connection({ relay, key }, deviceKey());
+  try {
+    await connection.opened;
+    const { id, name, role } = await connection.call("device.pair", { token, name: deviceName() });
+    const description = await connection.call("node.describe", {});
+    const pairing: Pairing = { relay, key, description, caller: { id, name, role }, pairedAt: Date.now() / 1000 };
+    save(`pairing:${key}`, pairing);
+  } finally {
+    connection.close();
+  }
+  const known = computerWith(key);
+  matchStorage();
+  known?.link.reconnect(); // Its relay or this device's role may have changed.
+  navigator.storage?.persist?.().catch(() => {}); // Asks the browser not to evict the key when space runs low.
+  return computerWith(key);
+}
+
+/** Deletes the pairing, and all else that was kept about the computer. */
+export function forget(computer: Computer): void {
+  computer.stop();
+  for (const key of keysUnder("")) if (key.includes(computer.key)) save(key, undefined);
+  matchStorage();
+}
+
+function matchStorage(): void {
+  const pairings = loadAll<Pairing>("pairing:").sort((first, second) => first.pairedAt - second.pairedAt);
+  const before = computers.peek();
+  const after = pairings.map((pairing) => {
+    const computer = before.find(({ key }) => key === pairing.key) ?? new Computer(pairing).start();
+    computer.link.address = pairing;
+    return computer;
+  });
+  for (const computer of before) if (!after.includes(computer)) computer.stop();
+  computers.value = after;
+}

@@ -1,0 +1,102 @@
+// The conversation on screen. An agent's is kept fresh by events; a terminal tells nobody, so it is read again.
+import { computed, signal } from "@preact/signals";
+import { blocksOf, type Timeline, withEvent, withNewest, withOlder } from "../logic/timeline";
+import type { History, NumberedEvent } from "../protocol";
+import { isUnanswered, messageOf } from "../protocol/errors";
+import type { Computer } from "./computer";
+import { poll } from "./polling";
+
+const NEWEST_PAGE = 50;
+const OLDER_PAGE = 100;
+const TERMINAL_POLL_MS = 1_500;
+const REDRAW_MS = 40;
+
+export class Thread {
+  private readonly shown = signal<Timeline | undefined>(undefined);
+  private readonly messages = computed(() => this.shown.value?.messages ?? []);
+  private readonly start = computed(() => this.shown.value?.start ?? 0);
+
+  readonly blocks = computed(() => blocksOf(this.messages.value, this.start.value));
+  readonly loaded = computed(() => this.shown.value !== undefined);
+  readonly more = computed(() => this.shown.value?.more ?? false);
+  readonly streaming = computed(() => this.shown.value?.streaming ?? "");
+  readonly problem = signal<string | undefined>(undefined);
+
+  private timeline?: Timeline;
+  /** Events that arrive while a page is on its way, to be laid over it. */
+  private readonly backlogs = new Set<NumberedEvent[]>();
+  private stale = true;
+  private loadingOlder = false;
+  private redraw?: ReturnType<typeof setTimeout>;
+
+  constructor(
+    private readonly computer: Computer,
+    private readonly id: string,
+    private readonly isAgent: boolean,
+  ) {}
+
+  /** Returns the function that stops following. */
+  follow(): () => void {
+    const stopListening = this.computer.listen((event) => this.apply(event));
+    const refresh = async () => (this.stale || !this.isAgent) && this.loadNewest();
+    const stopPolling = poll(refresh, TERMINAL_POLL_MS, () => this.computer.online.value);
+    return () => {
+      stopListening();
+      stopPolling();
+    };
+  }
+
+  async loadOlder(): Promise<void> {
+    const before = this.timeline?.messages[0]?.id;
+    if (!before || !this.timeline?.more || this.loadingOlder) return;
+    this.loadingOlder = true;
+    const page = await this.read(OLDER_PAGE, before);
+    this.loadingOlder = false;
+    if (page && this.timeline.messages[0]?.id === before) this.show(withOlder(this.timeline, page));
+  }
+
+  private async loadNewest(): Promise<void> {
+    const backlog: NumberedEvent[] = [];
+    this.backlogs.add(backlog);
+    this.stale = false;
+    const page = await this.read(NEWEST_PAGE);
+    this.backlogs.delete(backlog);
+    if (page) this.show(backlog.reduce(withEvent, withNewest(this.timeline, page)));
+    else this.stale = true;
+  }
+
+  private async read(limit: number, before?: string): Promise<History | undefined> {
+    try {
+      const page = await this.computer.link.call("conversation.history", {
+        source: this.id,
+        limit,
+        before,
+        tools: true,
+      });
+      this.problem.value = undefined;
+      return page;
+    } catch (error) {
+      if (!isUnanswered(error)) this.problem.value = messageOf(error);
+      return undefined;
+    }
+  }
+
+  private apply(numbered: NumberedEvent): void {
+    const { event } = numbered;
+    if (event.type === "events.lost") this.loadNewest();
+    if (!("agent_id" in event) || event.agent_id !== this.id) return;
+    for (const backlog of this.backlogs) backlog.push(numbered);
+    if (!this.timeline) return;
+    this.timeline = withEvent(this.timeline, numbered);
+    // A model can send a thousand pieces a second, and each drawing parses the whole reply.
+    if (event.type === "reply.grew") this.redraw ??= setTimeout(() => this.show(this.timeline), REDRAW_MS);
+    else this.show(this.timeline);
+  }
+
+  private show(timeline: Timeline | undefined): void {
+    clearTimeout(this.redraw);
+    this.redraw = undefined;
+    this.timeline = timeline;
+    this.shown.value = timeline;
+  }
+}
