@@ -22,8 +22,8 @@ class Installation:
     def __init__(self, env, home, stack):
         self.home = home
         self.env = env | {"RELAY_NODE_HOME": str(home)}
+        self.command = COMMAND
         self.process = None
-        self._stack = stack
         self._portal = stack.enter_context(start_blocking_portal())
         stack.callback(self.stop)
 
@@ -37,7 +37,7 @@ class Installation:
         self.log = self.home.with_suffix(".log")
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [*COMMAND, command, "--json", *flags], env=self.env, cwd="/", stdout=subprocess.PIPE, stderr=log
+                [*self.command, command, "--json", *flags], env=self.env, cwd="/", stdout=subprocess.PIPE, stderr=log
             )
         ready = json.loads(self.process.stdout.readline() or "{}")
         assert "url" in ready, (ready, self.log.read_text())
@@ -63,7 +63,7 @@ class Installation:
 
     def run(self, *arguments, input=None, cwd=None):
         """Run a command as a person would."""
-        argv = [*COMMAND, *map(str, arguments)]
+        argv = [*self.command, *map(str, arguments)]
         return subprocess.run(argv, env=self.env, cwd=cwd or "/", input=input or "", capture_output=True, text=True)
 
     def json(self, *arguments, status=0):

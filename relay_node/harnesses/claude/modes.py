@@ -18,5 +18,5 @@ def level_of(mode: str | None) -> Level | None:
 def inherited_level(mode: str | None) -> tuple[Level, list[Notice]]:
     if level := level_of(mode):
         return level, []
-    why = f"`{mode}` mode has no place on the permission scale" if mode else "permissions are not recorded"
-    return "ask", [Notice("permissions_unknown", f"The source's {why}, so they count as `ask`.")]
+    why = f"`{mode}` mode has no place on the permission scale" if mode else "mode is not recorded"
+    return "ask", [Notice("permissions_unknown", f"The source's {why}, so it counts as `ask`.")]

@@ -1,0 +1,14 @@
+import pytest
+
+from tests.support.core import core_on
+
+
+@pytest.fixture
+async def core(computer):
+    async with core_on(computer) as core:
+        yield core
+
+
+@pytest.fixture
+def source(computer):
+    return computer.converse("claude", "the code word is heron", title="builder")

@@ -1,0 +1,78 @@
+import psutil
+import pytest
+
+from relay_node.access import gate
+from relay_node.agents.sources import Sources
+from relay_node.api.handlers import HANDLERS
+from relay_protocol import jsonrpc
+from relay_protocol.methods import METHODS
+from relay_protocol.routing import CloseCode
+from tests.support.core import AGENT, VIEWER
+
+
+def open_to(role):
+    return {name for name, method in METHODS.items() if role in method.callers}
+
+
+def test_only_these_methods_are_open_to_anyone_but_the_owner():
+    assert HANDLERS.keys() == METHODS.keys()
+    assert open_to("stranger") == {"device.pair"}
+    assert open_to("agent") == {"node.describe", "caller.describe"}
+    assert open_to("viewer") - open_to("agent") == {
+        *("agent.list", "agent.get", "agent.wait", "approval.list"),
+        *("conversation.history", "events.subscribe", "device.pair"),
+    }
+
+
+@pytest.mark.parametrize("caller", [VIEWER, AGENT], ids=lambda caller: caller.role)
+async def test_a_fork_is_refused_before_any_lookup_or_process(source, core, computer, caller, monkeypatch):
+    lookups = []
+    monkeypatch.setattr(Sources, "find", lambda *arguments: lookups.append(arguments))
+    children = psutil.Process().children()
+
+    errors = [await core.error("spawn", caller, fork_from=name, task="secret") for name in ("builder", "nobody")]
+    plain = await core.error("spawn", caller, cli="claude", cwd=str(computer.project))
+
+    assert errors[0] == errors[1] == plain
+    assert (plain["code"], plain["number"]) == ("spawn_fork_refused", 1001)
+    assert (lookups, psutil.Process().children(), await core.call("agent.list")) == ([], children, [])
+    assert [(e["event"], e["caller"]["id"], e["method"]) for e in core.audit(computer)] == [
+        ("refused", caller.id, "spawn")
+    ] * 3
+
+
+@pytest.mark.parametrize("claim", [{"role": "owner"}, {"caller": {"role": "owner", "id": "local"}}, {"owner": True}])
+async def test_nothing_in_a_request_makes_its_caller_the_owner(source, core, claim):
+    fork = {"fork_from": "builder"}
+
+    beside = await core.connect(VIEWER).exchange(jsonrpc.request(1, "spawn", fork) | claim)
+    within = await core.error("spawn", VIEWER, **fork, **claim)
+    [batched] = await core.connect(VIEWER).exchange([jsonrpc.request(1, "spawn", fork) | claim])
+
+    assert beside["error"]["data"]["code"] == batched["error"]["data"]["code"] == "spawn_fork_refused"
+    assert within["code"] == "spawn_invalid_input"
+    assert await core.call("agent.list") == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [jsonrpc.request(1, "node.describe", {}), jsonrpc.request(1, "no.such", {}), b"{", [jsonrpc.request(1, "x", {})]],
+)
+async def test_a_stranger_gets_no_answer_of_any_kind(core, computer, message):
+    stranger = core.connect(gate.STRANGER)
+
+    assert await stranger.exchange(message) is None
+    assert stranger.close_code == CloseCode.NOT_PAIRED
+    assert core.audit(computer)[0]["event"] == "refused"
+
+
+async def test_a_viewer_reads_the_roster_and_learns_of_no_other_conversation(source, core):
+    await core.call("spawn", fork_from="builder", name="scout")
+
+    history = await core.call("conversation.history", VIEWER, source="scout")
+
+    assert history["messages"][0]["text"] == "the code word is heron"
+    hidden, absent = [await core.error("conversation.history", VIEWER, source=name) for name in (source, "nobody")]
+    assert hidden == absent
+    assert hidden["code"] == (await core.error("conversation.list", VIEWER))["code"] == "refused"
+    assert (await core.error("agent.send", VIEWER, agent="scout", text="hello"))["code"] == "refused"

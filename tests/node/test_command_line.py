@@ -1,0 +1,122 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+from relay_node import __version__
+from relay_node.cli import cli as commands
+from tests.support.nodes import COMMAND
+
+
+def output_until(stream, ending):
+    text = ""
+    while ending not in text:
+        chunk = os.read(stream, 4096)
+        assert chunk, text
+        text += chunk.decode(errors="replace")
+    return text
+
+
+def welcome(installation, *flags, terminal=True):
+    """Return what `up` prints."""
+    reader, writer = pty.openpty() if terminal else os.pipe()
+    with subprocess.Popen([*COMMAND, "up", "--port", "0", *flags], env=installation.env, stdout=writer) as process:
+        os.close(writer)
+        try:
+            return output_until(reader, "Ctrl-C")
+        finally:
+            process.terminate()
+            process.wait()
+            os.close(reader)
+
+
+def test_every_command_takes_json():
+    assert [
+        name for name, command in commands.commands.items() if "as_json" not in {p.name for p in command.params}
+    ] == []
+
+
+def test_version_and_a_usage_error(world):
+    person = world.elsewhere()
+
+    assert person.run("--version").stdout == f"relay-node {__version__}\n"
+    assert person.json("fork", status=1)["error"]["code"] == "invalid_input"
+    assert "relay-node up" in person.run("ls").stderr
+
+
+def test_up_with_no_harness_points_to_the_demo_and_keeps_links_out_of_logs(world):
+    printed = welcome(world.elsewhere(), terminal=False)
+
+    assert "nothing to fork" in printed
+    assert "./run demo" in printed
+    assert "#pair=" not in printed
+
+
+def test_up_shows_a_qr_code_only_when_a_phone_could_reach_it(world, computer):
+    here = welcome(world.installation(computer))
+    tunnelled = welcome(world.installation(computer), "--public-url", "https://desk.example.com")
+
+    assert ("#pair=" in here, "█" in here) == (True, False)
+    assert all(f"  {flag}" in here for flag in ("--lan", "--public-url", "--relay"))
+    assert "█" in tunnelled
+    assert "https://desk.example.com/#pair=" in tunnelled
+
+
+def test_a_second_node_on_one_home_is_told_who_holds_it(node):
+    assert f"desk (pid {node.process.pid})" in node.json("up", "--port", "0", status=1)["error"]["message"]
+
+
+def test_doctor_says_what_to_do_with_and_without_a_node(world, computer):
+    computer.misbehave("codex", version="0.1.0")
+    node = world.installation(computer)
+
+    stopped = node.run("doctor")
+    checks = {check["name"]: check for check in node.up().json("doctor")}
+
+    assert stopped.returncode == 1
+    assert "relay-node up" in stopped.stdout
+    assert [checks[name]["status"] for name in ("node", "claude", "codex", "relay")] == ["ok", "ok", "problem", "ok"]
+    assert "npm install -g @openai/codex" in checks["codex"]["advice"]
+
+
+def test_watch_follows_an_agent_until_it_is_removed(node, computer):
+    node.spawn(cli="claude", cwd=computer.project, name="worker")
+    node.ask("worker", "SAY: from before")
+    with subprocess.Popen([*COMMAND, "watch", "@Worker"], env=node.env, stdout=subprocess.PIPE) as watch:
+        output_until(watch.stdout.fileno(), "from before")
+        node.call("agent.send", agent="worker", text="ESCALATE: curl --version\nSAY: all done")
+        shown = output_until(watch.stdout.fileno(), "relay-node approve")
+        node.call("approval.answer", id=node.approval()["id"], decision="deny")
+        shown += output_until(watch.stdout.fileno(), "(completed)")
+        node.call("agent.remove", agent="worker")
+
+    assert watch.returncode == 0
+    assert "worker needs you: Run: curl --version" in shown
+    assert "\nall done\n" in shown
+
+
+def test_a_models_text_cannot_drive_the_terminal(node, computer):
+    hostile = "\x1b]0;title\x07\x1b[2J\x9b1m\u202e"
+    node.spawn(cli="claude", cwd=computer.project, name="worker")
+
+    printed = [
+        node.run(*a).stdout for a in (["send", "worker", f"SAY: {hostile}", "--wait"], ["history", "worker"], ["ls"])
+    ]
+    as_json = node.run("history", "worker", "--json").stdout
+
+    for text in (*printed, as_json):
+        assert "title" in text
+        assert not set(text) & set("\x1b\x07\x9b\u202e")
+    assert json.loads(as_json)[1]["text"] == hostile
+
+
+def test_the_shell_completes_commands_and_agents_names(node, computer):
+    node.spawn(cli="claude", cwd=computer.project, name="worker")
+    script = """eval "$(relay-node completion bash)"
+    try() { COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMPREPLY=(); _relay_node_completion relay-node; echo $COMPREPLY; }
+    try relay-node doc; try relay-node watch wo"""
+    env = node.env | {"PATH": f"{Path(sys.executable).parent}:{node.env['PATH']}"}
+
+    assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == ["doctor", "worker"]
