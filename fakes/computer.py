@@ -1,4 +1,4 @@
-"""A throwaway user account with both harnesses installed, real or fake, and pointed at the scripted model."""
+"""A throwaway user account with every harness installed, real or fake, and pointed at the scripted model."""
 
 import json
 import os
@@ -7,14 +7,32 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from fakes.conversations import AppServerPeer, ClaudeConversation, CodexConversation, Conversation, Options
+from fakes.conversations import (
+    AppServerPeer,
+    ClaudeConversation,
+    CodexConversation,
+    Conversation,
+    Options,
+    PiConversation,
+)
+from fakes.wire import Json
 
-HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
+HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME", "pi": "PI_CODING_AGENT_DIR"}
+CONVERSATIONS: dict[str, Callable[[Path, Mapping[str, str], Options], Conversation]] = {
+    "claude": ClaudeConversation,
+    "codex": CodexConversation,
+    "pi": PiConversation,
+}
+TRANSCRIPTS = {
+    "claude": "projects/*/{}.jsonl",
+    "codex": "*sessions/**/rollout-*{}.jsonl",
+    "pi": "sessions/*/*_{}.jsonl",
+}
 CODEX_CONFIG = """\
 model = "mock-model"
 model_provider = "mock"
@@ -29,6 +47,22 @@ wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
 """
+PI_MODELS = ("mock-model", "mock-other", "claude-sonnet-4-6", "claude-opus-4-6")
+PI_SETTINGS = {
+    "defaultProvider": "mock",
+    "defaultModel": "mock-model",
+    "retry": {"enabled": False},
+    # Pi keeps the last 20,000 tokens as they are, which would be the whole of a test's conversation.
+    "compaction": {"keepRecentTokens": 1},
+}
+
+
+def _pi_providers(url: str) -> Json:
+    model = {"reasoning": True, "input": ["text", "image"], "contextWindow": 200_000}
+    mock = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": "unused"}
+    mock_models = [{"id": id, **model, "compat": {"sendSessionAffinityHeaders": True}} for id in PI_MODELS]
+    # Pi finds Claude Code's key in the environment, and must not take it anywhere else.
+    return {"mock": {**mock, "models": mock_models}, "anthropic": {"baseUrl": url}}
 
 
 class Choices(TypedDict, total=False):
@@ -40,11 +74,11 @@ class Choices(TypedDict, total=False):
     effort: str | None
     mode: str | None  # In the harness's own words: a Claude permission mode or a Codex sandbox mode.
     resume: str | None  # The id of a session to continue.
-    harness_home: Path | None  # A second CLAUDE_CONFIG_DIR or CODEX_HOME, set up on first use.
+    harness_home: Path | None  # A second home for the harness, set up on first use.
 
 
 class Computer:
-    """`programs` maps "claude" and "codex" to the real CLIs to install. Without it, both fakes are installed."""
+    """`programs` maps the name of each harness to the real CLI to install. Without it, the fakes are installed."""
 
     def __init__(self, root: Path, model_url: str, programs: Mapping[str, Path] | None = None) -> None:
         root = root.resolve()
@@ -56,14 +90,15 @@ class Computer:
         self.bin.mkdir()
         self.claude_home = self._set_up("claude", self.home / ".claude")
         self.codex_home = self._set_up("codex", self.home / ".codex")
+        self.pi_home = self._set_up("pi", self.home / ".pi/agent")
 
         if programs is None:
-            for cli in HOME_VARIABLES:
+            for cli in ("claude", "codex"):
                 self._install_fake(cli)
         else:
             for cli, program in programs.items():
                 (self.bin / cli).symlink_to(program.absolute())
-            if node := shutil.which("node"):  # npm's launcher for Codex needs it.
+            if node := shutil.which("node"):  # Pi needs it, and so does npm's launcher for Codex.
                 (self.bin / "node").symlink_to(node)
 
         # Not under `root`, which may be too long for the path of a Unix socket.
@@ -77,6 +112,7 @@ class Computer:
             "ANTHROPIC_BASE_URL": model_url,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "PI_OFFLINE": "1",
         }
 
     def converse(self, cli: str, *prompts: str, **choices: Unpack[Choices]) -> str:
@@ -100,7 +136,7 @@ class Computer:
             mode=choices.get("mode"),
             resume=choices.get("resume"),
         )
-        conversation = (ClaudeConversation if cli == "claude" else CodexConversation)(self.bin / cli, env, options)
+        conversation = CONVERSATIONS[cli](self.bin / cli, env, options)
         with conversation.peer as peer:
             try:
                 conversation.start()
@@ -110,8 +146,7 @@ class Computer:
                     peer.process.terminate()
 
     def transcript(self, cli: str, session_id: str, harness_home: Path | None = None) -> Path:
-        pattern = f"projects/*/{session_id}.jsonl" if cli == "claude" else f"*sessions/**/rollout-*{session_id}.jsonl"
-        for path in (harness_home or self._home_of(cli)).glob(pattern):
+        for path in (harness_home or self._home_of(cli)).glob(TRANSCRIPTS[cli].format(session_id)):
             return path
         raise FileNotFoundError(f"{cli} has no transcript of {session_id}")
 
@@ -125,12 +160,15 @@ class Computer:
         (self._home_of(cli) / "fake.json").write_text(json.dumps(settings))
 
     def _home_of(self, cli: str) -> Path:
-        return {"claude": self.claude_home, "codex": self.codex_home}[cli]
+        return {"claude": self.claude_home, "codex": self.codex_home, "pi": self.pi_home}[cli]
 
     def _set_up(self, cli: str, home: Path) -> Path:
         home.mkdir(parents=True, exist_ok=True)
         if cli == "codex" and not (config := home / "config.toml").exists():
             config.write_text(CODEX_CONFIG.format(url=self._model_url))
+        if cli == "pi" and not (models := home / "models.json").exists():
+            models.write_text(json.dumps({"providers": _pi_providers(self._model_url)}))
+            (home / "settings.json").write_text(json.dumps(PI_SETTINGS))
         return home
 
     def _install_fake(self, cli: str) -> None:

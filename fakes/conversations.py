@@ -218,3 +218,40 @@ class CodexConversation(Conversation):
                     self.peer.send({"id": request_id, "result": {"answers": answers}})
                 case {"id": request_id}:
                     self.peer.send({"id": request_id, "result": {"decision": "accept"}})
+
+
+class PiConversation(Conversation):
+    """Pi has no permissions, so it has no `mode`."""
+
+    def __init__(self, program: Path, env: Mapping[str, str], options: Options) -> None:
+        self._title = options.title
+        home = Path(env.get("PI_CODING_AGENT_DIR") or f"{env['HOME']}/.pi/agent")
+        flags = {
+            "mode": "rpc",
+            "session": options.resume and next(home.glob(f"sessions/*/*_{options.resume}.jsonl")),
+            # Pi names a folder after the whole path, and does not start where that name is too long.
+            "session-dir": home / "sessions/deep" if len(bytes(options.cwd)) > 250 else None,
+            "model": options.model and f"mock/{options.model}",
+            "thinking": options.effort,
+        }
+        arguments = [word for flag, value in flags.items() if value for word in (f"--{flag}", value)]
+        self.peer = Peer([program, *arguments], options.cwd, env)
+
+    def call(self, command: str, **fields: object) -> Json:
+        self.peer.send({"type": command, **fields})
+        reply = self.peer.expect(lambda message: message.get("command") == command)
+        if not reply["success"]:
+            raise HarnessFailed(reply["error"])
+        return dict(reply.get("data") or {})
+
+    def start(self) -> None:
+        self.session_id = self.call("get_state")["sessionId"]
+        if self._title is not None:
+            self.call("set_session_name", name=self._title)
+
+    def _send(self, prompt: str) -> None:
+        self.call("prompt", message=prompt)
+
+    def _await_reply(self) -> str:
+        reply = self.peer.expect(lambda message: message.get("type") == "agent_end")["messages"][-1]
+        return str(reply.get("errorMessage") or "".join(block.get("text", "") for block in reply["content"]))

@@ -1,4 +1,4 @@
-"""A scripted model behind both the Anthropic and the OpenAI API. `script.py` describes the language."""
+"""A scripted model behind the Anthropic API and both OpenAI APIs. `script.py` describes the language."""
 
 from fakes.models.request import ModelRequest
 from fakes.models.server import ModelServer

@@ -7,11 +7,11 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
-from fakes.models import anthropic, openai, script
+from fakes.models import anthropic, completions, openai, script
 from fakes.models.request import ModelRequest
 from fakes.wire import Json, encode
 
-APIS = {"/v1/messages": anthropic, "/v1/responses": openai}
+APIS = {"/v1/messages": anthropic, "/v1/responses": openai, "/v1/chat/completions": completions}
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -105,6 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
         for event in events:
-            self.wfile.write(b"event: %s\ndata: %s\n" % (event["type"].encode(), encode(event)))
-            if hold is not None and "delta" in event:
+            name = b"event: %s\n" % event["type"].encode() if "type" in event else b""
+            self.wfile.write(b"%sdata: %s\n" % (name, encode(event)))
+            if hold is not None and ("delta" in event or "choices" in event):
                 self.server._hold(hold)

@@ -13,7 +13,7 @@ from relay_node.client import Client
 from relay_protocol import methods
 
 COMMAND = [sys.executable, "-m", "relay_node"]
-REAL_CLIS = {cli: Path(__file__).parents[1] / "harness-clis/node_modules/.bin" / cli for cli in ("claude", "codex")}
+REAL_CLIS = {c: Path(__file__).parents[1] / "harness-clis/node_modules/.bin" / c for c in ("claude", "codex", "pi")}
 
 
 class Installation:

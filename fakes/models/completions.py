@@ -1,0 +1,62 @@
+"""The OpenAI Chat Completions API, as Pi uses it."""
+
+import json
+from collections.abc import Iterator
+from email.message import Message
+
+from fakes.models.request import ModelRequest, Part
+from fakes.models.script import Answer, Call
+from fakes.wire import Json, new_id
+
+REMINDERS = ("The conversation history before this point was compacted", "The following is a summary of a branch")
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+
+
+def read(body: Json, headers: Message) -> ModelRequest:
+    return ModelRequest(
+        body=body,
+        model=body["model"],
+        effort=body.get("reasoning_effort"),
+        session_id=headers["x-session-affinity"],
+        parts=tuple(part for message in body["messages"] for part in _parts(message)),
+    )
+
+
+def _parts(message: Json) -> Iterator[Part]:
+    content, role = message.get("content") or [], message["role"]
+    if role in ("system", "developer"):
+        return
+    for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        if block["type"] == "image_url":
+            yield Part("image")
+        elif role == "tool":
+            yield Part("result", block["text"])
+        else:
+            typed = role == "user" and not block["text"].startswith(REMINDERS)
+            yield Part("prompt" if typed else "context", block["text"])
+
+
+def translate(word: str, argument: str, request: ModelRequest) -> list[Call] | str:
+    match word:
+        case "WRITE":
+            path, _, text = argument.partition(" ")
+            return [Call("write", {"path": path, "content": text})]
+        case "ASK" | "PLAN":
+            return argument  # Pi has no tool for either.
+    return [Call("bash", {"command": argument})]
+
+
+def failure(status: int) -> Json:
+    return {"error": {"type": "invalid_request_error", "message": f"scripted failure {status}"}}
+
+
+def events(request: ModelRequest, answer: Answer) -> Iterator[Json]:
+    chunk = {"id": new_id("chatcmpl"), "object": "chat.completion.chunk", "model": request.model}
+    deltas: list[Json] = [{"role": "assistant", "content": piece} for piece in answer.pieces()]
+    if answer.call:
+        function = {"name": answer.call.tool, "arguments": json.dumps(answer.call.arguments)}
+        deltas.append({"tool_calls": [{"index": 0, "id": new_id("call"), "type": "function", "function": function}]})
+    for delta in deltas:
+        yield {**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    reason = "tool_calls" if answer.call else "stop"
+    yield {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": USAGE}

@@ -1,0 +1,44 @@
+"""Pi's command line. Model and thinking level are only ever set here: Pi's RPC setters rewrite its settings."""
+
+import re
+from pathlib import Path
+
+from relay_node.harnesses.interface import Profile
+from relay_node.harnesses.pi.entries import read_header
+from relay_node.harnesses.program import HarnessError
+
+EXTENSION = Path(__file__).with_name("extension.js")
+_MAX_NAME_BYTES = 255
+
+
+def for_profile(profile: Profile) -> list[str]:
+    arguments = ["--extension", str(EXTENSION), f"--relay-node-permissions={profile.permissions}"]
+    if profile.model:
+        provider = None if "/" in profile.model else profile.provider
+        arguments += ["--model", f"{provider}/{profile.model}" if provider else profile.model]
+    if profile.effort:
+        arguments += ["--thinking", profile.effort]
+    return arguments
+
+
+def model_name(provider: str, model_id: str) -> str:
+    """A profile's name for a model. One with a slash in it always starts with its provider."""
+    return f"{provider}/{model_id}" if "/" in model_id else model_id
+
+
+def to_open(file: Path) -> list[str]:
+    # Pi would overwrite such a file with an empty conversation.
+    if read_header(file) is None:
+        raise HarnessError(f"{file} does not begin as a Pi conversation does, so it was not opened.")
+    return ["--session", str(file)]
+
+
+def to_fork(file: Path) -> list[str]:
+    return ["--fork", str(file), "--session-dir", str(file.parent)]
+
+
+def to_begin(home: Path, cwd: Path, chosen_folder: Path | None) -> list[str]:
+    """Name the folder that Pi would, cut to a length that exists. A project's own choice could not be found again."""
+    name = f"--{re.sub(r'[/:]', '-', str(cwd).removeprefix('/'))}--".replace("\\", "-")
+    usual = home / "sessions" / name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
+    return ["--session-dir", str(chosen_folder or usual)]

@@ -1,0 +1,70 @@
+"""Pi's open dialogs: tool calls that our extension holds back, and what the person's own extensions ask."""
+
+import json
+
+import msgspec
+
+from relay_node.harnesses import display, jsonl
+from relay_node.harnesses.interface import Listener
+from relay_node.harnesses.pi.tools import Call
+from relay_node.harnesses.wire import Json
+from relay_protocol.messages import AnswerParams, Ask, Choice, Question
+
+METHODS = ("confirm", "select", "input", "editor")
+_CALL = msgspec.json.Decoder(Call)
+_ALLOWED = json.dumps({"allow": True})
+
+
+class Dialogs:
+    """Each method returns what to send to Pi."""
+
+    def __init__(self, listener: Listener, cwd: str) -> None:
+        self._listener = listener
+        self._cwd = cwd
+        self._open: dict[str, Call | Json] = {}
+        self.granted: set[str] = set()
+
+    def opened(self, key: str, request: Json) -> Json | None:
+        """None if it is now for the owner to answer."""
+        if (request["method"], request.get("title")) != ("input", "relay-node"):
+            self._open[key] = request
+            self._listener.asked(key, _ask_for(request))
+            return None
+        call = jsonl.decode(request["placeholder"].encode(), _CALL)
+        if call is None:
+            return _response(key, cancelled=True)
+        if call.grant in self.granted:
+            return _response(key, value=_ALLOWED)
+        self._open[key] = call
+        self._listener.asked(key, call.ask(self._cwd))
+        return None
+
+    def answer(self, key: str, answer: AnswerParams) -> Json:
+        asked, allowed = self._open.pop(key), answer.decision != "deny"
+        if isinstance(asked, Call):
+            if answer.decision == "allow_session":
+                self.granted.add(asked.grant)
+            return _response(key, value=json.dumps({"allow": allowed, "reason": answer.reason}))
+        if asked["method"] == "confirm":
+            return _response(key, confirmed=allowed)
+        words = [word for words in (answer.answers or {}).values() for word in words]
+        return _response(key, value=", ".join(words)) if allowed else _response(key, cancelled=True)
+
+    def cancel_all(self) -> list[Json]:
+        keys, self._open = list(self._open), {}
+        for key in keys:
+            self._listener.withdrawn(key)
+        return [_response(key, cancelled=True) for key in keys]
+
+
+def _ask_for(request: Json) -> Ask:
+    title = str(request.get("title") or "An extension asks")
+    if request["method"] == "confirm":
+        return Ask("tool", display.one_line(title), f"{title}\n{request.get('message') or ''}".strip())
+    choices = [Choice(str(option)) for option in request.get("options") or []]
+    question = Question("answer", title, choices)
+    return Ask("question", display.one_line(title), str(request.get("prefill") or ""), questions=(question,))
+
+
+def _response(key: str, **fields: object) -> Json:
+    return {"type": "extension_ui_response", "id": key, **fields}

@@ -1,0 +1,119 @@
+"""The lines of a Pi session file. Its RPC events carry messages of the same shape."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from relay_node.harnesses import jsonl
+
+_MAX_HEADER_BYTES = 64 * 1024
+
+
+class Header(msgspec.Struct, rename="camel"):
+    type: str
+    id: str
+    cwd: str = ""
+    parent_session: str | None = None
+
+
+class Block(msgspec.Struct):
+    type: str
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    arguments: Any = None
+
+
+class Usage(msgspec.Struct, rename="camel"):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    total_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.total_tokens or self.input + self.output + self.cache_read + self.cache_write
+
+
+class Tag(msgspec.Struct):
+    """What our extension adds to a message."""
+
+    id: str
+    window: int | None = None
+
+
+class Said(msgspec.Struct, rename="camel"):
+    """Pi's own message: from the user, the model, a tool, or a command that the person ran with `!`."""
+
+    role: str
+    content: str | list[Block] = ""
+    relay_node: Tag | None = None
+    provider: str = ""
+    model: str = ""
+    usage: Usage | None = None
+    stop_reason: str = ""
+    error_message: str | None = None
+    tool_call_id: str = ""
+    is_error: bool = False
+    command: str = ""
+    output: str = ""
+    exit_code: int | None = None
+
+    def blocks(self, kind: str) -> list[Block]:
+        return [] if isinstance(self.content, str) else [block for block in self.content if block.type == kind]
+
+
+class Link(msgspec.Struct, rename="camel"):
+    """An entry's place in the tree."""
+
+    type: str
+    id: str
+    parent_id: str | None
+
+
+class Entry(Link):
+    timestamp: str | None = None
+    message: Said | None = None
+    content: str | list[Block] = ""
+    display: bool = False
+    name: str | None = None
+    provider: str = ""
+    model_id: str = ""
+    thinking_level: str | None = None
+    first_kept_entry_id: str | None = None
+    tokens_before: int = 0
+
+    @property
+    def message_id(self) -> str:
+        return self.message.relay_node.id if self.message and self.message.relay_node else self.id
+
+
+_HEADER = msgspec.json.Decoder(Header)
+_LINK = msgspec.json.Decoder(Link)
+_ENTRY = msgspec.json.Decoder(Entry)
+
+
+def read_header(path: Path) -> Header | None:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        header = jsonl.decode(file.readline(_MAX_HEADER_BYTES), _HEADER)
+        return header if header and header.type == "session" else None
+    return None
+
+
+def read_link(line: bytes) -> Link | None:
+    return jsonl.decode(line, _LINK)
+
+
+def read_entry(line: bytes) -> Entry | None:
+    """An entry whose other fields have changed shape still holds the tree together."""
+    if entry := jsonl.decode(line, _ENTRY):
+        return entry
+    link = read_link(line)
+    return Entry("unknown", link.id, link.parent_id) if link else None
+
+
+def text_of(content: str | list[Block]) -> str:
+    return content if isinstance(content, str) else "\n".join(block.text for block in content if block.type == "text")

@@ -1,0 +1,37 @@
+"""A fork of a file that is too big for Pi's own `--fork`, which reads it into a single string."""
+
+import os
+import uuid
+from array import array
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from relay_node.harnesses.pi.tree import Chain
+
+# Node.js holds no string of 512 MiB, and Pi needs five times a file's size in memory well before that.
+MAX_NATIVE_BYTES = 256 * 2**20
+
+
+def write_excerpt(source: Path, leaf: str, cwd: Path) -> Path:
+    """Make a conversation beside `source` out of the entries that the model remembers at `leaf`."""
+    chain = Chain(source, leaf)
+    offsets = array("Q", (chain.offset for _ in chain.remembered()))
+    id, now = str(uuid.uuid4()), datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    header = {"type": "session", "version": 3, "id": id, "timestamp": now, "cwd": str(cwd)}
+    excerpt = source.with_name(f"{now.replace(':', '-').replace('.', '-')}_{id}.jsonl")
+    try:
+        with source.open("rb") as old, open(excerpt, "xb", opener=_private) as new:
+            new.write(msgspec.json.encode(header | {"parentSession": str(source)}) + b"\n")
+            for offset in reversed(offsets):
+                old.seek(offset)
+                new.write(old.readline().rstrip(b"\n") + b"\n")
+    except BaseException:
+        excerpt.unlink(missing_ok=True)
+        raise
+    return excerpt
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

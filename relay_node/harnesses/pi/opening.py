@@ -1,0 +1,40 @@
+"""How Pi is brought to the conversation, and the place in it, that a launch asks for."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from relay_node.harnesses.interface import Launch, Resume
+from relay_node.harnesses.pi import arguments, excerpt, tree
+from relay_node.harnesses.pi.transcripts import START
+from relay_node.harnesses.program import HarnessError
+from relay_node.harnesses.wire import Json
+
+
+@dataclass(frozen=True)
+class Opening:
+    """`place` is for our extension to move to. `made` is a file that was written for this launch."""
+
+    arguments: list[str]
+    place: Json = field(default_factory=dict)
+    made: Path | None = None
+
+
+def prepare(launch: Launch, chosen_folder: Path | None) -> Opening:
+    """It blocks."""
+    if (origin := launch.origin) is None:
+        return Opening(arguments.to_begin(launch.home, launch.cwd, chosen_folder))
+    file = origin.transcript.path
+    try:
+        # Named even at the tip: Pi would start blank after a last record that has no place in the tree.
+        leaf = origin.mark or tree.leaf_of(origin.transcript)
+        place = {"leaf": None if leaf == START else leaf}
+        if isinstance(origin, Resume):
+            return Opening(arguments.to_open(file), place)
+        if leaf in (None, START) or file.stat().st_size <= excerpt.MAX_NATIVE_BYTES:
+            return Opening(arguments.to_fork(file), place)
+        made = excerpt.write_excerpt(file, leaf, launch.cwd)
+        return Opening(arguments.to_open(made), place, made)
+    except LookupError:
+        raise HarnessError(f"{file} has no branch {origin.transcript.branch}.") from None
+    except OSError as error:
+        raise HarnessError(f"{file} could not be opened: {error.strerror}.") from error

@@ -1,0 +1,45 @@
+"""The `pi` program, where it differs from the other harnesses."""
+
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from relay_node.harnesses.pi import settings
+from relay_node.harnesses.program import HarnessError, Program
+from relay_node.home import expand
+
+
+class _Package(msgspec.Struct):
+    name: str
+    version: str
+
+
+class PiProgram(Program):
+    async def output(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+        if arguments == ("--version",) and (version := self._packaged_version()):
+            return subprocess.CompletedProcess(arguments, 0, version.encode(), b"")
+        output = await super().output(*arguments)
+        if output.returncode == 0:
+            output.stdout += output.stderr  # Away from a terminal, Pi prints everything to stderr.
+        return output
+
+    def logged_out(self, provider: str | None = None) -> HarnessError:
+        where = f" to {provider}" if provider else ""
+        return HarnessError(f"Pi is not logged in{where}. Run `pi` on the computer, and type /login.")
+
+    def chosen_session_folder(self, home: Path) -> Path | None:
+        """The one folder in which the person has told Pi to keep every conversation, if they have."""
+        from_environment = self.environ.get("PI_CODING_AGENT_SESSION_DIR") if home == self.homes[0] else None
+        chosen = from_environment or settings.session_folder(home)
+        return expand(chosen, self._user_home) if chosen and chosen.startswith(("/", "~")) else None
+
+    def _packaged_version(self) -> str | None:
+        """Pi takes seconds to print its version, and npm keeps it next to the program."""
+        with suppress(OSError, msgspec.DecodeError):
+            manifest = self.path().resolve().parent.parent / "package.json"
+            package = msgspec.json.decode(manifest.read_bytes(), type=_Package)
+            if package.name == self.package:
+                return package.version
+        return None

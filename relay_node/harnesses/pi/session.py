@@ -1,0 +1,224 @@
+"""One `pi --mode rpc` process."""
+
+import json
+import uuid
+from collections import deque
+from pathlib import Path
+from typing import Self
+
+import anyio
+import msgspec
+
+from relay_node.harnesses.interface import Launch, Listener, Profile, Prompt, Resume
+from relay_node.harnesses.pi import arguments, dialogs
+from relay_node.harnesses.pi.opening import Opening, prepare
+from relay_node.harnesses.pi.program import PiProgram
+from relay_node.harnesses.pi.turn import MAY_BE_THE_END, Turn
+from relay_node.harnesses.program import HarnessError
+from relay_node.harnesses.wire import REPLY_SECONDS, START_SECONDS, Json, Wire
+from relay_protocol.messages import AgentOptions, AnswerParams, ModelOption, SlashCommand
+
+_OUR_COMMAND = "relay-node"
+_THINKING_LEVELS = ("off", "minimal", "low", "medium", "high")
+# The ids of requests whose replies `_handle` deals with, and nobody waits for.
+_WORK, _STATE = "work", "state"
+
+
+class PiSession:
+    def __init__(self, program: PiProgram, wire: Wire, launch: Launch, listener: Listener, opening: Opening) -> None:
+        self.session_id = ""
+        self.profile = launch.profile
+        self._program = program
+        self._wire = wire
+        self._launch = launch
+        self._listener = listener
+        self._opening = opening
+        self._made = opening.made
+        self._dialogs = dialogs.Dialogs(listener, str(launch.cwd))
+        self._turn: Turn | None = None
+        # One at a time: Pi loses a prompt that comes while it is taking another, or while it compacts.
+        self._work: deque[list[Json]] = deque()
+        self._pending: dict[str, str] = {}
+        self._states_awaited = 0
+        self._order_error: str | None = None
+
+    @classmethod
+    async def start(cls, program: PiProgram, launch: Launch, listener: Listener) -> Self:
+        opening = await anyio.to_thread.run_sync(lambda: prepare(launch, program.chosen_session_folder(launch.home)))
+        argv = ["--mode", "rpc", *opening.arguments, *arguments.for_profile(launch.profile)]
+        try:
+            child = await program.start(argv, launch.home, launch.cwd, launch.agent_id)
+        except BaseException:
+            if opening.made:
+                opening.made.unlink()
+            raise
+        return cls(program, Wire(program.label, child), launch, listener, opening)
+
+    @property
+    def pid(self) -> int:
+        return self._wire.child.pid
+
+    async def run(self) -> str:
+        return await self._wire.run(self._handle)
+
+    async def open(self) -> None:
+        origin = self._launch.origin
+        state = await self._call({"type": "get_state"}, START_SECONDS)
+        self.session_id = state["sessionId"]
+        if not isinstance(origin, Resume):
+            self._made = Path(state["sessionFile"])
+        elif self.session_id != origin.transcript.session_id:
+            raise HarnessError(f"Pi opened the conversation {self.session_id}, not {origin.transcript.session_id}.")
+        model, usable = state.get("model") or {}, {model["provider"] for model in await self._models()}
+        if model.get("provider") not in usable:
+            raise self._program.logged_out(model.get("provider") if usable else None)
+        # Without it nothing would be put to the owner, and our orders would go to the model.
+        if _OUR_COMMAND not in [command["name"] for command in await self._commands()]:
+            raise HarnessError("Pi did not load relay-node's extension, so it would have run without permissions.")
+        await self._order("open", START_SECONDS, **self._opening.place)
+        if not isinstance(origin, Resume):
+            await self._call({"type": "set_session_name", "name": self._launch.title})
+        name = arguments.model_name(model["provider"], model["id"])
+        self.profile = Profile(self.profile.permissions, name, state["thinkingLevel"], model["provider"])
+
+    async def brief(self, text: str) -> None:
+        await self._order("brief", text=text)
+
+    async def send(self, prompt: Prompt) -> None:
+        if prompt.text.partition(" ")[0] == f"/{_OUR_COMMAND}":
+            raise HarnessError(f"/{_OUR_COMMAND} is the node's own command, and cannot be sent as a message.")
+        request: Json = {"id": _WORK, "type": "prompt", "message": prompt.text, "streamingBehavior": "steer"}
+        if prompt.images:
+            request["images"] = [{"type": "image", "mimeType": i.media_type, "data": i.data} for i in prompt.images]
+        await self._begin([_order_request("announce", id=prompt.id), request])
+
+    async def compact(self) -> None:
+        await self._begin([{"id": _WORK, "type": "compact"}])
+
+    async def answer(self, key: str, answer: AnswerParams) -> None:
+        await self._wire.send(self._dialogs.answer(key, answer))
+
+    async def interrupt(self) -> None:
+        while len(self._work) > 1:
+            self._work.pop()
+        # The abort goes first, or the model would be asked what to do about a call that was not allowed.
+        for request in [{"type": "abort"}, *self._dialogs.cancel_all()]:
+            await self._wire.send(request)
+
+    async def configure(self, profile: Profile) -> bool:
+        if msgspec.structs.replace(self.profile, permissions=profile.permissions) != profile:
+            return False
+        await self._order("permit", level=profile.permissions)
+        self._dialogs.granted.clear()
+        self.profile = profile
+        return True
+
+    async def options(self) -> AgentOptions:
+        models = [self._option_for(model) for model in await self._models()]
+        commands = [SlashCommand(c["name"], c.get("description") or "") for c in await self._commands()]
+        return AgentOptions(models, [command for command in commands if command.name != _OUR_COMMAND])
+
+    async def discard(self) -> None:
+        await self.close()
+        if self._made:
+            self._made.unlink(missing_ok=True)
+
+    async def close(self) -> None:
+        await self._wire.close()
+
+    def _option_for(self, model: Json) -> ModelOption:
+        provider = model["provider"]
+        own = provider == self.profile.provider
+        name = arguments.model_name(provider, model["id"]) if own else f"{provider}/{model['id']}"
+        # A model's map takes a level away with null, and adds those beyond the usual ones.
+        levels = dict.fromkeys(_THINKING_LEVELS, "") | (model.get("thinkingLevelMap") or {})
+        efforts = [level for level, sent in levels.items() if sent is not None] if model.get("reasoning") else []
+        return ModelOption(name, model.get("name") or model["id"], provider, efforts)
+
+    async def _models(self) -> list[Json]:
+        return list((await self._call({"type": "get_available_models"}))["models"])
+
+    async def _commands(self) -> list[Json]:
+        return list((await self._call({"type": "get_commands"}))["commands"])
+
+    async def _call(self, request: Json, seconds: float = REPLY_SECONDS) -> Json:
+        id = str(uuid.uuid4())
+        self._pending[id] = request["type"]
+        try:
+            reply = await self._wire.request(id, request | {"id": id}, seconds)
+        finally:
+            del self._pending[id]
+        if not reply.get("success"):
+            raise HarnessError(f"Pi refused: {reply.get('error')}")
+        return reply.get("data") or {}
+
+    async def _order(self, order: str, seconds: float = REPLY_SECONDS, **details: object) -> None:
+        """Have our extension do something. Pi reports its failure as an event, and then replies with success."""
+        self._order_error = None
+        await self._call(_order_request(order, **details), seconds)
+        if self._order_error:
+            raise HarnessError(f"Pi refused: {self._order_error}.")
+
+    async def _begin(self, work: list[Json]) -> None:
+        """Pi's reply is not waited for: it may come only after a compaction, or after the owner answers a dialog."""
+        self._turn = self._turn or Turn(self._listener)
+        self._work.append(work)
+        if len(self._work) == 1:
+            for request in work:
+                await self._wire.send(request)
+
+    def _handle(self, message: Json) -> None:
+        match message:
+            case {"type": "response"}:
+                self._handle_reply(message)
+            case {"type": "extension_ui_request", "id": str(key), "method": method} if method in dialogs.METHODS:
+                if response := self._dialogs.opened(key, message):
+                    self._wire.send_next(response)
+            case {"type": "extension_error", "extensionPath": str(source), "error": str(error)}:
+                if source == f"command:{_OUR_COMMAND}":
+                    self._order_error = error
+                elif source.startswith("command:") and self._turn:
+                    self._turn.fail(error)
+            case {"type": str(kind)}:
+                if kind in ("agent_start", "compaction_start"):
+                    self._turn = self._turn or Turn(self._listener)
+                if self._turn:
+                    self._turn.follow(message)
+                if kind in MAY_BE_THE_END:
+                    self._ask_for_state()
+
+    def _handle_reply(self, reply: Json) -> None:
+        id = reply.get("id")
+        if id == _WORK:
+            self._work.popleft()
+            if self._turn and not reply["success"]:
+                self._turn.fail(reply["error"])
+            for request in self._work[0] if self._work else []:
+                self._wire.send_next(request)
+            self._ask_for_state()
+        elif id == _STATE:
+            self._handle_state(reply["data"])
+        elif id:
+            self._wire.replies.deliver(id, reply)
+        elif not reply["success"]:  # The refusal of a command that Pi does not know has no id.
+            for waiting in [id for id, command in self._pending.items() if command == reply["command"]]:
+                self._wire.replies.deliver(waiting, reply)
+
+    def _ask_for_state(self) -> None:
+        self._states_awaited += 1
+        self._wire.send_next({"id": _STATE, "type": "get_state"})
+
+    def _handle_state(self, state: Json) -> None:
+        self._states_awaited -= 1
+        if state["sessionId"] != self.session_id:  # An extension's command can start or switch conversations.
+            self.session_id = state["sessionId"]
+            self._listener.conversation_changed(self.session_id)
+        if (turn := self._turn) and turn.is_over(state) and not self._work and not self._states_awaited:
+            self._turn = None
+            for response in self._dialogs.cancel_all():
+                self._wire.send_next(response)
+            self._listener.turn_ended(turn.result)
+
+
+def _order_request(order: str, **details: object) -> Json:
+    return {"type": "prompt", "message": f"/{_OUR_COMMAND} {json.dumps({'do': order, **details})}"}

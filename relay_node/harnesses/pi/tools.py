@@ -1,0 +1,76 @@
+"""Pi's tools, described for the person who watches or approves them."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from relay_node.harnesses import display
+from relay_protocol.messages import Ask
+
+_SUBJECT_KEYS = ("command", "pattern", "path", "url", "query")
+
+
+class Call(msgspec.Struct, rename="camel"):
+    """A call that our extension holds back. `target` is the file that an edit would really change, if it is sure."""
+
+    tool: str
+    input: dict[str, Any]
+    built_in: bool
+    target: str | None = None
+
+    def ask(self, cwd: str) -> Ask:
+        exactly = detail(self.tool, self.input)
+        if self.built_in and self.tool == "bash":
+            return Ask("command", display.one_line(f"Run: {exactly}"), exactly, cwd=cwd)
+        if self.built_in and (change := diff(self.tool, self.input)) is not None:
+            verb, file = "Create or overwrite" if self.tool == "write" else "Edit", self.target or exactly
+            return Ask("edit", display.one_line(f"{verb} {file}"), file, change, cwd)
+        return Ask("tool", display.one_line(f"Use {self.tool} {_subject(self.input)}"), _spelled(self.input), cwd=cwd)
+
+    @property
+    def grant(self) -> str:
+        """What "allow for the session" covers: the same command, edits to the same file, or the very same call."""
+        if self.target:
+            return f"file {self.target}"
+        effective = self.input["command"] if self.built_in and self.tool == "bash" else self.input
+        return json.dumps([self.tool, effective], sort_keys=True)
+
+
+def title(tool: str, arguments: object) -> str:
+    return _subject(arguments) if tool == "bash" else f"{tool} {_subject(arguments)}".strip()
+
+
+def detail(tool: str, arguments: object) -> str:
+    """All that the call would do, except what `diff` shows."""
+    match tool, arguments:
+        case ("bash", {"command": str(text)}) | ("edit" | "write", {"path": str(text)}):
+            return text
+    return _spelled(arguments)
+
+
+def diff(tool: str, arguments: object) -> str | None:
+    match tool, arguments:
+        case "write", {"path": str(path), "content": str(content)}:
+            return display.unified_diff(path, "", content)
+        case "edit", {"path": str(path), "edits": list(edits)}:
+            return "\n".join(_replacement(path, edit) for edit in edits)
+        case "edit", {"path": str(path)}:
+            return _replacement(path, arguments)
+    return None
+
+
+def _replacement(path: str, edit: object) -> str:
+    match edit:
+        case {"oldText": str(old), "newText": str(new)}:
+            return display.unified_diff(path, old, new)
+    return ""
+
+
+def _subject(arguments: object) -> str:
+    given = arguments if isinstance(arguments, dict) else {}
+    return next((str(given[key]) for key in _SUBJECT_KEYS if key in given), "")
+
+
+def _spelled(arguments: object) -> str:
+    return json.dumps(arguments, indent=2, ensure_ascii=False)

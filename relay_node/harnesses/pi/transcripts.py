@@ -1,0 +1,154 @@
+"""Pi's conversations on disk."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from relay_node.harnesses import jsonl
+from relay_node.harnesses.interface import Branch, Context, Inheritance, Profile, Summary, Transcript
+from relay_node.harnesses.pi import messages, settings, tree
+from relay_node.harnesses.pi.arguments import model_name
+from relay_node.harnesses.pi.entries import Entry, read_entry, read_header
+from relay_node.harnesses.pi.tree import Chain
+from relay_protocol.messages import ConversationState, Message, Notice
+
+START = "start"
+"""The mark of the place before every entry. Any other mark is the id of the last entry to keep."""
+
+_FILE_NAME = re.compile(r"[^_]+_(?P<id>.+)\.jsonl")
+_END_BYTES = 2**20
+_UNKNOWN_PERMISSIONS = Notice(
+    "permissions_unknown", "Pi has no permissions of its own to inherit, so this agent asks before it changes anything."
+)
+_BROKEN = Notice(
+    "history_incomplete",
+    "The source's transcript has a damaged record, so this agent does not remember what was said before it.",
+)
+
+
+class PiTranscripts:
+    # Nothing ties a Pi process to a file: no lock, no open handle, nothing on its command line.
+    when_unreported: ConversationState = "unknown"
+
+    def __init__(self, homes: list[Path], chosen_folder: Callable[[Path], Path | None]) -> None:
+        self._homes = homes
+        self._chosen_folder = chosen_folder
+
+    def scan(self) -> list[Transcript]:
+        return [found for home in self._homes for found in self._ending_in(home, ".jsonl")]
+
+    def find(self, home: Path, session_id: str) -> list[Transcript]:
+        return [found for found in self._ending_in(home, f"_{session_id}.jsonl") if found.session_id == session_id]
+
+    def summarize(self, transcript: Transcript, earlier: Summary | None = None) -> Summary:
+        path = transcript.path
+        read_to = jsonl.whole_lines_end(path)
+        # Until its first prompt is written, a file is all head.
+        known = earlier if earlier and earlier.first_prompt else _summarize_head(path)
+        title, last_words = _summarize_tail(path, known.read_to)
+        return Summary(
+            known.cwd,
+            known.title if title is None else title or None,
+            known.first_prompt,
+            last_words or known.last_words,
+            read_to=read_to,
+        )
+
+    def titles(self, home: Path) -> Mapping[str, str]:
+        return {}
+
+    def messages(self, transcript: Transcript) -> Iterator[Message]:
+        return messages.newest_first(Chain.of(transcript))
+
+    def inheritance(self, transcript: Transcript, before: str | None) -> Inheritance:
+        inherited = Chain.of(transcript)
+        profile = _profile_of(inherited)
+        cut_before = mark = None
+        if before:
+            prompt = tree.prompt_entry(transcript.path, before)
+            [cut_before], mark = messages.messages_in(prompt, {}), prompt.parent_id or START
+            inherited = Chain(transcript.path, prompt.id)
+        for _ in inherited.remembered():
+            if inherited.broken:
+                break
+        warnings = (_UNKNOWN_PERMISSIONS, _BROKEN) if inherited.broken else (_UNKNOWN_PERMISSIONS,)
+        return Inheritance(profile, warnings, cut_before, mark)
+
+    def branches(self, transcript: Transcript) -> list[Branch]:
+        return tree.branches_in(transcript.path)
+
+    def context(self, transcript: Transcript) -> Context | None:
+        for entry in Chain.of(transcript):
+            if entry.type == "compaction":
+                break
+            if (said := entry.message) and said.usage and said.usage.tokens:
+                window = said.relay_node.window if said.relay_node else None
+                window = window or settings.declared_window(transcript.home, said.provider, said.model)
+                return Context(said.usage.tokens, window)
+        return None
+
+    def is_held(self, transcript: Transcript, own_pid: int | None) -> bool:
+        return False
+
+    def live(self) -> dict[Transcript, ConversationState]:
+        return {}
+
+    def _ending_in(self, home: Path, ending: str) -> Iterator[Transcript]:
+        folders = [Path(project.path) for project in _listing(home / "sessions")]
+        if (chosen := self._chosen_folder(home)) and chosen not in folders:
+            folders.append(chosen)
+        for folder in folders:
+            for file in _listing(folder):
+                if file.name.endswith(ending) and (name := _FILE_NAME.fullmatch(file.name)) and file.is_file():
+                    yield Transcript("pi", home, name["id"], folder / file.name)
+
+
+def _listing(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
+
+
+def _summarize_head(path: Path) -> Summary:
+    header = read_header(path)
+    title, first_prompt = None, ""
+    for offset, line in jsonl.lines_forward(path):
+        if entry := read_entry(line):
+            title = entry.name if entry.type == "session_info" else title
+            first_prompt = messages.words_in(entry, "user")
+        if first_prompt or offset > _END_BYTES:
+            break
+    # The title at the head of a fork is its source's.
+    own_title = None if header and header.parent_session else title
+    return Summary(header.cwd if header else "", own_title, first_prompt, "")
+
+
+def _summarize_tail(path: Path, start: int) -> tuple[str | None, str]:
+    """Return the newest title, which is empty if it was cleared, and the last words on the active branch."""
+    title, last_words = None, ""
+    child: Entry | None = None
+    size = path.stat().st_size
+    for offset, line in jsonl.lines_backward(path, start=start):
+        if entry := read_entry(line):
+            if title is None and entry.type == "session_info":
+                title = entry.name or ""
+            if child is None or child.parent_id == entry.id:
+                child, last_words = entry, last_words or messages.words_in(entry, "assistant")
+        if (title is not None and last_words) or size - offset > _END_BYTES + len(line):
+            break
+    return title, last_words
+
+
+def _profile_of(branch: Chain) -> Profile:
+    provider = model = effort = None
+    for entry in branch:
+        effort = effort or entry.thinking_level
+        if model is None and entry.type == "model_change":
+            provider, model = entry.provider, model_name(entry.provider, entry.model_id)
+        elif model is None and (said := entry.message) and said.role == "assistant":
+            provider, model = said.provider, model_name(said.provider, said.model)
+        if model and effort:
+            break
+    return Profile("ask", model, effort, provider)

@@ -1,0 +1,71 @@
+"""One turn, as the node counts it, told from Pi's events.
+
+Pi's `agent_end` is not the end: a retry or a compaction may follow it, and a prompt that an extension deals with has no
+`agent_end` at all. So after anything that may be the end, the session asks Pi for its state, and `is_over` decides.
+"""
+
+import re
+import time
+
+import msgspec
+
+from relay_node.harnesses.interface import Listener
+from relay_node.harnesses.pi import messages
+from relay_node.harnesses.pi.entries import Block, Said, text_of
+from relay_node.harnesses.wire import Json
+from relay_protocol.messages import TurnResult
+
+MAY_BE_THE_END = ("agent_end", "auto_retry_end", "compaction_end")
+_OUT_OF_QUOTA = re.compile(r"^(402|429)\b|usage limit|rate.?limit|quota|credit balance", re.IGNORECASE)
+
+
+class Turn:
+    def __init__(self, listener: Listener) -> None:
+        self.result = TurnResult("completed", "")
+        self._listener = listener
+        self._running = False
+        self._will_retry = False
+        self._calls: dict[str, tuple[str, Block]] = {}
+        listener.turn_started()
+
+    def is_over(self, state: Json) -> bool:
+        return not (self._running or self._will_retry or state["isStreaming"] or state["isCompacting"])
+
+    def fail(self, problem: str) -> None:
+        self.result = TurnResult("out_of_quota" if _OUT_OF_QUOTA.search(problem) else "failed", "", problem)
+
+    def follow(self, event: Json) -> None:
+        match event:
+            case {"type": "message_update", "assistantMessageEvent": {"type": "text_delta", "delta": str(text)}}:
+                self._listener.reply_grew(text)
+            case {"type": "message_end", "message": {"role": "assistant"} as message}:
+                self._answered(msgspec.convert(message, Said))
+            case {"type": "message_end", "message": {"role": "toolResult"} as message}:
+                result = msgspec.convert(message, Said)
+                id, call = self._calls.pop(result.tool_call_id)
+                self._listener.message_posted(messages.tool_message(id, call, result, time.time()))
+            case {"type": "agent_start"}:
+                self._running, self._will_retry = True, False
+            case {"type": "agent_end"}:
+                self._running = False
+            case {"type": "auto_retry_start"}:
+                self._will_retry = True
+            case {"type": "auto_retry_end"}:
+                self._will_retry = False
+                if event.get("finalError") == "Retry cancelled":
+                    self.result = TurnResult("interrupted", "")
+            case {"type": "compaction_end", "result": {"firstKeptEntryId": first_kept, "tokensBefore": tokens}}:
+                self._will_retry = bool(event.get("willRetry"))
+                self._listener.message_posted(messages.compacted(first_kept, tokens, time.time()))
+
+    def _answered(self, said: Said) -> None:
+        if said.stop_reason == "error":
+            self.fail(messages.problem_in(said))
+        elif said.stop_reason == "aborted":
+            self.result = TurnResult("interrupted", "")
+        else:
+            self.result = TurnResult("completed", text_of(said.content))
+        if said.relay_node:
+            self._calls = {call.id: (id, call) for id, call in messages.calls_in(said.relay_node.id, said)}
+            for message in messages.shown(said.relay_node.id, said, {}, time.time()):
+                self._listener.message_posted(message)
