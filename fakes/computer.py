@@ -93,7 +93,7 @@ class Computer:
         self.pi_home = self._set_up("pi", self.home / ".pi/agent")
 
         if programs is None:
-            for cli in ("claude", "codex"):
+            for cli in HOME_VARIABLES:
                 self._install_fake(cli)
         else:
             for cli, program in programs.items():

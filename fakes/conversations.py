@@ -139,6 +139,9 @@ class Conversation(ABC):
     def start(self) -> None: ...
 
     @abstractmethod
+    def compact(self) -> None: ...
+
+    @abstractmethod
     def _send(self, prompt: str) -> None: ...
 
     @abstractmethod
@@ -162,6 +165,9 @@ class ClaudeConversation(Conversation):
     def start(self) -> None:
         self.peer.send({"type": "control_request", "request_id": "start", "request": {"subtype": "initialize"}})
         self.peer.expect(lambda message: message.get("type") == "control_response")
+
+    def compact(self) -> None:
+        self.say("/compact")
 
     def _send(self, prompt: str) -> None:
         self.peer.send({"type": "user", "uuid": str(uuid.uuid4()), "message": {"role": "user", "content": prompt}})
@@ -200,6 +206,10 @@ class CodexConversation(Conversation):
         )["thread"]["id"]
         if options.title is not None:
             self.peer.call("thread/name/set", threadId=self.session_id, name=options.title)
+
+    def compact(self) -> None:
+        self.peer.call("thread/compact/start", threadId=self.session_id)
+        self.finish()
 
     def _send(self, prompt: str) -> None:
         self.peer.call("turn/start", threadId=self.session_id, input=[{"type": "text", "text": prompt}])
@@ -248,6 +258,9 @@ class PiConversation(Conversation):
         self.session_id = self.call("get_state")["sessionId"]
         if self._title is not None:
             self.call("set_session_name", name=self._title)
+
+    def compact(self) -> None:
+        self.call("compact")
 
     def _send(self, prompt: str) -> None:
         self.call("prompt", message=prompt)

@@ -1,4 +1,4 @@
-"""The I/O that both fake harnesses need: standard streams, the model API and shell commands."""
+"""The I/O that every fake harness needs: standard streams, the model API and shell commands."""
 
 import asyncio
 import json

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 
 def encode(value: object) -> bytes:
-    """Return one line of compact JSON, the way both harnesses write it."""
+    """Return one line of compact JSON, the way the harnesses write it."""
     # A lone surrogate has no UTF-8 form; escaping it happens to give valid JSON.
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"
 

@@ -79,7 +79,7 @@ class Session:
         self.transcript.save()
         return record
 
-    def note_command(self, name: str, arguments: str, output: str) -> None:
+    def note_command(self, name: str, arguments: str, output: str, uuid: str | None = None) -> None:
         """Add a slash command to the history, in user records that nobody typed."""
         caveat = "<local-command-caveat>The user ran the next command directly.</local-command-caveat>"
         command = (
@@ -87,7 +87,7 @@ class Session:
             f"<command-args>{arguments}</command-args>"
         )
         self.transcript.add("user", message={"role": "user", "content": caveat}, isMeta=True)
-        self.transcript.add("user", message={"role": "user", "content": command})
+        self.transcript.add("user", message={"role": "user", "content": command}, uuid=uuid or new_uuid())
         if output:
             message = {"role": "user", "content": f"<local-command-stdout>{output}</local-command-stdout>"}
             self.replay(message, self.transcript.add("user", message=message)["uuid"])

@@ -8,6 +8,7 @@ from typing import Self
 from fakes.wire import Json, append_lines, new_uuid, parse_lines, timestamp
 
 SYNTHETIC = "<synthetic>"  # The model named on replies that Claude Code makes up itself.
+CONTINUED = "This session is being continued from a previous conversation that ran out of context."
 FOLDER_NAME_LIMIT = 200
 
 
@@ -55,6 +56,7 @@ class Transcript:
         self.session_id = session_id
         self.title: str | None = None
         self.chain: list[Json] = []
+        self._kept: list[Json] = []  # From before a compaction. The model sees them after its summary.
         self._unsaved: list[Json] = []
 
     @classmethod
@@ -73,6 +75,8 @@ class Transcript:
             transcript.chain.append(linked.pop(leaf))
             leaf = transcript.chain[-1]["parentUuid"]
         transcript.chain.reverse()
+        kept = transcript.chain[0].get("compactMetadata", {}).get("preservedMessages", {}).get("uuids", ())
+        transcript._kept = [linked[uuid] for uuid in kept if uuid in linked]
         transcript.title = next((r["customTitle"] for r in reversed(records) if "customTitle" in r), None)
         return transcript
 
@@ -86,8 +90,28 @@ class Transcript:
 
     def inherit(self, source: Self) -> None:
         self.title = source.title
-        self.chain = [{**record, "sessionId": self.session_id, "cwd": str(Path.cwd())} for record in source.chain]
-        self._unsaved = list(self.chain)
+        own = {"sessionId": self.session_id, "cwd": str(Path.cwd())}
+        self._kept, self.chain = ([record | own for record in records] for records in (source._kept, source.chain))
+        self._unsaved = [*self._kept, *self.chain]
+
+    def compact(self, summary: str) -> tuple[Json, Json]:
+        """Begin a new chain that keeps only the last reply. Return its boundary and its summary."""
+        self._kept = [record for record in self.chain if record["type"] == "assistant"][-1:]
+        anchor, kept = new_uuid(), [record["uuid"] for record in self._kept]
+        usage = self._kept[0]["message"].get("usage", {}) if kept else {}
+        metadata = {
+            "trigger": "manual",
+            "preTokens": usage.get("input_tokens", 0) + usage.get("output_tokens", 0),
+            "postTokens": len(summary) // 4,
+            "preservedMessages": {"anchorUuid": anchor, "uuids": kept},
+        }
+        last, self.chain = self.chain[-1]["uuid"], []
+        fields = {"subtype": "compact_boundary", "content": "Conversation compacted", "compactMetadata": metadata}
+        boundary = self.add("system", logicalParentUuid=last, **fields)
+        message = {"role": "user", "content": f"{CONTINUED}\n\n{summary}"}
+        return boundary, self.add(
+            "user", message=message, uuid=anchor, isVisibleInTranscriptOnly=True, isCompactSummary=True
+        )
 
     def add(self, kind: str, **fields: object) -> Json:
         record = {
@@ -123,6 +147,8 @@ class Transcript:
         last = next((record for record in reversed(self.chain) if "message" in record), None)
         if last is None or last.get("queueTranscriptOnly"):
             return
+        if text_of(last["message"]["content"]).startswith("<local-command-stdout>"):
+            return
         calls = [block["id"] for block in blocks(last["message"]["content"]) if block["type"] == "tool_use"]
         for call in calls:
             result = {"type": "tool_result", "tool_use_id": call, "content": "The outcome of this call is unknown."}
@@ -131,7 +157,8 @@ class Transcript:
             self.add("assistant", message=synthetic_reply("No response requested."))
 
     def model(self) -> str | None:
-        models = (record["message"].get("model") for record in reversed(self.chain) if record["type"] == "assistant")
+        records = reversed([*self._kept, *self.chain])
+        models = (record["message"].get("model") for record in records if record["type"] == "assistant")
         return next((model for model in models if model != SYNTHETIC), None)
 
     def prompt_ids(self) -> set[str]:
@@ -144,4 +171,6 @@ class Transcript:
             if "message" in record and not record.get("isApiErrorMessage"):
                 messages.append({"role": record["type"], "content": record["message"]["content"]})
             messages += [{"role": "system", "content": shown["content"]} for shown in record.get("rendered", ())]
+            if record.get("isCompactSummary"):
+                messages += [{"role": "assistant", "content": kept["message"]["content"]} for kept in self._kept]
         return messages

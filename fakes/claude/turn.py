@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from fakes import faults, runtime
@@ -11,6 +12,7 @@ from fakes.claude.session import Session
 from fakes.claude.transcript import Transcript, blocks, synthetic_reply, text_of
 from fakes.wire import Json, new_uuid, now_ms
 
+SUMMARY_REQUEST = "CRITICAL: Respond with TEXT ONLY. Summarize the conversation so far."
 API_ERRORS = {
     401: ("authentication_failed", "Failed to authenticate. API Error: 401 {}"),
     429: ("rate_limit", "API Error: Request rejected (429) · {}"),
@@ -19,7 +21,8 @@ API_ERRORS = {
 
 def is_plain(prompt: Json) -> bool:
     """Whether a message is for the model to answer, and so may share a turn with others."""
-    return prompt.get("shouldQuery") is not False and text_of(prompt["message"]["content"]).strip() != "/clear"
+    is_command = text_of(prompt["message"]["content"]).strip() in ("/clear", "/compact")
+    return prompt.get("shouldQuery") is not False and not is_command
 
 
 class Turn:
@@ -46,6 +49,8 @@ class Turn:
             self._announce()
             self._record_prompts(queueTranscriptOnly=True)
             outcome = {}
+        elif text.strip() == "/compact":
+            outcome = await self._compact()
         else:
             self._clear()
             outcome = {"local_command": "clear"}
@@ -88,6 +93,33 @@ class Turn:
         session.set_status("busy")
         self._announce()
 
+    async def _compact(self) -> Json:
+        session = self._session
+        if not (history := session.transcript.messages()):
+            self._announce()
+            session.note_command("compact", "", "Error: No messages to compact", self._prompts[-1].get("uuid"))
+            return {"local_command": "compact", "result": "Error: No messages to compact"}
+        session.emit("system", subtype="status", status="compacting")
+        try:
+            events = self._request([*history, {"role": "user", "content": SUMMARY_REQUEST}])
+            summary = "".join([event.get("delta", {}).get("text", "") async for event in events])
+        except runtime.ModelError as error:
+            session.emit("system", subtype="status", status=None, compact_result="failed", compact_error=str(error))
+            return {"local_command": "compact", "result": f"Error during compaction: {error}"}
+        except asyncio.CancelledError:
+            return self._interrupted()
+        session.emit("system", subtype="status", status=None, compact_result="success")
+        self._announce()
+        boundary, opening = session.transcript.compact(summary)
+        counts = boundary["compactMetadata"]
+        metadata = {"trigger": "manual", "pre_tokens": counts["preTokens"], "post_tokens": counts["postTokens"]}
+        session.emit("system", subtype="compact_boundary", uuid=boundary["uuid"], compact_metadata=metadata)
+        session.emit(
+            "user", message=opening["message"], parent_tool_use_id=None, uuid=opening["uuid"], isSynthetic=True
+        )
+        session.note_command("compact", "", "Compacted ", self._prompts[-1].get("uuid"))
+        return {"local_command": "compact"}
+
     def _record_prompts(self, **fields: object) -> None:
         """Prompts that waited together become one message, under the id of the last."""
         session = self._session
@@ -127,19 +159,23 @@ class Turn:
             return self._interrupted()
         return {"result": block["text"], "stop_reason": "end_turn", "terminal_reason": "completed"}
 
+    def _request(self, messages: list[Json]) -> AsyncIterator[Json]:
+        session = self._session
+        url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+        body = {"model": session.model, "output_config": {"effort": session.effort}, "messages": messages}
+        headers = {"x-claude-code-session-id": session.transcript.session_id}
+        return runtime.model_events(url, {**body, "stream": True}, headers)
+
     async def _call_model(self) -> Json:
         """Stream one reply, and return its last block."""
         session = self._session
         self._model_calls += 1
         session.emit("system", subtype="status", status="requesting")
-        url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
-        body = {"model": session.model, "output_config": {"effort": session.effort}, "stream": True}
-        headers = {"x-claude-code-session-id": session.transcript.session_id}
         message: Json = {}
         block: Json = {}
         pieces: list[str] = []
         try:
-            async for event in runtime.model_events(url, {**body, "messages": session.transcript.messages()}, headers):
+            async for event in self._request(session.transcript.messages()):
                 match event["type"]:
                     case "message_start":
                         message = event["message"]

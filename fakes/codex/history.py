@@ -8,6 +8,8 @@ from fakes.codex.settings import Settings
 from fakes.wire import Json
 
 TURN_ENDS = ("task_complete", "turn_aborted")
+HANDOVER = "Another language model started to solve this problem and produced a summary of its thinking process."
+NOT_TYPED = (HANDOVER, "<environment_context>", "<turn_aborted>")
 
 
 def message(role: str, text: str) -> Json:
@@ -21,7 +23,12 @@ def last_settings(records: list[Json]) -> Settings | None:
 
 def model_input(records: list[Json]) -> list[Json]:
     """Return the conversation, in which a call that never finished has the output "aborted"."""
-    items = [record["payload"] for record in records if record["type"] == "response_item"]
+    items: list[Json] = []
+    for record in records:
+        if record["type"] == "compacted":
+            items = list(record["payload"]["replacement_history"])
+        elif record["type"] == "response_item":
+            items.append(record["payload"])
     finished = {item["call_id"] for item in items if item["type"] == "function_call_output"}
     conversation = []
     for item in items:
@@ -29,6 +36,19 @@ def model_input(records: list[Json]) -> list[Json]:
         if item["type"] == "function_call" and item["call_id"] not in finished:
             conversation.append({"type": "function_call_output", "call_id": item["call_id"], "output": "aborted"})
     return conversation
+
+
+def compacted(records: list[Json], summary: str) -> Json:
+    """Return what replaces the history: the user's own messages, as they were, and then the summary."""
+    text = f"{HANDOVER}\n{summary}"
+    prompts = [item for item in model_input(records) if item.get("role") == "user"]
+    typed = [item for item in prompts if not item["content"][0].get("text", "").startswith(NOT_TYPED)]
+    return {"message": text, "replacement_history": [*typed, message("user", text)]}
+
+
+def tokens_used(records: list[Json]) -> Json:
+    counts = (record["payload"] for record in reversed(records) if record["payload"].get("type") == "token_count")
+    return next((dict(count["info"]["total_token_usage"]) for count in counts), {})
 
 
 def before_turn(records: list[Json], turn_id: str) -> list[Json]:
@@ -83,6 +103,8 @@ def stored_item(item: Json) -> Json:
             return {**stored, **client, "content": [_stored_input(part) for part in item["content"]]}
         case "agentMessage":
             return {**stored, "content": [{"type": "Text", "text": item["text"]}]}
+        case "contextCompaction":
+            return stored
         case "fileChange":
             changes = {change["path"]: {"type": "add", "content": change["diff"]} for change in item["changes"]}
             return {**stored, "changes": changes, "status": item["status"]}

@@ -4,6 +4,16 @@ from fakes.codex import history, rpc
 from fakes.codex.thread import Thread
 from fakes.wire import Json, now_ms
 
+CONTEXT_WINDOW = 258_400
+TOKEN_KINDS = {  # As the rollout spells each, and as the wire does.
+    "input_tokens": "inputTokens",
+    "cached_input_tokens": "cachedInputTokens",
+    "cache_write_input_tokens": "cacheWriteInputTokens",
+    "output_tokens": "outputTokens",
+    "reasoning_output_tokens": "reasoningOutputTokens",
+    "total_tokens": "totalTokens",
+}
+
 
 class Items:
     def __init__(self, thread: Thread, turn_id: str) -> None:
@@ -28,6 +38,16 @@ class Items:
             completed_at_ms=now_ms(),
         )
         self.notify("item/completed", item=item, completedAtMs=now_ms())
+
+    def count_tokens(self, usage: Json) -> None:
+        last, earlier = {kind: usage.get(kind, 0) for kind in TOKEN_KINDS}, history.tokens_used(self.thread.records)
+        total = {kind: earlier.get(kind, 0) + count for kind, count in last.items()}
+        info = {"total_token_usage": total, "last_token_usage": last, "model_context_window": CONTEXT_WINDOW}
+        self.thread.record_event("token_count", info=info)
+        total, last = ({TOKEN_KINDS[kind]: count for kind, count in counts.items()} for counts in (total, last))
+        self.notify(
+            "thread/tokenUsage/updated", tokenUsage={"total": total, "last": last, "modelContextWindow": CONTEXT_WINDOW}
+        )
 
     async def ask(self, method: str, waiting_flag: str, **params: object) -> Json:
         self.thread.set_status("active", waiting_flag)

@@ -53,6 +53,7 @@ class AppServer:
             "thread/archive": self._archive,
             "thread/delete": self._delete,
             "thread/backgroundTerminals/clean": lambda params: runtime.kill_commands(self._loaded(params).id),
+            "thread/compact/start": self._compact,
             "turn/start": self._start_turn,
             "turn/steer": self._steer,
             "turn/interrupt": lambda params: self._expected_turn(params, "turnId", "interrupt").interrupt(),
@@ -243,6 +244,12 @@ class AppServer:
         else:
             turn = self._turns[thread.id] = Turn(thread, params, logged_in=not self._faults.logged_out)
         return {"turn": turn.describe()}
+
+    def _compact(self, params: Json) -> None:
+        thread = self._loaded(params)
+        if turn := self._running_turn(thread.id):
+            turn.interrupt()
+        self._turns[thread.id] = Turn(thread, None, logged_in=not self._faults.logged_out)
 
     def _steer(self, params: Json) -> Json:
         turn = self._expected_turn(params, "expectedTurnId", "steer")

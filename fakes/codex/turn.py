@@ -4,25 +4,28 @@ import asyncio
 import json
 import re
 import time
+from collections.abc import AsyncIterator
 
 from fakes import faults, runtime
 from fakes.codex import history, rpc, tools
-from fakes.codex.items import Items
+from fakes.codex.items import CONTEXT_WINDOW, Items
 from fakes.codex.thread import Thread
 from fakes.wire import Json, new_uuid7
 
+SUMMARY_REQUEST = "You are performing a CONTEXT CHECKPOINT COMPACTION. Create a handoff summary."
 PLAN = re.compile(r"<proposed_plan>\n(.*)</proposed_plan>", re.DOTALL)
 
 
 class Turn:
-    """Starts running when it is made."""
+    """Starts running when it is made. One with no `params` is a compaction."""
 
-    def __init__(self, thread: Thread, params: Json, *, logged_in: bool) -> None:
+    def __init__(self, thread: Thread, params: Json | None, *, logged_in: bool) -> None:
         self.id = new_uuid7()
         self._thread = thread
         self._logged_in = logged_in
         self._items = Items(thread, self.id)
-        self._inputs = [params]
+        self._inputs = [params] if params else []
+        self._compacts = params is None
         self._started_at = int(time.time())
         self._last_reply: Json | None = None
         self._sampling: asyncio.Task[Json | None] | None = None
@@ -60,6 +63,8 @@ class Turn:
         self._begin()
         status, error = "completed", None
         try:
+            if self._compacts:
+                await self._compact()
             await self._converse()
         except asyncio.CancelledError:
             if not self.running:
@@ -87,9 +92,8 @@ class Turn:
     def _begin(self) -> None:
         thread, settings = self._thread, self._thread.settings
         is_first = history.last_settings(thread.records) is None
-        thread.record_event(
-            "task_started", turn_id=self.id, started_at=self._started_at, collaboration_mode_kind=settings.mode
-        )
+        facts = {"model_context_window": CONTEXT_WINDOW, "collaboration_mode_kind": settings.mode}
+        thread.record_event("task_started", turn_id=self.id, started_at=self._started_at, **facts)
         if is_first:
             context = f"<environment_context>\n  <cwd>{settings.cwd}</cwd>\n</environment_context>"
             thread.record("response_item", history.message("user", context))
@@ -134,17 +138,36 @@ class Turn:
         self._items.complete(item)
         faults.spoil_turn("\n".join(part.get("text", "") for part in parts))
 
-    async def _call_model(self) -> Json | None:
-        """Stream one response, and return the tool call that it ends in, if any."""
+    async def _compact(self) -> None:
+        thread, item, summary = self._thread, {"type": "contextCompaction", "id": new_uuid7()}, ""
+        self._items.start(item)
+        async for event in self._request(history.message("user", SUMMARY_REQUEST)):
+            match event:
+                case {"type": "response.output_item.done", "item": {"content": [{"text": summary}]} as answer}:
+                    thread.record("response_item", answer)
+                case {"type": "response.completed", "response": {"usage": usage}}:
+                    self._items.count_tokens(usage)
+        compacted = history.compacted(thread.records, summary)
+        thread.record("compacted", compacted)
+        thread.record("turn_context", {"turn_id": self.id, **thread.settings.for_turn_context()})
+        thread.record_settings()
+        self._items.count_tokens({"total_tokens": len(json.dumps(compacted["replacement_history"])) // 4})  # A guess.
+        self._items.complete(item)
+
+    def _request(self, *more: Json) -> AsyncIterator[Json]:
         if not self._logged_in:
             raise runtime.ModelError(401, "Missing bearer or basic authentication in header")
         thread, settings = self._thread, self._thread.settings
         url = thread.config["model_providers"][settings.provider]["base_url"] + "/responses"
         body = {"model": settings.model, "reasoning": {"effort": settings.effort}, "prompt_cache_key": thread.id}
+        conversation = [*history.model_input(thread.records), *more]
+        return runtime.model_events(url, {**body, "input": conversation, "stream": True}, {})
+
+    async def _call_model(self) -> Json | None:
+        """Stream one response, and return the tool call that it ends in, if any."""
+        thread, settings = self._thread, self._thread.settings
         call, streaming = None, None
-        async for event in runtime.model_events(
-            url, {**body, "input": history.model_input(thread.records), "stream": True}, {}
-        ):
+        async for event in self._request():
             match event:
                 case {"type": "response.output_text.delta", "item_id": item_id, "delta": delta}:
                     if streaming is None:  # What may turn out to be a plan is held back until it is whole.
@@ -159,6 +182,8 @@ class Turn:
                     else:
                         call = item
                     thread.record("response_item", item)
+                case {"type": "response.completed", "response": {"usage": usage}}:
+                    self._items.count_tokens(usage)
         return call
 
     def _finish_message(self, item_id: str, text: str, *, started: bool) -> None:

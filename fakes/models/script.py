@@ -14,7 +14,8 @@ r"""What the model answers. The prompt is the script, with one directive at the 
 
 Tools are called one at a time, in order, and the reply is then "done: <last result>". `\n` is a line break in
 SAY, PLAN and WRITE. A prompt without directives is echoed, unless it asks for the code word or "who are you":
-those are answered from the conversation, which shows what history reached the model.
+those are answered from the conversation, which shows what history reached the model. A harness's request
+for a compaction gets "SUMMARY:" and the code word, and nothing else of the conversation.
 """
 
 import json
@@ -28,6 +29,12 @@ from fakes.models.request import ModelRequest
 from fakes.wire import Json
 
 DIRECTIVE = re.compile(r"^(RUN|ESCALATE|WRITE|ASK|PLAN|TOOL|SAY|BIG|FLOOD|HOLD|FAIL): *(.*)$", re.MULTILINE)
+# How Claude Code, Codex and Pi begin to ask for a summary.
+COMPACTION_REQUESTS = (
+    "CRITICAL: Respond with TEXT ONLY.",
+    "You are performing a CONTEXT CHECKPOINT COMPACTION.",
+    "<conversation>\n",
+)
 RESULT_LIMIT = 2000
 
 
@@ -55,6 +62,9 @@ Translate = Callable[[str, str, ModelRequest], list[Call] | str]
 
 def answer(request: ModelRequest, translate: Translate) -> Answer:
     """Lay out the whole turn and pick the step it has reached, so that the server needs no memory."""
+    if request.prompt.startswith(COMPACTION_REQUESTS):
+        word = _code_word(request)
+        return Answer(f"SUMMARY: the code word is {word}." if word else "SUMMARY: nothing of note.")
     steps = [Answer()]
     reply = None
     for word, argument in DIRECTIVE.findall(request.prompt):
@@ -100,12 +110,16 @@ def _unscripted(request: ModelRequest) -> str:
         return f"done: {request.results[-1][:RESULT_LIMIT]}"
     prompt, sentences = request.prompt.lower(), []
     if "code word" in prompt and "?" in prompt:
-        words = re.findall(r"code word is ([\w-]+)", request.text, re.IGNORECASE)
-        sentences.append(f"The code word is {words[-1]}." if words else "I know no code word.")
+        word = _code_word(request)
+        sentences.append(f"The code word is {word}." if word else "I know no code word.")
     if "who are you" in prompt:
         names = re.findall(r"Your name is @([\w.-]*[\w-])", request.text)
         sentences.append(f"I am @{names[-1]}." if names else "I have no name.")
     return " ".join(sentences) or f"echo: {request.prompt}"
+
+
+def _code_word(request: ModelRequest) -> str | None:
+    return next(reversed(re.findall(r"code word is ([\w-]+)", request.text, re.IGNORECASE)), None)
 
 
 def question(argument: str) -> Json:

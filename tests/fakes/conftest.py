@@ -1,17 +1,7 @@
-from pathlib import Path
-
 import pytest
 
 from fakes.computer import Computer
-from fakes.models import ModelServer
-
-REAL_BIN = Path(__file__).parents[1] / "harness-clis" / "node_modules" / ".bin"
-
-
-@pytest.fixture
-def model():
-    with ModelServer() as server:
-        yield server
+from tests.support.nodes import REAL_CLIS
 
 
 @pytest.fixture
@@ -21,4 +11,4 @@ def fake(tmp_path, model):
 
 @pytest.fixture
 def real(tmp_path, model):
-    return Computer(tmp_path / "real", model.url, {cli: REAL_BIN / cli for cli in ("claude", "codex")})
+    return Computer(tmp_path / "real", model.url, REAL_CLIS)

@@ -57,6 +57,9 @@ def use_everything(codex, model):
     for status in (400, 401, 429, 500):
         codex.turn(thread, f"FAIL: {status}")
 
+    codex.call("thread/compact/start", threadId=thread)
+    codex.until("turn/completed")
+
     held = codex.begin(thread, "HOLD: first")["id"]
     codex.call("turn/steer", threadId=thread, expectedTurnId=held, input=[{"type": "text", "text": "HOLD: second"}])
     model.wait_for("HOLD: second")

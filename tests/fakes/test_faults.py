@@ -1,18 +1,19 @@
 """The fakes misbehave when they are told to."""
 
 import subprocess
+from contextlib import suppress
 
 import pytest
 
 from fakes.conversations import HarnessFailed
 
-pytestmark = pytest.mark.parametrize("cli", ["claude", "codex"])
+pytestmark = pytest.mark.parametrize("cli", ["claude", "codex", "pi"])
 
 
 def test_the_version_can_be_set(cli, fake):
     fake.misbehave(cli, version="0.0.1")
 
-    assert "0.0.1" in subprocess.check_output([cli, "--version"], env=fake.env, text=True)
+    assert "0.0.1" in subprocess.check_output([cli, "--version"], env=fake.env, stderr=subprocess.STDOUT, text=True)
 
 
 def test_a_start_can_crash(cli, fake):
@@ -45,6 +46,7 @@ def test_a_hung_harness_still_ends_on_a_signal(cli, fake):
 def test_a_logged_out_harness_never_reaches_the_model(cli, fake, model):
     fake.misbehave(cli, logged_out=True)
 
-    fake.converse(cli, "hello")
+    with suppress(HarnessFailed):  # Pi refuses the prompt; the others fail the turn.
+        fake.converse(cli, "hello")
 
     assert model.requests == []

@@ -10,7 +10,6 @@ from fakes.wire import parse_lines
 pytestmark = pytest.mark.real
 
 
-@pytest.mark.parametrize("cli", ["claude", "codex"])
 def test_a_conversation_gets_the_same_replies(cli, fake, real, model):
     def replies(computer):
         session_id = computer.converse(cli, "The code word is héron. Your name is @ada.", title="Birds")
@@ -24,6 +23,23 @@ def test_a_conversation_gets_the_same_replies(cli, fake, real, model):
 
     assert from_fake == replies(real)
     assert from_fake[:4] == ["The code word is héron. I am @ada.", "a\nb", ".........", "hello"]
+
+
+def test_a_compaction_leaves_the_model_the_same_memory(cli, fake, real, model):
+    def remembered(computer):
+        with computer.open(cli) as conversation:
+            for prompt in ("The code word is heron.", "SAY: first-reply", "SAY: last-reply"):
+                conversation.say(prompt)
+            conversation.compact()
+        computer.converse(cli, "go on", resume=conversation.session_id)
+        request = model.requests[-1]
+        assert "SUMMARY: the code word is heron." in request.text
+        return [part.text for part in request.parts if part.text.endswith("-reply")]
+
+    from_fake = remembered(fake)
+
+    assert from_fake == remembered(real)
+    assert "first-reply" not in from_fake
 
 
 def test_claude_names_a_project_folder_the_same_way(fake, real, tmp_path):

@@ -1,0 +1,1 @@
+"""A fake `pi --mode rpc`. It runs no JavaScript: what relay-node's extension does is built in."""

@@ -1,0 +1,69 @@
+"""The command line, and the checks that Pi makes before it is ready."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from fakes import runtime
+from fakes.faults import Faults
+from fakes.pi.agent import Agent
+from fakes.pi.extension import Extension
+from fakes.pi.rpc import Rpc
+from fakes.pi.settings import Settings
+from fakes.pi.tree import Tree
+
+VERSION = "0.74.2"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="pi", allow_abbrev=False)
+    for switch in ("version", "list-models"):
+        parser.add_argument(f"--{switch}", action="store_true")
+    for option in ("mode", "model", "thinking", "relay-node-permissions"):
+        parser.add_argument(f"--{option}")
+    for path in ("session", "fork", "session-dir", "extension"):
+        parser.add_argument(f"--{path}", type=Path)
+    return parser.parse_args()
+
+
+def open_tree(home: Path, flags: argparse.Namespace, faults: Faults) -> Tree:
+    if flags.session:
+        return Tree.load(flags.session)
+    folder = flags.session_dir or home / "sessions" / f"--{os.getcwd()[1:].replace('/', '-')}--"
+    folder.mkdir(parents=True, exist_ok=True)
+    tree = Tree.new(folder)
+    if flags.fork:
+        source = Tree.load(flags.fork)
+        if faults.forget:
+            source.forget_prompts()
+        tree.inherit(source)
+    return tree
+
+
+def main() -> None:
+    flags = parse_arguments()
+    home = Path(os.environ.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi/agent")
+    faults = Faults.read(home)
+    settings = Settings(home, logged_in=not faults.logged_out)
+    # Away from a terminal, Pi prints these to stderr.
+    if flags.version:
+        print(faults.version or VERSION, file=sys.stderr)
+        return
+    if flags.list_models:
+        print("\n".join(model["id"] for model in settings.available) or "No models available.", file=sys.stderr)
+        return
+    if flags.mode != "rpc":
+        sys.exit("This fake runs only with --mode rpc.")
+
+    faults.spoil_start()
+    tree = open_tree(home, flags, faults)
+    saved_model, saved_level = tree.profile()
+    model = settings.model(flags.model or saved_model)
+    agent = Agent(tree, settings, model, flags.thinking or saved_level or "medium")
+    if flags.extension:
+        agent.extension = Extension(flags.relay_node_permissions)
+    runtime.run(Rpc(agent).serve())
+
+
+main()
