@@ -8,11 +8,11 @@ export interface Problem {
   next: string;
 }
 
-export const FORK_CAPABILITY = "relay:spawn-fork:v1";
+const FORK_CAPABILITY = "relay:spawn-fork:v1";
 
 export function harnessesOf(description: NodeDescription): string[] {
-  const harnesses = description.capabilities.find(({ name }) => name === FORK_CAPABILITY)?.metadata.harnesses;
-  return Array.isArray(harnesses) ? harnesses : [];
+  const metadata = description.capabilities.find(({ name }) => name === FORK_CAPABILITY)?.metadata ?? {};
+  return "harnesses" in metadata && Array.isArray(metadata.harnesses) ? metadata.harnesses : [];
 }
 
 export function viewerProblem(computer: string): Problem {

@@ -1,5 +1,5 @@
 // The order of the roster: by project, forks under their source, and first what needs the person.
-import { isSourceOf, type Subject } from "./subjects";
+import { isDormant, isSourceOf, type Subject } from "./subjects";
 
 export interface Row {
   subject: Subject;
@@ -16,7 +16,7 @@ export interface Project {
 
 const CLOSED_SHOWN = 3;
 
-export const needsPerson = ({ state }: Subject): boolean => ["needs_you", "failed", "out_of_quota"].includes(state);
+const needsPerson = ({ state }: Subject): boolean => ["needs_you", "failed", "out_of_quota"].includes(state);
 
 export function matches(subject: Subject, search: string): boolean {
   const text = [subject.title, subject.lastWords, subject.cwd, subject.sessionId].join(" ").toLowerCase();
@@ -30,10 +30,10 @@ export function projectsOf(subjects: Subject[]): Project[] {
   const projects = new Map<string, Project>();
   const closedCounts = new Map<string, number>();
   for (const family of familiesOf(subjects).sort(byUrgency)) {
-    const { cwd, state } = family.root;
+    const { cwd } = family.root;
     const project = projects.get(cwd) ?? { cwd, rows: [], older: [] };
     projects.set(cwd, project);
-    const dormant = state === "closed" && family.rows.length === 1;
+    const dormant = isDormant(family.root) && family.rows.length === 1;
     if (dormant) closedCounts.set(cwd, (closedCounts.get(cwd) ?? 0) + 1);
     const hidden = dormant && (closedCounts.get(cwd) ?? 0) > CLOSED_SHOWN;
     (hidden ? project.older : project.rows).push(...family.rows);
@@ -63,7 +63,7 @@ function familiesOf(subjects: Subject[]): Family[] {
 function byUrgency(first: Family, second: Family): number {
   const most = ({ rows }: Family, score: (subject: Subject) => number) =>
     Math.max(...rows.map((row) => score(row.subject)));
-  const urgency = (subject: Subject) => (needsPerson(subject) ? 2 : subject.state === "closed" ? 0 : 1);
+  const urgency = (subject: Subject) => (needsPerson(subject) ? 2 : isDormant(subject) ? 0 : 1);
   const recency = (subject: Subject) => subject.updatedAt;
   return most(second, urgency) - most(first, urgency) || most(second, recency) - most(first, recency);
 }

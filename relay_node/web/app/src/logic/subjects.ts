@@ -40,7 +40,8 @@ export function conversationSubject(conversation: Conversation): Subject {
 
 export const isBusy = ({ state }: Subject): boolean => state === "working" || state === "needs_you";
 
-export const canContinue = ({ agent, state }: Subject): boolean => !agent && state === "closed";
+/** No terminal is known to hold it. Some harnesses never say. */
+export const isDormant = ({ agent, state }: Subject): boolean => !agent && (state === "closed" || state === "unknown");
 
 export function isSourceOf(source: Subject, { origin }: Subject): boolean {
   return origin !== null && (origin.agent_id === source.id || origin.session_id === source.sessionId);

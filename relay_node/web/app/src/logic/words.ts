@@ -12,6 +12,7 @@ export const STATE_LABELS: Record<State, string> = {
   failed: "Failed",
   open: "Open",
   closed: "Closed",
+  unknown: "Saved",
 };
 
 /** Narrowest first. */

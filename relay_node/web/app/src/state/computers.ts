@@ -40,10 +40,9 @@ export function startComputers(): void {
 }
 
 /** Spends a link. It is safe to try again: the node knows the key that spent it. */
-export async function pair({ relay, key, token }: PairingLink): Promise<Computer | undefined> {
+export async function pair({ relay, key, token }: PairingLink): Promise<void> {
   if (location.protocol === "https:" && relay.startsWith("http:")) {
-    const advice = "Open the link in the browser instead, or give that computer an https address.";
-    throw new RelayError("invalid_input", `An app on https cannot reach a computer on plain http. ${advice}`);
+    throw new RelayError("unavailable", "An app on https cannot reach a computer on plain http.");
   }
   const connection = new Connection({ relay, key }, deviceKey());
   try {
@@ -59,7 +58,6 @@ export async function pair({ relay, key, token }: PairingLink): Promise<Computer
   matchStorage();
   known?.link.reconnect(); // Its relay or this device's role may have changed.
   navigator.storage?.persist?.().catch(() => {}); // Asks the browser not to evict the key when space runs low.
-  return computerWith(key);
 }
 
 /** Deletes the pairing, and all else that was kept about the computer. */

@@ -1,0 +1,71 @@
+import { GitFork } from "lucide-preact";
+import { computers } from "../state/computers";
+import { wide } from "../state/device";
+import { offeredLink, route, sheet } from "../state/navigation";
+import { ConversationScreen } from "./conversation/ConversationScreen";
+import { AddComputer } from "./pairing/AddComputer";
+import { Pairing } from "./pairing/Pairing";
+import { Empty } from "./parts/Empty";
+import { Toasts } from "./parts/Toasts";
+import { Roster } from "./roster/Roster";
+import { Settings } from "./settings/Settings";
+
+export function App() {
+  return (
+    <>
+      <Screens />
+      {sheet.value}
+      <Toasts />
+    </>
+  );
+}
+
+function Screens() {
+  const link = offeredLink.value;
+  if (link)
+    return (
+      <main class="pane">
+        <Pairing key={location.hash} link={link} />
+      </main>
+    );
+  if (computers.value.length === 0)
+    return (
+      <main class="pane">
+        <AddComputer first />
+      </main>
+    );
+  // On a phone the roster stays beneath the open screen, so that it keeps its place and its search.
+  const alone = !wide.value && route.value.screen === "roster";
+  return (
+    <>
+      <section class="pane sidebar" aria-label="Roster" role={alone ? "main" : undefined} inert={!alone && !wide.value}>
+        <Roster />
+      </section>
+      {!alone && (
+        <main class="pane detail">
+          <Detail />
+        </main>
+      )}
+    </>
+  );
+}
+
+function Detail() {
+  const current = route.value;
+  switch (current.screen) {
+    case "conversation":
+      return (
+        <ConversationScreen key={`${current.computer}/${current.id}`} computerKey={current.computer} id={current.id} />
+      );
+    case "settings":
+      return <Settings />;
+    case "add":
+      return <AddComputer />;
+    case "roster":
+      return (
+        <Empty icon={GitFork} title="Pick a conversation">
+          Read it, keep talking, or fork it.
+        </Empty>
+      );
+  }
+}

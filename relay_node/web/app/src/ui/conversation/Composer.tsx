@@ -1,0 +1,121 @@
+import { ArrowUp, ImagePlus, Square, X } from "lucide-preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { isBusy, type Subject } from "../../logic/subjects";
+import type { Computer } from "../../state/computer";
+import { hasKeyboard } from "../../state/device";
+import { useDraft, useDraftImages } from "../../state/drafts";
+import { send } from "../../state/outbox";
+import { toastFailure } from "../../state/toasts";
+import { Failure } from "../parts/Failure";
+import { IconButton } from "../parts/IconButton";
+import { useAction } from "../parts/useAction";
+import { MAX_IMAGES, readImage } from "./images";
+import { SlashCommands } from "./SlashCommands";
+
+export function Composer({ computer, subject }: { computer: Computer; subject: Subject }) {
+  const draftKey = `${computer.key}/${subject.id}`;
+  const [text, setText] = useDraft(draftKey);
+  const [images, setImages] = useDraftImages(draftKey);
+  const { error, run } = useAction();
+  const box = useRef<HTMLTextAreaElement>(null);
+  const picker = useRef<HTMLInputElement>(null);
+  const empty = !text.trim() && images.length === 0;
+  const busy = isBusy(subject);
+
+  useLayoutEffect(() => fitToText(box.current), [text]);
+
+  const submit = () =>
+    run(async () => {
+      if (empty) return;
+      await send(computer, subject.id, text.trim(), images);
+      setText(box.current?.value.startsWith(text) ? box.current.value.slice(text.length) : ""); // Less what was typed meanwhile.
+      if (images.length > 0) await setImages([]);
+    });
+
+  const attach = (files: File[]) =>
+    run(async () => {
+      if (images.length + files.length > MAX_IMAGES) throw new Error(`A message holds at most ${MAX_IMAGES} images.`);
+      await setImages([...images, ...(await Promise.all(files.map(readImage)))]);
+    });
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    // On a phone, Enter is the only way to a new line.
+    const sends = event.ctrlKey || event.metaKey || (hasKeyboard.value && !event.shiftKey);
+    if (event.key !== "Enter" || event.isComposing || !sends) return;
+    event.preventDefault();
+    submit();
+  };
+
+  const onPaste = ({ clipboardData }: ClipboardEvent) => {
+    const pasted = [...(clipboardData?.files ?? [])].filter(({ type }) => type.startsWith("image/"));
+    if (pasted.length > 0) attach(pasted);
+  };
+
+  const complete = (command: string) => {
+    setText(command);
+    box.current?.focus();
+  };
+
+  return (
+    <>
+      <SlashCommands computer={computer} agent={subject.id} text={text} onChoose={complete} />
+      <Failure error={error} />
+      {images.length > 0 && (
+        <ul class="thumbnails">
+          {images.map((image, index) => (
+            <li key={image}>
+              <img src={`data:${image.media_type};base64,${image.data}`} alt={`Attachment ${index + 1}`} />
+              <IconButton
+                icon={X}
+                label={`Remove attachment ${index + 1}`}
+                look="strong"
+                onClick={() => run(() => setImages(images.toSpliced(index, 1)))}
+              />
+            </li>
+          ))}
+        </ul>
+      )}
+      <div class="composer">
+        <input
+          ref={picker}
+          type="file"
+          accept="image/*"
+          multiple
+          hidden
+          onChange={({ currentTarget }) => {
+            attach([...(currentTarget.files ?? [])]);
+            currentTarget.value = "";
+          }}
+        />
+        <IconButton icon={ImagePlus} label="Attach an image" onClick={() => picker.current?.click()} />
+        <textarea
+          ref={box}
+          rows={1}
+          dir="auto"
+          aria-label="Message"
+          placeholder={busy ? "Steer it" : "Message"}
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+          onKeyDown={onKeyDown}
+          onPaste={onPaste}
+        />
+        {busy && (
+          <IconButton
+            icon={Square}
+            label="Stop"
+            look="strong"
+            disabled={!computer.online.value}
+            onClick={() => toastFailure(computer.link.call("agent.interrupt", { agent: subject.id }))}
+          />
+        )}
+        <IconButton icon={ArrowUp} label="Send" look="primary" disabled={empty} onClick={submit} />
+      </div>
+    </>
+  );
+}
+
+function fitToText(box: HTMLTextAreaElement | null): void {
+  if (!box) return;
+  box.style.height = "auto";
+  box.style.height = `${box.scrollHeight}px`;
+}

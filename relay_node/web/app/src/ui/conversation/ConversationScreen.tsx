@@ -1,0 +1,96 @@
+import { Ellipsis, GitFork, Laptop, MessageSquareOff } from "lucide-preact";
+import { useEffect, useState } from "preact/hooks";
+import type { Subject } from "../../logic/subjects";
+import type { Computer } from "../../state/computer";
+import { computerWith } from "../../state/computers";
+import { openSheet } from "../../state/navigation";
+import { Empty } from "../parts/Empty";
+import { IconButton } from "../parts/IconButton";
+import { LinkStatus, linkLabel, StateLabel } from "../parts/Status";
+import { TopBar } from "../parts/TopBar";
+import { ActionsSheet } from "../sheets/ActionsSheet";
+import { ForkSheet } from "../sheets/ForkSheet";
+import { Foot } from "./Foot";
+import { Transcript } from "./Transcript";
+
+export function ConversationScreen({ computerKey, id }: { computerKey: string; id: string }) {
+  const computer = computerWith(computerKey);
+  const subject = computer?.subject(id);
+  if (computer && subject) return <Conversation key={subject.id} computer={computer} subject={subject} />;
+  return (
+    <>
+      <TopBar title="Conversation" subtitle={computer && <LinkStatus computer={computer} />} />
+      {computer ? (
+        <Lookup computer={computer} id={id} />
+      ) : (
+        <Empty icon={Laptop} title="Unknown computer">
+          This device is not paired with it.
+        </Empty>
+      )}
+    </>
+  );
+}
+
+/** A link can lead to a conversation that is too old to be listed, or to an agent that has gone. */
+function Lookup({ computer, id }: { computer: Computer; id: string }) {
+  const [looked, setLooked] = useState(false);
+  const online = computer.online.value;
+  useEffect(() => {
+    if (online)
+      computer
+        .search(id)
+        .catch(() => {})
+        .then(() => setLooked(true));
+  }, [computer, id, online]);
+  if (!looked)
+    return (
+      <Empty icon={Laptop} title={computer.name}>
+        {online ? "Looking…" : linkLabel(computer)}
+      </Empty>
+    );
+  return (
+    <Empty icon={MessageSquareOff} title="Not here">
+      {computer.name} has no such agent or conversation. It may have been removed.
+    </Empty>
+  );
+}
+
+function Conversation({ computer, subject }: { computer: Computer; subject: Subject }) {
+  const status = computer.online.value ? (
+    <span role="status">
+      <StateLabel state={subject.state} />
+    </span>
+  ) : (
+    <LinkStatus computer={computer} />
+  );
+  return (
+    <>
+      <TopBar
+        title={subject.title}
+        subtitle={
+          <>
+            {status}
+            <span>{computer.name}</span>
+          </>
+        }
+      >
+        <button
+          type="button"
+          class="button tinted"
+          onClick={() => openSheet(<ForkSheet computer={computer} source={subject} />)}
+        >
+          <GitFork size={16} />
+          Fork
+        </button>
+        <IconButton
+          icon={Ellipsis}
+          label="Actions"
+          onClick={() => openSheet(<ActionsSheet computer={computer} subject={subject} />)}
+        />
+      </TopBar>
+      {/* An agent moves to another conversation on /clear, and nothing of the old one may stay. */}
+      <Transcript key={subject.sessionId} computer={computer} subject={subject} />
+      <Foot computer={computer} subject={subject} />
+    </>
+  );
+}

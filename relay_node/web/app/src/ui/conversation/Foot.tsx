@@ -1,0 +1,105 @@
+// What lies under a conversation: anything that the person should know, then the way to go on.
+import { GitFork, X } from "lucide-preact";
+import { isDormant, type Subject } from "../../logic/subjects";
+import type { Agent } from "../../protocol";
+import type { Computer } from "../../state/computer";
+import { openSheet } from "../../state/navigation";
+import { warnings } from "../../state/spawning";
+import { toastFailure } from "../../state/toasts";
+import { Callout, Sentence } from "../parts/Callout";
+import { IconButton } from "../parts/IconButton";
+import { Unpaired } from "../roster/Unpaired";
+import { ContinueSheet } from "../sheets/ContinueSheet";
+import { ForkSheet } from "../sheets/ForkSheet";
+import { Composer } from "./Composer";
+
+export function Foot({ computer, subject }: { computer: Computer; subject: Subject }) {
+  const { agent } = subject;
+  const owned = computer.owned.value;
+  return (
+    <footer class="foot">
+      <Unpaired computer={computer} />
+      {agent && <Notices computer={computer} agent={agent} />}
+      {!owned && <p class="hint">This device may only watch.</p>}
+      {owned &&
+        (agent ? (
+          <Composer computer={computer} subject={subject} />
+        ) : (
+          <ReadOnly computer={computer} subject={subject} />
+        ))}
+    </footer>
+  );
+}
+
+function Notices({ computer, agent: { id, state, problem } }: { computer: Computer; agent: Agent }) {
+  const unread = warnings.value[id] ?? [];
+  const dismiss = () => {
+    warnings.value = { ...warnings.value, [id]: [] };
+  };
+  const resume = computer.commandable.value && (
+    <button
+      type="button"
+      class="button quiet"
+      onClick={() => toastFailure(computer.link.call("agent.resume", { agent: id }))}
+    >
+      Resume
+    </button>
+  );
+  return (
+    <>
+      {unread.length > 0 && (
+        <Callout tone="warning" action={<IconButton icon={X} label="Dismiss the warning" onClick={dismiss} />}>
+          {unread.map(({ code, message }) => (
+            <p key={code}>
+              <Sentence text={message} />
+            </p>
+          ))}
+        </Callout>
+      )}
+      {problem && (
+        <Callout tone="error">
+          <Sentence text={problem} />
+        </Callout>
+      )}
+      {state === "paused" && (
+        <Callout tone="info" action={resume}>
+          Paused. It takes no messages until it is resumed.
+        </Callout>
+      )}
+    </>
+  );
+}
+
+function ReadOnly({ computer, subject }: { computer: Computer; subject: Subject }) {
+  const closed = isDormant(subject);
+  return (
+    <>
+      <p class="hint">{whoHolds(subject)}</p>
+      <div class="buttons">
+        {closed && (
+          <button
+            type="button"
+            class="button"
+            onClick={() => openSheet(<ContinueSheet computer={computer} subject={subject} />)}
+          >
+            Continue here
+          </button>
+        )}
+        <button
+          type="button"
+          class="button primary"
+          onClick={() => openSheet(<ForkSheet computer={computer} source={subject} />)}
+        >
+          <GitFork size={18} />
+          {closed ? "Fork it" : "Fork to keep talking"}
+        </button>
+      </div>
+    </>
+  );
+}
+
+function whoHolds({ state }: Subject): string {
+  if (state === "closed") return "No terminal has this conversation open.";
+  if (state === "unknown") return "A terminal may have this conversation open. If so, fork it.";
+  return "A terminal has this conversation, so it is read-only here.";
+}

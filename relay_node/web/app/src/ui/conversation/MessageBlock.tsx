@@ -1,0 +1,40 @@
+import { Component, createRef } from "preact";
+import type { Block } from "../../logic/timeline";
+import { MessageView } from "./MessageView";
+
+interface Props {
+  block: Block;
+  /** What the conversation was forked from. */
+  source?: string;
+}
+
+/** A run of messages that is redrawn only if one of them changes, and that the browser skips while it is out of view. */
+export class MessageBlock extends Component<Props> {
+  private readonly element = createRef<HTMLDivElement>();
+
+  override shouldComponentUpdate({ block }: Props): boolean {
+    const { messages, inherited } = this.props.block;
+    return (
+      block.inherited !== inherited ||
+      block.messages.length !== messages.length ||
+      block.messages.some((message, index) => message !== messages[index])
+    );
+  }
+
+  override componentDidMount(): void {
+    // Only after it has been laid out once, so that the browser knows its true height and nothing jumps.
+    requestAnimationFrame(() => requestAnimationFrame(() => this.element.current?.classList.add("measured")));
+  }
+
+  override render({ block, source }: Props) {
+    return (
+      <div class="block" ref={this.element}>
+        {block.messages.map((message, index) => (
+          <div key={message.id} class={index < block.inherited ? "entry inherited" : "entry"}>
+            <MessageView message={message} inherited={index < block.inherited} source={source} />
+          </div>
+        ))}
+      </div>
+    );
+  }
+}

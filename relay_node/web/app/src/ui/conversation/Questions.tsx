@@ -1,0 +1,75 @@
+import type { Question } from "../../protocol";
+import { useDraft } from "../../state/drafts";
+import { Choices } from "../parts/Choices";
+import type { Answer } from "./ApprovalCard";
+
+interface Reply {
+  labels: string[];
+  own: string;
+}
+
+interface Props {
+  questions: Question[];
+  draftKey: string;
+  onAnswer(answer: Answer): void;
+}
+
+export function Questions({ questions, draftKey, onAnswer }: Props) {
+  const [draft, setDraft] = useDraft(draftKey);
+  const saved: Reply[] = JSON.parse(draft || "[]");
+  const replies = questions.map((_, index) => saved[index] ?? { labels: [], own: "" });
+  const answers = replies.map(({ labels, own }) => (own.trim() ? [...labels, own.trim()] : labels));
+  const submit = () =>
+    onAnswer({
+      decision: "allow",
+      answers: Object.fromEntries(questions.map(({ id }, index) => [id, answers[index] ?? []])),
+    });
+  return (
+    <>
+      {questions.map((question, index) => (
+        <OneQuestion
+          key={question.id}
+          question={question}
+          reply={replies[index] as Reply}
+          onReply={(reply) => setDraft(JSON.stringify(replies.with(index, reply)))}
+        />
+      ))}
+      <div class="buttons">
+        <button type="button" class="button" onClick={() => onAnswer({ decision: "deny" })}>
+          Skip
+        </button>
+        <button
+          type="button"
+          class="button primary"
+          disabled={answers.some((answer) => answer.length === 0)}
+          onClick={submit}
+        >
+          Answer
+        </button>
+      </div>
+    </>
+  );
+}
+
+function OneQuestion({ question, reply, onReply }: { question: Question; reply: Reply; onReply(reply: Reply): void }) {
+  const { text, choices, multiple } = question;
+  const toggled = (label: string) =>
+    reply.labels.includes(label) ? reply.labels.filter((each) => each !== label) : [...reply.labels, label];
+  return (
+    <div class="question">
+      <Choices
+        legend={text}
+        multiple={multiple}
+        options={choices.map(({ label, description }) => ({ value: label, label, hint: description }))}
+        chosen={reply.labels}
+        onChoose={(label) => onReply(multiple ? { ...reply, labels: toggled(label) } : { labels: [label], own: "" })}
+      />
+      <input
+        aria-label={`Your own answer to: ${text}`}
+        placeholder="Or in your own words"
+        value={reply.own}
+        onInput={(event) => onReply({ labels: multiple ? reply.labels : [], own: event.currentTarget.value })}
+      />
+    </div>
+  );
+}

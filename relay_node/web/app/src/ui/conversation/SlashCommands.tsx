@@ -1,0 +1,30 @@
+import type { Computer } from "../../state/computer";
+import { useAgentOptions } from "../../state/options";
+
+interface Props {
+  computer: Computer;
+  agent: string;
+  text: string;
+  onChoose(text: string): void;
+}
+
+/** The harness's own commands, offered while the message is a slash and the start of a word. */
+export function SlashCommands({ computer, agent, text, onChoose }: Props) {
+  const typed = /^\/(\S*)$/.exec(text)?.[1]?.toLowerCase();
+  const { options } = useAgentOptions(computer, agent, typed !== undefined);
+  const commands =
+    typed === undefined ? [] : (options?.commands.filter(({ name }) => name.toLowerCase().includes(typed)) ?? []);
+  if (commands.length === 0) return null;
+  return (
+    <ul class="commands" aria-label="Commands">
+      {commands.map(({ name, description }) => (
+        <li key={name}>
+          <button type="button" onClick={() => onChoose(`/${name} `)}>
+            <strong>/{name}</strong>
+            <small>{description}</small>
+          </button>
+        </li>
+      ))}
+    </ul>
+  );
+}

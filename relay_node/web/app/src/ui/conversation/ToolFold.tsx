@@ -1,0 +1,45 @@
+import { ChevronRight, CircleX, FilePen, SquareTerminal } from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { diffLines } from "../../logic/diff";
+import { revealed } from "../../logic/untrusted";
+import type { ToolCall } from "../../protocol";
+import { Diff } from "../text/Diff";
+
+export function ToolFold({ title, tool, children }: { title: string; tool: ToolCall; children: ComponentChildren }) {
+  const [open, setOpen] = useState(false);
+  const Icon = tool.status === "failed" ? CircleX : tool.diff ? FilePen : SquareTerminal;
+  return (
+    <details class={`tool ${tool.status}`} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        {tool.status === "running" ? <span class="spinner" /> : <Icon size={16} />}
+        {/* Of a path, the end says most. */}
+        <span class="tool-title">{tool.diff ? title.replace(/ \/\S*\//g, " ") : title || tool.name}</span>
+        {tool.status !== "done" && <span class="unseen">{tool.status}</span>}
+        {tool.diff && <DiffSize diff={tool.diff} />}
+        <ChevronRight class="chevron" size={16} />
+      </summary>
+      {open && (
+        <div class="tool-body">
+          {tool.diff ? <Diff diff={tool.diff} /> : tool.input && <pre class="exact">{revealed(tool.input)}</pre>}
+          {tool.output && (
+            <pre class="output" tabIndex={0}>
+              {tool.output}
+            </pre>
+          )}
+          {children}
+        </div>
+      )}
+    </details>
+  );
+}
+
+function DiffSize({ diff }: { diff: string }) {
+  const kinds = diffLines(diff).map(({ kind }) => kind);
+  const lines = (wanted: string) => kinds.filter((kind) => kind === wanted).length;
+  return (
+    <span class="diff-size">
+      <ins>+{lines("added")}</ins> <del>−{lines("removed")}</del>
+    </span>
+  );
+}

@@ -1,0 +1,94 @@
+import { ArrowDown } from "lucide-preact";
+import { useEffect, useMemo } from "preact/hooks";
+import type { Subject } from "../../logic/subjects";
+import type { Computer } from "../../state/computer";
+import { outbox } from "../../state/outbox";
+import { Thread } from "../../state/thread";
+import { Callout, Sentence } from "../parts/Callout";
+import { IconButton } from "../parts/IconButton";
+import { Markdown } from "../text/Markdown";
+import { ApprovalCard } from "./ApprovalCard";
+import { MessageBlock } from "./MessageBlock";
+import { OutgoingMessage } from "./OutgoingMessage";
+import { useScrolling } from "./useScrolling";
+
+export function Transcript({ computer, subject }: { computer: Computer; subject: Subject }) {
+  const { id } = subject;
+  const isAgent = Boolean(subject.agent);
+  const thread = useMemo(() => new Thread(computer, id, isAgent), [computer, id, isAgent]);
+  useEffect(() => thread.follow(), [thread]);
+
+  const blocks = thread.blocks.value;
+  const { scroller, onScroll, atEnd, toEnd } = useScrolling(blocks[0]?.messages[0]?.id, () => thread.loadOlder());
+  const outgoing = outbox.value.filter((message) => message.computer === computer.key && message.agent === id);
+  const newestOutgoing = outgoing.at(-1)?.id;
+  useEffect(() => {
+    if (newestOutgoing) toEnd();
+  }, [newestOutgoing, toEnd]);
+  const approvals = computer.approvals.value.filter((approval) => approval.agent_id === id);
+
+  return (
+    <div class="transcript">
+      <section class="scroller" aria-label="Messages" tabIndex={0} ref={scroller} onScroll={onScroll}>
+        <div class="messages">
+          <Beginning computer={computer} thread={thread} />
+          {blocks.map((block) => (
+            <MessageBlock key={block.number} block={block} source={subject.origin?.name} />
+          ))}
+          <Streaming thread={thread} working={subject.state === "working" && computer.online.value} />
+          {outgoing.map((message) => (
+            <OutgoingMessage key={message.id} computer={computer} message={message} />
+          ))}
+          {approvals.map((approval) => (
+            <ApprovalCard key={approval.id} computer={computer} approval={approval} />
+          ))}
+          {thread.problem.value && (
+            <Callout tone="error">
+              <Sentence text={thread.problem.value} />
+            </Callout>
+          )}
+        </div>
+      </section>
+      {!atEnd && (
+        <div class="to-end">
+          <IconButton icon={ArrowDown} label="Go to the newest message" onClick={toEnd} />
+        </div>
+      )}
+    </div>
+  );
+}
+
+function Beginning({ computer, thread }: { computer: Computer; thread: Thread }) {
+  if (thread.more.value) {
+    return (
+      <button type="button" class="button quiet wide" onClick={() => thread.loadOlder()}>
+        Load older messages
+      </button>
+    );
+  }
+  if (thread.loaded.value)
+    return thread.blocks.value.length > 0 ? null : <p class="note">Nothing has been said yet.</p>;
+  if (thread.problem.value) return null;
+  return <p class="note">{computer.online.value ? "Loading…" : `The messages load when ${computer.name} is back.`}</p>;
+}
+
+/** Apart from the rest, so that a growing reply redraws nothing else. */
+function Streaming({ thread, working }: { thread: Thread; working: boolean }) {
+  const text = thread.streaming.value;
+  return (
+    <>
+      {text && (
+        <article class="message assistant" aria-label="Agent" aria-busy="true">
+          <Markdown text={text} />
+        </article>
+      )}
+      {working && (
+        <div class="typing" aria-hidden="true">
+          <i />
+          <i />
+          <i />
+        </div>
+      )}
+    </>
+  );
+}

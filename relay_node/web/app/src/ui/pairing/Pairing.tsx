@@ -1,0 +1,100 @@
+import { Share } from "lucide-preact";
+import { useEffect, useState } from "preact/hooks";
+import type { Problem } from "../../logic/problems";
+import { hasCode, isUnanswered, messageOf } from "../../protocol/errors";
+import { formatLink, type PairingLink } from "../../protocol/links";
+import { computers, pair } from "../../state/computers";
+import { installed, isIos } from "../../state/device";
+import { replaceWith } from "../../state/navigation";
+import { ProblemCallout } from "../parts/Callout";
+import { CopyButton } from "../parts/CopyButton";
+import { Hero } from "./Hero";
+
+export const BROKEN_LINK: Problem = {
+  what: "That is not a whole pairing link.",
+  next: "Run `relay-node pair` on the computer, and scan the code or copy all of the link.",
+};
+
+export function Pairing({ link }: { link: PairingLink | "broken" }) {
+  // A Home Screen app does not share Safari's storage, and a link works once: so ask before spending it.
+  const [asking, setAsking] = useState(
+    isIos && !installed.value && computers.value.length === 0 && location.hash.startsWith("#pair="),
+  );
+  if (link === "broken") return <Failed problem={BROKEN_LINK} />;
+  return asking ? <OfferToInstall link={link} onDecline={() => setAsking(false)} /> : <Spending link={link} />;
+}
+
+function OfferToInstall({ link, onDecline }: { link: PairingLink; onDecline(): void }) {
+  return (
+    <Hero title="Install it first">
+      <p>A Home Screen app keeps its own pairing, and only it can get notifications. This link works once.</p>
+      <ol class="steps card">
+        <li>Copy the link.</li>
+        <li>
+          Tap Share <Share size={16} />, then <strong>Add to Home Screen</strong>.
+        </li>
+        <li>Open the app and paste the link{isSecureContext ? ", or scan the code again" : ""}.</li>
+      </ol>
+      <CopyButton text={formatLink(link)} label="Copy the link" look="primary wide" />
+      <button type="button" class="button quiet wide" onClick={onDecline}>
+        Use it in this browser instead
+      </button>
+    </Hero>
+  );
+}
+
+function Spending({ link }: { link: PairingLink }) {
+  const [error, setError] = useState<unknown>();
+  useEffect(() => {
+    if (!error) pair(link).then(() => replaceWith("#/"), setError);
+  }, [link, error]);
+  if (error)
+    return (
+      <Failed problem={problemFor(error, link)} retry={isUnanswered(error) ? () => setError(undefined) : undefined} />
+    );
+  return (
+    <Hero title="Pairing…">
+      <p role="status">
+        <span class="spinner" /> Reaching the computer through {new URL(link.relay).host}
+      </p>
+    </Hero>
+  );
+}
+
+function Failed({ problem, retry }: { problem: Problem; retry?(): void }) {
+  return (
+    <Hero title="Not paired">
+      <ProblemCallout problem={problem} />
+      {retry && (
+        <button type="button" class="button primary wide" onClick={retry}>
+          Try again
+        </button>
+      )}
+      <button type="button" class="button wide" onClick={() => replaceWith("#/add")}>
+        Use another link
+      </button>
+      {computers.value.length > 0 && (
+        <button type="button" class="button quiet wide" onClick={() => replaceWith("#/")}>
+          Back to the agents
+        </button>
+      )}
+    </Hero>
+  );
+}
+
+function problemFor(error: unknown, { relay }: PairingLink): Problem {
+  if (hasCode(error, "pairing_failed")) {
+    return {
+      what: "This link has been used, or has expired.",
+      next: "Run `relay-node pair` on the computer for a new one.",
+    };
+  }
+  const what = messageOf(error);
+  if (hasCode(error, "unavailable"))
+    return { what, next: "Open the link in the browser instead, or give that computer an https address." };
+  if (!isUnanswered(error)) return { what, next: "Check that this site may store data, then use a new link." };
+  return {
+    what,
+    next: `Check that \`relay-node up\` is running there, and that this device can reach ${new URL(relay).host}.`,
+  };
+}

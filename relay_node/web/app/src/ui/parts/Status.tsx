@@ -1,0 +1,24 @@
+import { moment, STATE_LABELS } from "../../logic/words";
+import type { State } from "../../protocol";
+import type { Computer } from "../../state/computer";
+
+export function StateLabel({ state }: { state: State }) {
+  return <span class={`status ${state}`}>{STATE_LABELS[state] ?? state}</span>;
+}
+
+export function linkLabel(computer: Computer): string {
+  return {
+    connecting: "Connecting…",
+    online: "Connected",
+    offline: `Offline since ${moment(computer.seenAt.value)}`,
+    unpaired: "Not paired",
+  }[computer.link.status.value];
+}
+
+export function LinkStatus({ computer }: { computer: Computer }) {
+  return (
+    <span class={`status ${computer.link.status.value}`} role="status">
+      {linkLabel(computer)}
+    </span>
+  );
+}

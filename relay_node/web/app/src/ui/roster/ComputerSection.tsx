@@ -1,0 +1,92 @@
+import { Folder, GitFork, Laptop } from "lucide-preact";
+import { useEffect, useState } from "preact/hooks";
+import { matches, type Project, projectsOf } from "../../logic/roster";
+import { folderName } from "../../logic/words";
+import type { Computer } from "../../state/computer";
+import { subjectsToList } from "../../state/computers";
+import { openSheet } from "../../state/navigation";
+import { LinkStatus } from "../parts/Status";
+import { ForkSheet } from "../sheets/ForkSheet";
+import { RosterRow } from "./RosterRow";
+import { Unpaired } from "./Unpaired";
+
+const TYPING_PAUSE_MS = 250;
+
+export function ComputerSection({ computer, search }: { computer: Computer; search: string }) {
+  const foundIds = useSearch(computer, search);
+  const subjects = subjectsToList(computer).filter(
+    (subject) => matches(subject, search) || foundIds.includes(subject.id),
+  );
+  return (
+    <section class={computer.online.value ? "computer" : "computer away"} aria-label={computer.name}>
+      <header>
+        <Laptop size={17} />
+        <h2>{computer.name}</h2>
+        {!computer.owned.value && <span class="tag">View only</span>}
+        <LinkStatus computer={computer} />
+      </header>
+      <Unpaired computer={computer} />
+      {projectsOf(subjects).map((project) => (
+        <ProjectCard key={project.cwd} computer={computer} project={project} />
+      ))}
+      {subjects.length === 0 && <p class="card nothing">{search ? "Nothing matches." : nothingYet(computer)}</p>}
+      {search && computer.commandable.value && (
+        <button
+          type="button"
+          class="button quiet by-name"
+          onClick={() => openSheet(<ForkSheet computer={computer} source={search} />)}
+        >
+          <GitFork size={16} />
+          <span>Fork “{search}” by name or id</span>
+        </button>
+      )}
+    </section>
+  );
+}
+
+function nothingYet(computer: Computer): string {
+  return computer.owned.value
+    ? "No agents yet. Start one with +, or talk to a coding agent in a terminal there and it shows up here."
+    : "No agents yet.";
+}
+
+/** The roster holds only the newest conversations, so the computer is asked about the rest. */
+function useSearch(computer: Computer, search: string): string[] {
+  const [found, setFound] = useState({ search, ids: [] as string[] });
+  const able = computer.commandable.value;
+  useEffect(() => {
+    if (!search || !able) return undefined;
+    const ask = () =>
+      computer.search(search).then(
+        (ids) => setFound({ search, ids }),
+        () => {},
+      );
+    const timer = setTimeout(ask, TYPING_PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [computer, search, able]);
+  return found.search === search ? found.ids : [];
+}
+
+function ProjectCard({ computer, project: { cwd, rows, older } }: { computer: Computer; project: Project }) {
+  const [all, setAll] = useState(false);
+  return (
+    <div class="project">
+      <h3 title={cwd}>
+        <Folder size={14} />
+        <span>{folderName(cwd)}</span>
+      </h3>
+      <ul class="card">
+        {[...rows, ...(all ? older : [])].map((row) => (
+          <RosterRow key={row.subject.id} computer={computer} {...row} />
+        ))}
+        {older.length > 0 && (
+          <li>
+            <button type="button" class="button quiet wide" aria-expanded={all} onClick={() => setAll(!all)}>
+              {all ? "Show fewer" : `Show ${older.length} older`}
+            </button>
+          </li>
+        )}
+      </ul>
+    </div>
+  );
+}

@@ -1,0 +1,81 @@
+import { Laptop } from "lucide-preact";
+import { useEffect, useState } from "preact/hooks";
+import { moment } from "../../logic/words";
+import type { Device } from "../../protocol";
+import type { Computer } from "../../state/computer";
+import { openSheet } from "../../state/navigation";
+import { LinkStatus } from "../parts/Status";
+import { ConfirmSheet } from "../sheets/ConfirmSheet";
+import { askToForget } from "./forgetting";
+
+export function ComputerSettings({ computer }: { computer: Computer }) {
+  const devices = useDevices(computer);
+  return (
+    <section class="computer" aria-label={`Settings for ${computer.name}`}>
+      <header>
+        <Laptop size={17} />
+        <h2>{computer.name}</h2>
+        <LinkStatus computer={computer} />
+      </header>
+      <ul class="card">
+        <li class="line">
+          <span>
+            Paired as {computer.owned.value ? "an owner" : "a viewer"}
+            <small>
+              relay-node {computer.description.value.version}, through {computer.link.address.relay}
+            </small>
+          </span>
+          <button type="button" class="button quiet dangerous" onClick={() => askToForget(computer)}>
+            Forget
+          </button>
+        </li>
+        {devices.map((device) => (
+          <li class="line" key={device.id}>
+            <span>
+              {device.name}
+              <small>
+                {device.role === "owner" ? "Owner" : "Viewer"} · last connected {moment(device.last_seen_at)}
+              </small>
+            </span>
+            {device.id === computer.caller.value.id ? (
+              <span class="tag">This device</span>
+            ) : (
+              <button
+                type="button"
+                class="button quiet dangerous"
+                aria-label={`Revoke ${device.name}`}
+                onClick={() => askToRevoke(computer, device)}
+              >
+                Revoke
+              </button>
+            )}
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function useDevices(computer: Computer): Device[] {
+  const [devices, setDevices] = useState<Device[]>([]);
+  const able = computer.commandable.value;
+  useEffect(() => {
+    if (!able) return undefined;
+    const load = () => computer.link.call("device.list", {}).then(setDevices, () => {}); // Loaded again on reconnecting.
+    load();
+    return computer.listen(({ event }) => event.type.startsWith("device.") && load());
+  }, [computer, able]);
+  return able ? devices : [];
+}
+
+function askToRevoke(computer: Computer, { id, name }: Device): void {
+  openSheet(
+    <ConfirmSheet
+      title={`Revoke ${name}?`}
+      verb="Revoke"
+      action={() => computer.link.call("device.revoke", { device: id })}
+    >
+      It is cut off from {computer.name} at once, and needs a new link to come back.
+    </ConfirmSheet>,
+  );
+}

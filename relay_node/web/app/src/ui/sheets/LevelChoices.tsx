@@ -1,0 +1,30 @@
+import { isAbove, LEVELS } from "../../logic/words";
+import type { Level } from "../../protocol";
+import type { Computer } from "../../state/computer";
+import { Choices } from "../parts/Choices";
+
+interface Props {
+  computer: Computer;
+  level: Level | undefined;
+  onChoose(level: Level): void;
+}
+
+export function LevelChoices({ computer, level, onChoose }: Props) {
+  const ceiling = computer.description.value.permission_ceiling ?? "edit";
+  const options = LEVELS.map((each) => ({
+    value: each.level,
+    label: each.label,
+    disabled: isAbove(each.level, ceiling),
+  }));
+  const barred = options.filter(({ disabled }) => disabled).map(({ label }) => label);
+  return (
+    <div>
+      <Choices legend="Permissions" segmented options={options} chosen={[level]} onChoose={onChoose} />
+      <p class="hint">
+        {LEVELS.find((each) => each.level === level)?.meaning ?? "The same as the source's, unless you choose."}{" "}
+        {barred.length > 0 &&
+          `${barred.join(", ")} ${barred.length > 1 ? "are" : "is"} above the ceiling set on ${computer.name}.`}
+      </p>
+    </div>
+  );
+}

@@ -1,0 +1,64 @@
+// The parts that the sheets for a fork and for a new agent share.
+import { isAgentName } from "../../logic/names";
+import type { Problem } from "../../logic/problems";
+import type { Computer } from "../../state/computer";
+import { ProblemCallout } from "../parts/Callout";
+import { Field, VERBATIM } from "../parts/Field";
+
+interface TextProps {
+  value: string;
+  onInput(value: string): void;
+}
+
+const NAME_RULE = "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit.";
+
+/** An empty name is fine: the computer then chooses one. */
+export function NameField({ value, onInput }: TextProps) {
+  const valid = !value || isAgentName(value);
+  return (
+    <Field label="Name">
+      <input
+        ref={(input) => input?.setCustomValidity(valid ? "" : NAME_RULE)}
+        value={value}
+        placeholder="Chosen for you"
+        aria-invalid={!valid}
+        onInput={(event) => onInput(event.currentTarget.value.replace(/^@/, "").replace(/\s/g, "-"))}
+        {...VERBATIM}
+      />
+      {!valid && <small class="invalid">{NAME_RULE}</small>}
+    </Field>
+  );
+}
+
+export function TaskField({ value, onInput }: TextProps) {
+  return (
+    <Field label="Task (optional)">
+      <textarea
+        rows={3}
+        value={value}
+        placeholder="What should it do first?"
+        onInput={(event) => onInput(event.currentTarget.value)}
+      />
+    </Field>
+  );
+}
+
+interface ConfirmProps {
+  computer: Computer;
+  label: string;
+  busy: boolean;
+  problem?: Problem;
+}
+
+export function Confirm({ computer, label, busy, problem }: ConfirmProps) {
+  const online = computer.online.value;
+  return (
+    <div class="confirm">
+      {problem && <ProblemCallout problem={problem} />}
+      <button type="submit" class="button primary wide" disabled={!online && !busy} aria-busy={busy}>
+        {busy && <span class="spinner" />}
+        {!online ? `Waiting for ${computer.name}…` : busy ? "Starting…" : label}
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,130 @@
+// Markdown is lexed, and each token becomes an element. No string ever becomes HTML, and nothing is fetched.
+import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { Component, type ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
+import { safeAddress } from "../../logic/untrusted";
+import { CodeBlock } from "./CodeBlock";
+
+const MAX_DEPTH = 24;
+const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', nbsp: "\u00a0", "#39": "'" };
+
+export function Markdown({ text }: { text: string }) {
+  const tokens = useMemo(() => lex(text), [text]);
+  return (
+    <div class="markdown" dir="auto">
+      {tokens ? (
+        tokens.map((token, position) => <TopLevel key={position} token={token} />)
+      ) : (
+        <p class="verbatim">{text}</p>
+      )}
+    </div>
+  );
+}
+
+function lex(text: string): Token[] | undefined {
+  try {
+    return Lexer.lex(text, { gfm: true, breaks: true });
+  } catch {
+    return undefined; // Nested deeper than the stack.
+  }
+}
+
+/** While a reply streams, only its last block changes. */
+class TopLevel extends Component<{ token: Token }> {
+  override shouldComponentUpdate({ token }: { token: Token }): boolean {
+    return token.raw !== this.props.token.raw;
+  }
+
+  override render(): ComponentChildren {
+    const { token } = this.props;
+    return token.type === "html" ? <p class="verbatim">{token.raw}</p> : draw(token as MarkedToken, 0);
+  }
+}
+
+function draw(token: MarkedToken, depth: number): ComponentChildren {
+  if (depth > MAX_DEPTH) return token.raw;
+  const inside = (tokens: Token[] = []) => tokens.map((child) => draw(child as MarkedToken, depth + 1));
+  switch (token.type) {
+    case "space":
+    case "def":
+      return null;
+    case "text":
+      return token.tokens
+        ? inside(token.tokens)
+        : token.text.replace(/&(amp|lt|gt|quot|nbsp|#39);/g, (all, name) => ENTITIES[name] ?? all);
+    case "escape":
+      return token.text;
+    case "paragraph":
+      return <p>{inside(token.tokens)}</p>;
+    case "heading":
+      return <h2 class={token.depth > 2 ? "minor" : undefined}>{inside(token.tokens)}</h2>;
+    case "strong":
+      return <strong>{inside(token.tokens)}</strong>;
+    case "em":
+      return <em>{inside(token.tokens)}</em>;
+    case "del":
+      return <del>{inside(token.tokens)}</del>;
+    case "codespan":
+      return <code>{token.text}</code>;
+    case "code":
+      return <CodeBlock language={token.lang?.split(" ")[0]} text={token.text} />;
+    case "blockquote":
+      return <blockquote>{inside(token.tokens)}</blockquote>;
+    case "list":
+      return token.ordered ? (
+        <ol start={Number(token.start)}>{inside(token.items)}</ol>
+      ) : (
+        <ul>{inside(token.items)}</ul>
+      );
+    case "list_item":
+      return <li>{inside(token.tokens)}</li>;
+    case "checkbox":
+      return token.checked ? "☑ " : "☐ ";
+    case "link":
+      return link(token.href, inside(token.tokens));
+    case "image":
+      return link(token.href, `Image: ${token.text || token.href}`);
+    case "table":
+      return table(token, inside);
+    case "br":
+      return <br />;
+    case "hr":
+      return <hr />;
+    default:
+      return token.raw;
+  }
+}
+
+function link(address: string, label: ComponentChildren): ComponentChildren {
+  const href = safeAddress(address);
+  return href ? (
+    <a href={href} title={href} target="_blank" rel="noopener noreferrer">
+      {label}
+    </a>
+  ) : (
+    label
+  );
+}
+
+function table({ header, rows }: Tokens.Table, inside: (tokens: Token[]) => ComponentChildren): ComponentChildren {
+  const cells = (row: Tokens.TableCell[], Cell: "th" | "td") =>
+    row.map(({ align, tokens }, column) => (
+      <Cell key={column} style={{ textAlign: align }}>
+        {inside(tokens)}
+      </Cell>
+    ));
+  return (
+    <div class="table" tabIndex={0}>
+      <table>
+        <thead>
+          <tr>{cells(header, "th")}</tr>
+        </thead>
+        <tbody>
+          {rows.map((row, position) => (
+            <tr key={position}>{cells(row, "td")}</tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}

@@ -1,0 +1,73 @@
+"""A phone's unreliable network: a loopback proxy in front of a relay."""
+
+import socket
+import threading
+from contextlib import suppress
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from urllib.parse import urlsplit
+
+
+class Network(ThreadingTCPServer):
+    """Only WebSockets suffer, so that the page itself can always be reloaded."""
+
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, relay):
+        super().__init__(("127.0.0.1", 0), _Line)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.relay = ("127.0.0.1", urlsplit(relay).port)
+        self.lines = set()
+        self.down = False
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.cut()
+        self.shutdown()
+        self.server_close()
+
+    def cut(self):
+        """Drop every connection, and let no new one through until `mend`."""
+        self.down = True
+        for line in list(self.lines):
+            line.hang_up()
+
+    def mend(self):
+        self.down = False
+
+    def lose_answers(self):
+        """On the connections that are open now, requests still arrive and nothing comes back, not even a close."""
+        for line in list(self.lines):
+            line.deaf = True
+
+
+class _Line(BaseRequestHandler):
+    deaf = False
+
+    def handle(self):
+        with suppress(OSError), socket.create_connection(self.server.relay) as relay:
+            head = self.request.recv(65536)
+            if b"/v1/connect/" in head:
+                self.server.lines.add(self)
+                if self.server.down:
+                    return
+            relay.sendall(head)
+            threading.Thread(target=self._carry_answers, args=(relay,), daemon=True).start()
+            while data := self.request.recv(65536):
+                relay.sendall(data)
+            relay.shutdown(socket.SHUT_RDWR)
+
+    def finish(self):
+        self.server.lines.discard(self)
+
+    def hang_up(self):
+        with suppress(OSError):
+            self.request.shutdown(socket.SHUT_RDWR)
+
+    def _carry_answers(self, relay):
+        with suppress(OSError):
+            while data := relay.recv(65536):
+                if not self.deaf:
+                    self.request.sendall(data)
+        if not self.deaf:
+            self.hang_up()

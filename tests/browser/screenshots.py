@@ -1,0 +1,140 @@
+"""Makes the pictures in the docs: `python -m tests.browser.screenshots`. With a folder, it puts every screen there.
+
+The app, node and relay are real. The harnesses are the fakes, and the model's words are written below.
+"""
+
+import dataclasses
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+from playwright.sync_api import expect
+
+from fakes.computer import Computer
+from fakes.models import ModelServer, script
+from fakes.models.request import Part
+from tests.browser.app import DESKTOP, IPHONE_AGENT, PHONE, App, chromium
+from tests.support.nodes import World
+
+DOCS = Path(__file__).parents[2] / "docs/screenshots"
+IN_DOCS = {"roster", "fork-sheet", "fork-dark", "approval-dark", "desktop"}
+
+WHY = "Why do some customers get charged twice?"
+TRY_KEYS = "Try idempotency keys instead"
+MIGRATE = "Add the index for order search"
+SCRIPTS = {
+    WHY: "SAY: When the payment call times out we **retry it**, but the first one may have gone through. "
+    "I can hold a lock on the order while it is charged.",
+    "Do that, and add a test": "HOLD: forever",
+    TRY_KEYS: r"WRITE: keys.py def key_for(order):\n    return f'charge-{order.id}'"
+    "\nRUN: echo 14 passed\n"
+    r"SAY: A retry now sends the same key, so it is charged **once**:\n\n```python\ngateway.charge(\n"
+    r"    order.total, key=key_for(order)\n)\n```\n\nAll 14 payment tests pass, with no lock.",
+    MIGRATE: r"WRITE: 0042_search.sql CREATE INDEX CONCURRENTLY\n  orders_by_customer\n  ON orders (customer_id, placed_at);",
+    "Why is order search slow?": "SAY: It scans all of `orders`: nothing indexes the customer and the date together.",
+    "Check the guide for dead links": "SAY: Fixed 7 dead links in the guide.",
+    "Set up the cache": "ASK: Where should the cache live? | In memory | In Redis",
+}
+
+
+def scripted(request, translate, answer=script.answer):
+    parts = (Part(p.kind, SCRIPTS.get(p.text, p.text)) if p.kind == "prompt" else p for p in request.parts)
+    return answer(dataclasses.replace(request, parts=tuple(parts)), translate)
+
+
+def tour(browser, node, shop, shoot):
+    def device(screen=PHONE, scale=2, **options):
+        return App(browser.new_context(**screen, device_scale_factor=scale, reduced_motion="reduce", **options))
+
+    app = device(user_agent=IPHONE_AGENT)
+    app.page.goto(node.url)
+    shoot(app, "welcome", app.button("Pair"))
+    app.page.goto(node.link())
+    shoot(app, "install", app.button("Copy the link"))
+    app.page.goto(node.link()[:-1])
+    shoot(app, "broken-link", app.page.get_by_role("alert"))
+
+    app = device(user_agent="Android").pair(node).open("double-charge")
+    shoot(app, "terminal", app.replies.first)
+    app.press("Fork")
+    app.sheet.get_by_label("Name").fill("retry-keys")
+    app.sheet.get_by_label("Task").fill(TRY_KEYS)
+    app.sheet.get_by_role("radio", name="Edit").check()
+    app.sheet.get_by_role("heading").focus()
+    shoot(app, "fork-sheet", app.sheet)
+    app.confirm_fork()
+    shoot(app, "warning", app.messages.get_by_text("with no lock"))
+    app.press("Dismiss the warning")
+    shoot(app, "fork", app.status.get_by_text("Idle"))
+    app.messages.get_by_text("Write keys.py", exact=True).click()
+    app.messages.get_by_text("echo 14 passed").click()
+    app.box.fill("/")
+    shoot(app, "unfolded", app.page.get_by_role("list", name="Commands"))
+    app.press("Actions")
+    shoot(app, "actions", app.sheet)
+    app.press("Model and permissions")
+    shoot(app, "configure", app.sheet.get_by_role("group", name="Model"))
+    app.press("Close")
+    app.back()
+    shoot(app, "roster", app.row("retry-keys"))
+    app.open("order-search")
+    shoot(app, "approval", app.button("Allow"))
+    app.back()
+    app.press("New agent")
+    shoot(app, "new-agent", app.sheet)
+    app.press("Close")
+
+    desktop = device(DESKTOP, scale=1).pair(node).open("retry-keys")
+    shoot(desktop, "desktop", desktop.replies.first)
+
+    node.spawn(cli="claude", cwd=shop, name="cache", task="Set up the cache")
+    app.open("cache")
+    shoot(app, "question", app.button("Answer"))
+    app.back()
+    app.page.get_by_role("link", name="Settings").click()
+    shoot(app, "settings", app.page.get_by_text("This device", exact=True))
+    app.back()
+    app.open("retry-keys")
+    node.stop()
+    app.say("Now remove the old retry loop")
+    shoot(app, "offline", app.status.get_by_text("Offline"))
+    app.back()
+    app.swipe("retry-keys", release=False)
+    shoot(app, "swipe", app.page.locator(".swipe-action.armed"))
+
+
+def main(everything_to=None):
+    folder = Path(everything_to or DOCS)
+
+    def shoot(app, name, ready):
+        expect(ready).to_be_visible()
+        for scheme, file in (("dark", f"{name}-dark"), ("light", name)):
+            if everything_to or file in IN_DOCS:
+                app.page.emulate_media(color_scheme=scheme)
+                app.page.screenshot(path=folder / f"{file}.png")
+
+    with (
+        tempfile.TemporaryDirectory(prefix="") as root,
+        mock.patch.object(script, "answer", scripted),
+        ModelServer() as model,
+        World(Path(root)) as world,
+        chromium() as browser,
+    ):
+        computer = Computer(Path(root), model.url)
+        shop, handbook = computer.home / "shop", computer.home / "handbook"
+        shop.mkdir()
+        handbook.mkdir()
+        computer.converse("codex", "Check the guide for dead links", title="dead-links", cwd=handbook)
+        node = world.installation(computer).up(name="laptop")
+        node.spawn(cli="claude", cwd=shop, name="order-search")
+        node.ask("order-search", "Why is order search slow?")
+        node.call("agent.send", agent="order-search", text=MIGRATE)
+        with computer.open("claude", title="double-charge", cwd=shop) as terminal:
+            terminal.say(WHY)
+            terminal.begin("Do that, and add a test")
+            tour(browser, node, shop, shoot)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
