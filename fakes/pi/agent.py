@@ -27,7 +27,7 @@ class Agent:
         self.extension: Extension | None = None
         self.running: asyncio.Task[None] | None = None
         self.compacting = False
-        self._prompts: list[Json] = []
+        self.prompts: list[Json] = []
         self._said: list[Json] = []
         if not tree.entries:
             self.record_profile()
@@ -46,7 +46,10 @@ class Agent:
         message["content"] += images
         if self.extension:
             message["relayNode"] = {"id": self.extension.announced_id or new_uuid()}
-        self._prompts.append(message)
+        self.prompts.append(message)
+        self.start()
+
+    def start(self) -> None:
         self.running = self.running or runtime.spawn(self._run())
 
     async def abort(self) -> None:
@@ -88,9 +91,9 @@ class Agent:
         runtime.emit({"type": "agent_start"})
         self._said = []
         reply: Json = {"stopReason": "stop"}
-        while reply["stopReason"] == "toolUse" or (reply["stopReason"] == "stop" and self._prompts):
-            if self._prompts:
-                prompt = self._prompts.pop(0)
+        while reply["stopReason"] == "toolUse" or (reply["stopReason"] == "stop" and self.prompts):
+            if self.prompts:
+                prompt = self.prompts.pop(0)
                 self._say(prompt)
                 faults.spoil_turn(text_of(prompt["content"]))
             reply = await self._call_model(self.tree.messages(), _report_delta)

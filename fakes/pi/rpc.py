@@ -40,7 +40,8 @@ class Rpc:
         match request:
             case {"type": "get_state"}:
                 session = {"sessionId": agent.tree.header["id"], "sessionFile": str(agent.tree.path)}
-                activity = {"isStreaming": agent.running is not None, "isCompacting": agent.compacting}
+                activity: Json = {"isStreaming": agent.running is not None, "isCompacting": agent.compacting}
+                activity["pendingMessageCount"] = len(agent.prompts)
                 return {"model": agent.model, "thinkingLevel": agent.level, **session, **activity}
             case {"type": "get_available_models"}:
                 return {"models": agent.settings.available}
@@ -77,5 +78,7 @@ class Rpc:
                 extension.announced_id = order["id"]
             case "brief":
                 tree.add("custom_message", customType="relay-node", content=order["text"], display=True)
+            case "deliver":
+                self._agent.start()
             case "permit":
                 extension.level = order["level"]

@@ -76,6 +76,11 @@ export default function (pi) {
     brief({ text }) {
       pi.sendMessage({ customType: NAME, content: text, display: true });
     },
+    deliver() {
+      // Only a new run takes the prompts that an aborted or failed one left in Pi's queue.
+      const content = "The next message was sent before your last turn stopped.";
+      pi.sendMessage({ customType: NAME, content, display: false }, { triggerTurn: true });
+    },
     permit(order) {
       lasting.level = order.level;
       offerReadingTools();

@@ -17,10 +17,10 @@ class _Package(msgspec.Struct):
 
 
 class PiProgram(Program):
-    async def output(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    async def output(self, *arguments: str, given: bytes | None = None) -> subprocess.CompletedProcess[bytes]:
         if arguments == ("--version",) and (version := self._packaged_version()):
             return subprocess.CompletedProcess(arguments, 0, version.encode(), b"")
-        output = await super().output(*arguments)
+        output = await super().output(*arguments, given=given)
         if output.returncode == 0:
             output.stdout += output.stderr  # Away from a terminal, Pi prints everything to stderr.
         return output

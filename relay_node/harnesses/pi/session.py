@@ -90,6 +90,7 @@ class PiSession:
         request: Json = {"id": _WORK, "type": "prompt", "message": prompt.text, "streamingBehavior": "steer"}
         if prompt.images:
             request["images"] = [{"type": "image", "mimeType": i.media_type, "data": i.data} for i in prompt.images]
+        self._running_turn().unheard.add(prompt.id)
         await self._begin([_order_request("announce", id=prompt.id), request])
 
     async def compact(self) -> None:
@@ -99,8 +100,6 @@ class PiSession:
         await self._wire.send(self._dialogs.answer(key, answer))
 
     async def interrupt(self) -> None:
-        while len(self._work) > 1:
-            self._work.pop()
         # The abort goes first, or the model would be asked what to do about a call that was not allowed.
         for request in [{"type": "abort"}, *self._dialogs.cancel_all()]:
             await self._wire.send(request)
@@ -161,11 +160,15 @@ class PiSession:
 
     async def _begin(self, work: list[Json]) -> None:
         """Pi's reply is not waited for: it may come only after a compaction, or after the owner answers a dialog."""
-        self._turn = self._turn or Turn(self._listener)
+        self._running_turn()
         self._work.append(work)
         if len(self._work) == 1:
             for request in work:
                 await self._wire.send(request)
+
+    def _running_turn(self) -> Turn:
+        self._turn = self._turn or Turn(self._listener)
+        return self._turn
 
     def _handle(self, message: Json) -> None:
         match message:
@@ -181,7 +184,7 @@ class PiSession:
                     self._turn.fail(error)
             case {"type": str(kind)}:
                 if kind in ("agent_start", "compaction_start"):
-                    self._turn = self._turn or Turn(self._listener)
+                    self._running_turn()
                 if self._turn:
                     self._turn.follow(message)
                 if kind in MAY_BE_THE_END:
@@ -213,11 +216,19 @@ class PiSession:
         if state["sessionId"] != self.session_id:  # An extension's command can start or switch conversations.
             self.session_id = state["sessionId"]
             self._listener.conversation_changed(self.session_id)
-        if (turn := self._turn) and turn.is_over(state) and not self._work and not self._states_awaited:
-            self._turn = None
-            for response in self._dialogs.cancel_all():
-                self._wire.send_next(response)
-            self._listener.turn_ended(turn.result)
+        turn = self._turn
+        if turn is None or not turn.is_over(state) or self._work or self._states_awaited:
+            return
+        if turn.unheard and state["pendingMessageCount"]:
+            # Left alone, they would reach the model after the owner's next message.
+            turn.unheard.clear()
+            self._work.append([_order_request("deliver") | {"id": _WORK}])
+            self._wire.send_next(self._work[0][0])
+            return
+        self._turn = None
+        for response in self._dialogs.cancel_all():
+            self._wire.send_next(response)
+        self._listener.turn_ended(turn.result)
 
 
 def _order_request(order: str, **details: object) -> Json:

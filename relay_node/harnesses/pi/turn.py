@@ -22,6 +22,8 @@ _OUT_OF_QUOTA = re.compile(r"^(402|429)\b|usage limit|rate.?limit|quota|credit b
 class Turn:
     def __init__(self, listener: Listener) -> None:
         self.result = TurnResult("completed", "")
+        self.unheard: set[str] = set()
+        """The ids of prompts that have not become messages. Those that an extension dealt with never will."""
         self._listener = listener
         self._running = False
         self._will_retry = False
@@ -44,6 +46,8 @@ class Turn:
                 result = msgspec.convert(message, Said)
                 id, call = self._calls.pop(result.tool_call_id)
                 self._listener.message_posted(messages.tool_message(id, call, result, time.time()))
+            case {"type": "message_end", "message": {"role": "user", "relayNode": {"id": str(id)}}}:
+                self.unheard.discard(id)
             case {"type": "agent_start"}:
                 self._running, self._will_retry = True, False
             case {"type": "agent_end"}:
