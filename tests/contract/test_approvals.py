@@ -1,5 +1,7 @@
 import pytest
 
+with_plans_and_questions = pytest.mark.parametrize("cli", ["claude", "codex"])
+
 
 @pytest.fixture
 def agent(cli, computer, node):
@@ -72,6 +74,7 @@ def test_an_interrupt_withdraws_what_was_asked(agent, node):
     assert node.json("approve", approval["id"], status=1)["error"]["code"] == "not_found"
 
 
+@with_plans_and_questions
 def test_a_question_is_put_to_the_owner_and_the_model_gets_the_answer(planner, node, model):
     node.call("agent.send", agent=planner, text="ASK: Which database? | SQLite | Postgres")
     approval = node.approval()
@@ -85,6 +88,7 @@ def test_a_question_is_put_to_the_owner_and_the_model_gets_the_answer(planner, n
     assert "SQLite" not in model.requests[-1].results[-1]
 
 
+@with_plans_and_questions
 def test_an_allowed_plan_moves_the_agent_to_ask_and_no_further(planner, node, computer):
     node.call("agent.send", agent=planner, text="PLAN: first tests, then code")
     approval = node.approval()
@@ -97,6 +101,7 @@ def test_an_allowed_plan_moves_the_agent_to_ask_and_no_further(planner, node, co
     assert node.approval()["kind"] == "edit"
 
 
+@with_plans_and_questions
 def test_a_denied_plan_leaves_the_agent_read_only(planner, node, model):
     node.call("agent.send", agent=planner, text="PLAN: rewrite everything")
     node.json("deny", node.approval()["id"], "keep it smaller")

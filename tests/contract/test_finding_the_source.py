@@ -4,10 +4,12 @@ import pytest
 
 from relay_protocol import RelayError
 
+pytestmark = pytest.mark.many_starts
+
 CODE_WORD = "Remember this: the code word is heron"
 
 
-def test_a_source_in_an_awkward_folder_is_forked_in_that_folder(cli, computer, node):
+def test_a_source_in_an_awkward_folder_is_forked_in_that_folder(cli, computer, node, run_harmless):
     linked = computer.home / "real place"
     folders = [
         computer.home / "my_app.v2/web ui",
@@ -24,7 +26,7 @@ def test_a_source_in_an_awkward_folder_is_forked_in_that_folder(cli, computer, n
         fork = node.spawn(fork_from=computer.converse(cli, CODE_WORD, cwd=typed), cwd=typed)
 
         assert fork["cwd"] == str(folder)
-        assert str(folder) in node.ask(fork["name"], "RUN: pwd")
+        assert str(folder) in run_harmless(fork["name"], "pwd")
         node.call("agent.remove", agent=fork["name"])
 
 

@@ -3,9 +3,11 @@ import pytest
 from relay_protocol import RelayError
 
 CODE_WORD = "Remember this: the code word is heron"
+WITH_PERMISSIONS = ["claude", "codex"]
 MODES = {
     "claude": {"read-only": "plan", "ask": "default", "edit": "acceptEdits"},
     "codex": {"read-only": "read-only", "edit": "workspace-write"},
+    "pi": {"read-only": None, "edit": None},
 }
 
 
@@ -23,6 +25,7 @@ def test_a_paired_device_forks_a_terminal_conversation_that_outlives_a_restart(c
 
     fork = phone.json("fork", source, "Who are you, and what is the code word?", "--name", "scout")
 
+    assert [warning["code"] for warning in fork.pop("warnings")] == (["permissions_unknown"] if cli == "pi" else [])
     assert fork | {"id": "", "session_id": "", "model": "", "effort": "", "permissions": ""} == {
         **dict.fromkeys(["id", "session_id", "model", "effort", "permissions"], ""),
         "spawned": True,
@@ -33,7 +36,6 @@ def test_a_paired_device_forks_a_terminal_conversation_that_outlives_a_restart(c
         "cwd": str(computer.project),
         "forked_from": {"agent_id": None, "name": "builder", "session_id": source},
         "draft": None,
-        "warnings": [],
     }
     request = model.wait_for("Who are you")
     assert request.session_id == fork["session_id"] != source
@@ -66,6 +68,7 @@ def test_a_fork_with_no_task_calls_no_model_and_knows_its_name_after_a_crash(cli
     assert model.requests[-1].text.count("You are a fork of") == 1
 
 
+@pytest.mark.many_starts
 def test_a_live_source_carries_on_and_neither_hears_the_other(cli, computer, model, node):
     with computer.open(cli) as source:
         source.say(CODE_WORD)
@@ -92,6 +95,7 @@ def test_a_busy_source_is_forked_at_once_and_finishes_undisturbed(cli, computer,
     assert "turn_aborted" not in model.wait_for("The code word?").text
 
 
+@pytest.mark.many_starts
 def test_a_fork_of_a_fork_remembers_both_and_takes_the_newer_name(cli, computer, node):
     first = node.spawn(cli=cli, cwd=computer.project, name="first", task=CODE_WORD)
     node.call("agent.wait", agent="first")
@@ -107,17 +111,19 @@ def test_a_fork_of_a_fork_remembers_both_and_takes_the_newer_name(cli, computer,
 
 
 def test_a_fork_keeps_its_sources_model_effort_and_permissions(cli, computer, model, node):
-    chosen = {"claude": "claude-sonnet-4-6", "codex": "gpt-6.3-astra"}[cli]
+    chosen = {"claude": "claude-sonnet-4-6", "codex": "gpt-6.3-astra", "pi": "mock-other"}[cli]
     source = computer.converse(cli, CODE_WORD, model=chosen, effort="low", mode=MODES[cli]["edit"])
 
     fork = node.spawn(fork_from=source, task="as inherited")
     other = node.spawn(fork_from=source, task="as chosen", model="claude-opus-4-6", effort="high", permissions="ask")
 
-    assert (fork["model"], fork["effort"], fork["permissions"], other["permissions"]) == (chosen, "low", "edit", "ask")
+    level = "ask" if cli == "pi" else "edit"
+    assert (fork["model"], fork["effort"], fork["permissions"], other["permissions"]) == (chosen, "low", level, "ask")
     assert (model.wait_for("as inherited").model, model.wait_for("as inherited").effort) == (chosen, "low")
     assert (model.wait_for("as chosen").model, model.wait_for("as chosen").effort) == ("claude-opus-4-6", "high")
 
 
+@pytest.mark.many_starts
 def test_a_fork_of_a_source_that_may_not_write_does_not_write_unasked(cli, computer, node):
     fork = node.spawn(fork_from=computer.converse(cli, CODE_WORD, mode=MODES[cli]["read-only"]), name="scout")
     node.call("agent.send", agent="scout", text=f"WRITE: {computer.project}/note.txt hello")
@@ -127,6 +133,7 @@ def test_a_fork_of_a_source_that_may_not_write_does_not_write_unasked(cli, compu
     assert not (computer.project / "note.txt").exists()
 
 
+@pytest.mark.parametrize("cli", WITH_PERMISSIONS)
 def test_the_ceiling_caps_what_is_inherited(cli, computer, world):
     node = world.installation(computer)
     node.settings('permission_ceiling = "ask"')
@@ -152,23 +159,31 @@ def test_a_fork_before_a_message_sees_nothing_from_there_on(cli, computer, model
     assert f"Your name is @{start['name']}." in model.wait_for("from the start").text
 
 
-def test_adopt_carries_on_a_closed_conversation_under_its_own_id(cli, computer, model, node):
+@pytest.mark.parametrize("cli", ["claude", "codex"])  # Nothing shows that a Pi conversation is open.
+def test_adopt_is_refused_while_a_terminal_holds_the_conversation(cli, computer, node):
     with computer.open(cli, title="Old Work") as source:
         source.say(CODE_WORD)
         assert node.json("ls", "--all")[0]["state"] in ("idle", "open")
         with pytest.raises(RelayError) as refusal:
             node.spawn(adopt="old work")
+
     assert refusal.value.data == {"reason": "held"}
+
+
+@pytest.mark.many_starts
+def test_adopt_carries_on_a_closed_conversation_under_its_own_id(cli, computer, model, node):
+    source = computer.converse(cli, CODE_WORD, title="Old Work")
 
     adopted = node.json("adopt", "old work")
 
-    assert (adopted["name"], adopted["session_id"], adopted["forked_from"]) == ("old-work", source.session_id, None)
+    assert (adopted["name"], adopted["session_id"], adopted["forked_from"]) == ("old-work", source, None)
     assert node.ask("old-work", "The code word?") == "The code word is heron."
-    assert model.requests[-1].session_id == source.session_id
+    assert model.requests[-1].session_id == source
     assert "fork of" not in model.requests[-1].text
     assert [row["name"] for row in node.json("ls", "--all")] == ["old-work"]
 
 
+@pytest.mark.many_starts
 def test_a_plain_spawn_after_a_fork_holds_nothing_of_it(cli, computer, model, node):
     node.spawn(fork_from=computer.converse(cli, CODE_WORD), name="scout")
     node.spawn(cli=cli, cwd=computer.project, task="a clean start")

@@ -42,8 +42,8 @@ def test_a_reply_streams_and_any_unicode_arrives_unchanged(agent, node, model):
     assert model.requests[-1].prompt == text
 
 
-def test_history_on_disk_is_what_was_reported_live(agent, node):
-    events = node.events_of(lambda: [node.ask(agent, "hello"), node.ask(agent, "RUN: echo from-the-tool")])
+def test_history_on_disk_is_what_was_reported_live(agent, node, run_harmless):
+    events = node.events_of(lambda: [node.ask(agent, "hello"), run_harmless(agent, "echo from-the-tool")])
     reported = [event.message for event in events if isinstance(event, MessagePosted)]
     node.call("agent.pause", agent=agent)
 
@@ -102,6 +102,7 @@ def test_pause_ends_every_process_and_resume_remembers(agent, node, computer):
     assert node.ask(agent, "The code word?") == "The code word is heron."
 
 
+@pytest.mark.many_starts
 def test_rm_keeps_the_transcript(cli, agent, node, computer):
     node.ask(agent, "hello")
     removed = node.json("rm", agent)
@@ -149,6 +150,7 @@ def test_clear_moves_the_pin(computer, node, model):
     assert "heron" not in model.requests[-1].text
 
 
+@pytest.mark.parametrize("cli", ["claude", "codex"])  # Nothing shows that a Pi conversation is open.
 def test_an_agent_whose_conversation_a_terminal_holds_is_not_woken(cli, agent, node, computer):
     node.ask(agent, "hello")
     session_id = node.restart().agent(agent)["session_id"]
@@ -165,6 +167,7 @@ def test_the_persons_harness_settings_are_left_as_they_were(cli, computer, node)
     subprocess.run(["git", "init", "-q", computer.project], env=computer.env, check=True)
     (computer.claude_home / "settings.json").write_text("{}")
     files = [computer.claude_home / "settings.json", computer.codex_home / "config.toml"]
+    files += [computer.pi_home / "settings.json", computer.pi_home / "models.json"]
     before = [file.read_bytes() for file in files]
 
     node.spawn(cli=cli, cwd=computer.project, name="worker", permissions="edit")
@@ -184,6 +187,7 @@ def test_a_harness_that_is_not_logged_in_says_so(cli, computer, world):
     config = computer.codex_home / "config.toml"
     config.write_text(config.read_text() + "requires_openai_auth = true\n")
     computer.misbehave("codex", logged_out=True)
+    (computer.pi_home / "models.json").unlink()
     node = world.installation(computer).up()
 
     error = node.json("spawn", "--cli", cli, "--cwd", computer.project, status=1)["error"]
