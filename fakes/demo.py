@@ -59,7 +59,7 @@ def main() -> None:
             heading("4. The original carries on, and has heard none of that.")
             print(f"\nyou, in the terminal: Who are you?\nbuilder: {terminal.say('Who are you?')}")
             show("device", device, "ls", "--all")
-    heading("That was a demo. For the real thing, install Claude Code or Codex and run `./run up`.")
+    heading("That was a demo. For the real thing, install Claude Code, Codex or Pi and run `./run up`.")
 
 
 if __name__ == "__main__":

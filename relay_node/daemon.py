@@ -12,6 +12,7 @@ from relay_node import machine
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
 from relay_node.agents.agent import Surroundings
+from relay_node.agents.attaching import Terminals
 from relay_node.agents.outcomes import Outcomes
 from relay_node.agents.planning import Planner
 from relay_node.agents.records import AgentRecords
@@ -21,7 +22,10 @@ from relay_node.agents.spawning import Spawner
 from relay_node.api.connection import Api
 from relay_node.api.handlers import HANDLERS
 from relay_node.api.services import RelayStatus, Services
+from relay_node.claims import Claims
 from relay_node.conversations.catalog import Catalog
+from relay_node.conversations.index import Index
+from relay_node.conversations.paging import Pager
 from relay_node.dialing import reach_of
 from relay_node.events import Events
 from relay_node.harnesses import all_harnesses
@@ -29,6 +33,7 @@ from relay_node.home import Home, RunningNode
 from relay_node.relay import serve_relay
 from relay_node.settings import Settings
 from relay_node.store import Database, open_database
+from relay_node.tmux import Tmux
 from relay_node.transports.local import serve_locally
 from relay_node.transports.uplink import keep_uplink
 from relay_node.workflows.notifier import Notifier
@@ -46,9 +51,12 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
         database = stack.enter_context(open_database(home.database_file))
         relay = await _relay_for(settings, keys.public, stack)
 
+        claims = Claims(home.claims_folder)
+        stack.callback(claims.release_all)
         tasks = await stack.enter_async_context(anyio.create_task_group())
         stack.callback(tasks.cancel_scope.cancel)
-        node = _services(environ, settings, keys.public, relay, database, tasks)
+        node = _services(environ, settings, keys.public, relay, database, claims, tasks)
+        node.terminals.follow_all()
         api = Api(node, HANDLERS, tasks)
         address = key_to_text(keys.public)
         notifier = Notifier(node.push, node.roster, node.catalog, address, tasks)
@@ -78,13 +86,15 @@ def _services(
     node_key: bytes,
     relay: RelayStatus,
     database: Database,
+    claims: Claims,
     tasks: TaskGroup,
 ) -> Services:
     home, events = Home.of(environ), Events()
     harnesses = all_harnesses(environ, settings)
     audit, outcomes = Audit(home.audit_file), Outcomes(database)
-    catalog = Catalog(harnesses, settings.name)
-    roster = Roster(Surroundings(settings, harnesses, AgentRecords(database), events, tasks))
+    catalog = Catalog(harnesses, Index(home.index_file), claims, settings.name)
+    around = Surroundings(settings, harnesses, AgentRecords(database), claims, events, tasks)
+    roster = Roster(around)
     sources = Sources(roster, catalog)
     return Services(
         settings=settings,
@@ -100,5 +110,8 @@ def _services(
         sources=sources,
         outcomes=outcomes,
         spawner=Spawner(Planner(settings, harnesses, sources, home.user_home), roster, outcomes, audit, database),
+        terminals=Terminals(around, roster, Tmux(environ), home.terminals_folder),
+        pager=Pager(),
+        exports_folder=home.exports_folder,
         push=Push(database, settings.push),
     )

@@ -59,9 +59,29 @@ class Home:
         return self.path / "pairings"
 
     @property
+    def index_file(self) -> Path:
+        return self.path / "index.sqlite"
+
+    @property
+    def exports_folder(self) -> Path:
+        return self.path / "exports"
+
+    @property
+    def terminals_folder(self) -> Path:
+        return self.path / "terminals"
+
+    @property
+    def claims_folder(self) -> Path:
+        return self._shared / "claims"
+
+    @property
     def _registry(self) -> Path:
+        return self._shared / "running"
+
+    @property
+    def _shared(self) -> Path:
         # Not from XDG variables: a service and a shell often disagree on those.
-        return self.user_home / ".local/state/relay-node/running"
+        return self.user_home / ".local/state/relay-node"
 
     def key_pair(self, name: str) -> KeyPair:
         """Return the key called `name`, making it on first use."""

@@ -114,6 +114,14 @@ def still_runs(pid: int, alive_at: float) -> bool:
         return False
 
 
+def is_within(pid: int, root: int) -> bool:
+    """Whether a process is `root` or descends from it."""
+    try:
+        return pid == root or root in ancestors(pid)
+    except psutil.Error:
+        return False
+
+
 def ancestors(pid: int) -> list[int]:
     """Return the pids above a process, nearest first. Raises psutil.Error if it cannot be traced."""
     return [parent.pid for parent in psutil.Process(pid).parents()]

@@ -24,6 +24,10 @@ MIGRATIONS = [
         paused INTEGER NOT NULL,
         has_history INTEGER NOT NULL,
         last_turn TEXT,
+        last_words TEXT NOT NULL,
+        pins TEXT NOT NULL,
+        terminal TEXT,
+        brief_compacted INTEGER NOT NULL,
         created_at REAL NOT NULL,
         updated_at REAL NOT NULL
     );

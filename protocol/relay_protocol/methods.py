@@ -45,6 +45,9 @@ SPAWN = Method(
     invalid=ErrorCode.SPAWN_INVALID_INPUT,
     refused=ErrorCode.SPAWN_FORK_REFUSED,
 )
+SPAWN_PROGRESS = Method(
+    "spawn.progress", "Say how far a running spawn of the caller's is.", m.ProgressParams, m.Progress
+)
 
 AGENT_LIST = Method("agent.list", "List the roster, oldest first.", m.NoParams, list[m.Agent], READERS)
 AGENT_GET = Method("agent.get", "Describe one agent.", m.AgentParams, m.Agent, READERS)
@@ -57,6 +60,16 @@ AGENT_CONFIGURE = Method("agent.configure", "Change the model, effort or permiss
 AGENT_OPTIONS = Method("agent.options", "List the harness's models and slash commands.", m.AgentParams, m.AgentOptions)
 AGENT_PAUSE = Method("agent.pause", "End the agent's process until it is resumed.", m.AgentParams, m.Agent)
 AGENT_RESUME = Method("agent.resume", "Start the agent's process on its own conversation.", m.AgentParams, m.Agent)
+AGENT_REWIND = Method(
+    "agent.rewind",
+    "Go on from an earlier message or another branch. Files stay as they are.",
+    m.RewindParams,
+    m.Rewound,
+)
+AGENT_COMPACT = Method("agent.compact", "Start a compaction. It runs as a turn.", m.AgentParams, m.Agent)
+AGENT_ATTACH = Method(
+    "agent.attach", "Hand an agent to a terminal on the computer, until that ends.", m.AttachParams, m.Attached
+)
 AGENT_REMOVE = Method("agent.remove", "Take an agent off the roster. Its transcript stays.", m.AgentParams, m.Agent)
 
 CONVERSATION_LIST = Method(
@@ -71,6 +84,21 @@ CONVERSATION_HISTORY = Method(
     m.HistoryParams,
     m.History,
     READERS,
+)
+CONVERSATION_READ = Method(
+    "conversation.read", "Read the whole of a message that was shortened.", m.ReadParams, m.Excerpt, READERS
+)
+CONVERSATION_GET = Method(
+    "conversation.get", "Say how full a source's context is, and what it is doing.", m.SourceParams, m.SourceDetails
+)
+CONVERSATION_TREE = Method(
+    "conversation.tree",
+    "List the branches and forks of a source's family, each after its parent.",
+    m.SourceParams,
+    list[m.Branch],
+)
+CONVERSATION_EXPORT = Method(
+    "conversation.export", "Write a conversation as Markdown, on the computer.", m.ExportParams, m.Export
 )
 
 APPROVAL_LIST = Method("approval.list", "List what waits for the owner.", m.NoParams, list[m.Approval], READERS)

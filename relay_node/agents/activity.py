@@ -9,12 +9,14 @@ import msgspec
 
 from relay_node.agents.records import AgentRecord
 from relay_node.events import Events
+from relay_node.harnesses import display
 from relay_node.harnesses.display import MAX_TEXT_CHARS
 from relay_protocol.messages import (
     Approval,
     ApprovalClosed,
     ApprovalOpened,
     Ask,
+    HistoryReplaced,
     Message,
     MessagePosted,
     ReplyGrew,
@@ -33,6 +35,8 @@ class Activity:
         self._turn_over: anyio.Event | None = None
         self._streamed: list[str] = []
         self._streamed_length = 0
+        self.quiet_since = 0.0
+        """When the process last had a reason to write to its conversation."""
         self.trouble: TurnResult | None = None
         """Why the last turn or the process failed, until something next goes well."""
         self.recent: dict[str, Message] = {}
@@ -65,6 +69,8 @@ class Activity:
             self._events.publish(ReplyGrew(self._record.id, text))
 
     def message_posted(self, message: Message) -> None:
+        message = display.shortened(message)
+        self._record.brief_compacted |= (message.role, message.text) == ("note", display.COMPACTED)
         if message.role == "assistant":
             self._streamed, self._streamed_length = [], 0
         self.recent[message.id] = message
@@ -95,7 +101,8 @@ class Activity:
         self._turn_over = None
         self._streamed, self._streamed_length = [], 0
         self._record.last_turn = msgspec.structs.replace(result, reply=result.reply[:MAX_TEXT_CHARS])
-        self._record.updated_at = time.time()
+        self._record.last_words = display.one_line(result.reply) or self._record.last_words
+        self._record.updated_at = self.quiet_since = time.time()
         # Only a turn that got an answer is sure to have been saved.
         self._record.has_history |= result.outcome == "completed" and bool(result.reply)
         self.trouble = result if result.problem else None
@@ -104,9 +111,15 @@ class Activity:
         self._changed()
 
     def conversation_changed(self, session_id: str) -> None:
-        self._record.session_id, self._record.has_history = session_id, False
+        self._record.pin(session_id)
+        self._record.has_history, self._record.brief_compacted = False, False
+        self.history_replaced("")
+
+    def history_replaced(self, last_words: str) -> None:
+        self._record.last_words, self._record.updated_at = last_words, time.time()
         self.recent.clear()
         self._changed()
+        self._events.publish(HistoryReplaced(self._record.id))
 
     def process_ended(self, problem: str | None) -> None:
         """`problem` is None if the node ended the process on purpose."""

@@ -13,14 +13,16 @@ import structlog
 from anyio.abc import TaskGroup
 
 from relay_node.agents.activity import Activity
+from relay_node.agents.brief import reminder_for
 from relay_node.agents.records import AgentRecord, AgentRecords
+from relay_node.claims import Claims
 from relay_node.conversations.catalog import reading
 from relay_node.events import Events
 from relay_node.harnesses import display
 from relay_node.harnesses.interface import Fork, Harness, Launch, Profile, Prompt, Resume, Session, Transcript
 from relay_node.harnesses.program import HarnessError
 from relay_node.permissions import narrower
-from relay_node.processes import GRACE_SECONDS
+from relay_node.processes import GRACE_SECONDS, still_runs
 from relay_node.settings import Settings
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol import messages as m
@@ -35,6 +37,7 @@ class Surroundings:
     settings: Settings
     harnesses: Mapping[str, Harness]
     records: AgentRecords
+    claims: Claims
     events: Events
     tasks: TaskGroup
 
@@ -46,12 +49,13 @@ class Agent:
         self.activity = Activity(record, around.events, self.changed)
         self.lock = anyio.Lock()
         """Held to start, stop or instruct the process, so that those never overlap."""
+        self.back_from_terminal = anyio.Event()
+        self.removed = False
         self._around = around
         self._check_room = check_room
         self._session: Session | None = None
         self._last_started: Session | None = None
         self._starting = False
-        self._removed = False
 
     @property
     def awake(self) -> bool:
@@ -65,6 +69,8 @@ class Agent:
     def state(self) -> m.AgentState:
         if self._starting or not self.record.ready:
             return "starting"
+        if self.record.terminal:
+            return "attached"
         if self.record.paused:
             return "paused"
         if self.activity.approvals:
@@ -90,7 +96,7 @@ class Agent:
             effort=record.profile.effort,
             permissions=self.profile.permissions,
             problem=self.activity.trouble.problem if self.activity.trouble else None,
-            last_words=display.one_line(record.last_turn.reply) if record.last_turn else "",
+            last_words=record.last_words,
             created_at=record.created_at,
             updated_at=record.updated_at,
         )
@@ -102,14 +108,16 @@ class Agent:
         return msgspec.structs.replace(self.record.profile, permissions=level)
 
     def changed(self) -> None:
-        if not self._removed:
+        if self._session and self.record.ready and not self._starting:
+            self._around.claims.take(self.record.id, self._session.session_id)  # It moves on a `/clear`.
+        if not self.removed:
             self._around.records.save(self.record)
             self._around.events.publish(m.AgentChanged(self.describe()))
 
-    def transcript(self) -> Transcript | None:
-        """Find the pinned conversation. It blocks: call it through `reading`."""
-        transcripts = self.harness.transcripts
-        copies = transcripts.find(self.record.home, self.record.session_id) if self.record.session_id else []
+    def transcript(self, session_id: str | None = None) -> Transcript | None:
+        """Find a conversation of the agent's, by default the pinned one. It blocks: call it through `reading`."""
+        transcripts, session_id = self.harness.transcripts, session_id or self.record.session_id
+        copies = transcripts.find(self.record.home, session_id) if session_id else []
         if len(copies) > 1:
             copies.sort(key=lambda copy: transcripts.summarize(copy).cwd != self.record.cwd)
         return next(iter(copies), None)
@@ -119,6 +127,13 @@ class Agent:
     async def send(self, text: str, images: tuple[m.Image, ...] = ()) -> str:
         async with self._instructed() as session:
             return await self.deliver(session, text, images)
+
+    async def compact(self) -> None:
+        async with self._instructed() as session:
+            self.check_idle("compact")
+            if not self.record.has_history:
+                raise unavailable("no_history", f"Nothing has been said in {self.record.name} yet.")
+            await session.compact()
 
     async def answer(self, key: str, answer: m.AnswerParams) -> None:
         async with self.lock:
@@ -146,12 +161,7 @@ class Agent:
             profile, session = msgspec.structs.replace(self.profile, **changes), self._session
             try:
                 if session and not await session.configure(profile):
-                    if self.activity.working:
-                        raise RelayError(
-                            ErrorCode.UNAVAILABLE,
-                            f"This change restarts {self.record.name}, which is working. Stop it first, or wait.",
-                            reason="working",
-                        )
+                    self.check_idle("restart")
                     await self.stop()
             finally:
                 # If the harness took only part of the change, say what it really has.
@@ -175,65 +185,105 @@ class Agent:
 
     @asynccontextmanager
     async def _instructed(self, *, unpause: bool = False) -> AsyncIterator[Session]:
-        """Hold the lock, with the agent awake."""
+        """Hold the lock, with the agent awake and up to date."""
         async with self.lock:
-            name = self.record.name
-            if self._removed:
-                raise RelayError(ErrorCode.NOT_FOUND, f"{name} has just been removed.")
-            if self.record.paused and not unpause:
-                raise RelayError(
-                    ErrorCode.UNAVAILABLE, f"{name} is paused. Run `relay-node resume {name}` first.", reason="paused"
-                )
+            await self.check_available(even_paused=unpause)
+            if self._session and not self.activity.working and await reading(self._overtaken):
+                await self.stop()
             yield self._session or await self._wake()
 
     # The process. All of these need the lock.
 
+    async def check_available(self, *, even_paused: bool = False) -> None:
+        name, terminal = self.record.name, self.record.terminal
+        if terminal and still_runs(terminal.pid, terminal.alive_at):
+            raise unavailable("held", f"{name} is attached to a terminal. Leave it there first, or fork it.")
+        if terminal:
+            await self.back_from_terminal.wait()
+        if self.removed:
+            raise RelayError(ErrorCode.NOT_FOUND, f"{name} has just been removed.")
+        if self.record.paused and not even_paused:
+            raise unavailable("paused", f"{name} is paused. Run `relay-node resume {name}` first.")
+
+    def check_idle(self, verb: str) -> None:
+        if self.activity.working:
+            raise unavailable("working", f"Cannot {verb} {self.record.name} while it works. Stop it first, or wait.")
+
+    async def claim(self, transcript: Transcript) -> None:
+        """Become a conversation's only writer, with no process yet. `stop` gives it up."""
+        held = await reading(lambda: self.harness.transcripts.is_held(transcript, None))
+        if held or not self._around.claims.take(self.record.id, transcript.session_id):
+            raise unavailable(
+                "held", f"{self.record.name}'s conversation is open in another process. Close it there, or fork it."
+            )
+
+    def _overtaken(self) -> bool:
+        """Whether another process has the conversation open, or has added to it what ours has not seen. It blocks."""
+        reader, transcript = self.harness.transcripts, self.transcript()
+        if transcript is None:
+            return False
+        said = (message.at or 0 for message in reader.messages(transcript) if message.role in ("user", "assistant"))
+        return reader.is_held(transcript, self.pid) or next(said, 0) > self.activity.quiet_since
+
     async def _wake(self) -> Session:
         record = self.record
         transcript = await reading(self.transcript)
-        if transcript and transcript in await reading(self.harness.transcripts.live):
-            raise RelayError(
-                ErrorCode.UNAVAILABLE,
-                f"{record.name}'s conversation is open in another process. Close it there, or fork it.",
-                reason="held",
-            )
-        self._check_room()
-        record.paused = False
+        if transcript:
+            await self.claim(transcript)
         try:
             if transcript is None and record.has_history:
                 raise HarnessError(
                     f"{record.name}'s conversation {record.session_id} is no longer in {record.home}, "
                     "and starting it blank would hide that. Restore the transcript, or remove the agent."
                 )
-            return await self.start(Resume(transcript) if transcript else None)
-        except HarnessError as error:
+            session = await self.start(Resume(transcript) if transcript else None, record.session_id)
+        except (HarnessError, RelayError) as error:
             await self.stop()
-            self.activity.process_ended(str(error))
+            self.activity.process_ended(str(error) if isinstance(error, HarnessError) else None)
             raise
+        record.paused = False
+        record.pin(session.session_id)
+        self.changed()
+        return session
 
-    async def start(self, origin: Resume | Fork | None) -> Session:
-        """Start the process and pin the conversation that it reports. If that fails, `stop` or `undo` must follow."""
+    def launch(self, origin: Resume | Fork | None, session_id: str | None) -> Launch:
         record = self.record
-        self._starting = True
+        return Launch(record.id, record.name, record.home, Path(record.cwd), self.profile, origin, session_id)
+
+    async def start(self, origin: Resume | Fork | None, session_id: str | None = None) -> Session:
+        """Start the process. The caller pins its conversation, or follows a failure with `stop` or `undo`."""
+        if not self.awake:
+            self._check_room()
+        self._starting, self._last_started = True, None
         self.changed()
         try:
             await self.harness.program.version()
-            launch = Launch(
-                record.id, record.name, record.home, Path(record.cwd), self.profile, origin, record.session_id
-            )
+            launch = self.launch(origin, session_id)
             session = self._session = self._last_started = await self.harness.launch(launch, self.activity)
             self._around.tasks.start_soon(self._supervise, session)
             await session.open()
-            record.session_id, record.profile = session.session_id, session.profile
-            self.activity.trouble = None
+            self._around.claims.take(self.record.id, session.session_id)
+            self.record.profile = session.profile
+            self.activity.trouble, self.activity.quiet_since = None, time.time()
             return session
         finally:
             self._starting = False
             self.changed()
 
+    async def tell(self, session: Session, text: str) -> None:
+        """Add the node's own words to the conversation."""
+        await session.brief(text)
+        self.activity.quiet_since = time.time()
+
     async def deliver(self, session: Session, text: str, images: tuple[m.Image, ...] = ()) -> str:
+        record, opens_turn = self.record, not self.activity.working
+        if record.brief_compacted and record.forked_from and opens_turn:
+            await self.tell(session, reminder_for(record.name, record.forked_from.name))
+            record.brief_compacted = False
+        for pin in record.pins:
+            if pin.session_id == record.session_id and not pin.opening and not text.startswith("/"):
+                pin.opening = display.one_line(text)
         prompt = Prompt(str(uuid.uuid4()), text, images)
-        opens_turn = not self.activity.working
         await session.send(prompt)
         shown = display.said(prompt.id, "user", text, time.time(), images=len(images))
         self.activity.message_posted(msgspec.structs.replace(shown, forkable=opens_turn and not text.startswith("/")))
@@ -246,16 +296,18 @@ class Agent:
                 await self.interrupt()
             self._session = None
             await session.close()
-        self.activity.process_ended(None)
+        self._process_ended(None)
 
     async def undo(self) -> None:
-        """End a process whose spawn failed, and delete the conversation that it made."""
+        """End a process whose spawn or rewind failed, and delete the conversation that it made."""
         self._session = None
         if self._last_started:
             await self._last_started.discard()
+        self._around.claims.release(self.record.id)
 
     def forget(self) -> None:
-        self._removed = True
+        self.removed = True
+        self._around.claims.release(self.record.id)
         self._around.records.delete(self.record)
         self._around.events.publish(m.AgentRemoved(self.record.id))
 
@@ -269,4 +321,13 @@ class Agent:
         finally:
             if self._session is session:
                 self._session = None
-                self.activity.process_ended(problem)
+                self._process_ended(problem)
+
+    def _process_ended(self, problem: str | None) -> None:
+        if not self.record.terminal:
+            self._around.claims.release(self.record.id)
+        self.activity.process_ended(problem)
+
+
+def unavailable(reason: str, message: str) -> RelayError:
+    return RelayError(ErrorCode.UNAVAILABLE, message, reason=reason)

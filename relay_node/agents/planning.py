@@ -4,24 +4,28 @@ Nothing here changes anything. The checks run in the order that the protocol pro
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
+from relay_node.agents.memory import Expected
 from relay_node.agents.sources import FOR_SPAWN, Source, Sources, lookup_limit
 from relay_node.conversations.catalog import reading
-from relay_node.harnesses import display
+from relay_node.conversations.unfinished import Unfinished
 from relay_node.harnesses.interface import Fork, Harness, Inheritance, Profile, Resume, Transcript, Transcripts
 from relay_node.harnesses.program import HarnessError
 from relay_node.home import expand
 from relay_node.permissions import check_ceiling, narrower
 from relay_node.settings import Settings
 from relay_protocol import ErrorCode, RelayError, names
-from relay_protocol.messages import Message, Notice, Origin, SpawnParams
+from relay_protocol.messages import Notice, Origin, SpawnParams
 
 # These concern a transcript's guess at the permissions. For an agent, the roster knows.
-_PERMISSION_GUESSES = ("permissions_unknown", "restriction_not_carried")
+PERMISSION_GUESSES = ("permissions_unknown", "restriction_not_carried")
+_MAYBE_HELD = Notice(
+    "maybe_held", "This harness does not say whether a terminal has the conversation open. If one has, close it."
+)
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,8 @@ class Plan:
     name_stem: str
     origin: Resume | Fork | None = None
     forked_from: Origin | None = None
-    newest_inherited: Message | None = None
-    cut_before: Message | None = None
+    expected: Expected = field(default_factory=Expected)
+    unfinished: Unfinished | None = None
     warnings: tuple[Notice, ...] = ()
 
 
@@ -57,7 +61,8 @@ class Planner:
         with lookup_limit(FOR_SPAWN):
             source = await self._sources.find(params.source, FOR_SPAWN, cli)
             await self._check_can_fork(source.cli)
-            return await reading(lambda: self._plan_from(source, params, cli))
+            branch = await self._sources.branch_of(source, params.fork_branch, FOR_SPAWN)
+            return await reading(lambda: self._plan_from(branch, params, cli))
 
     async def _plan_new(self, params: SpawnParams, cli: str) -> Plan:
         if cli not in self._harnesses:
@@ -71,7 +76,7 @@ class Planner:
 
     async def _check_can_fork(self, cli: str) -> None:
         if cli not in self._harnesses:
-            known = " and ".join(self._harnesses)
+            known = ", ".join(self._harnesses)
             raise RelayError(ErrorCode.SPAWN_FORK_UNSUPPORTED, f"This node cannot fork {cli}. It knows {known}.")
         try:
             await self._harnesses[cli].program.version()
@@ -87,19 +92,16 @@ class Planner:
         try:
             inheritance = reader.inheritance(transcript, params.fork_before and names.folded(params.fork_before))
         except LookupError:
-            raise _invalid(
-                f"{params.fork_before} is no fork point of {source.name}. `relay-node history` marks those that are."
-            ) from None
+            raise no_fork_point(ErrorCode.SPAWN_INVALID_INPUT, params.fork_before or "", source.name) from None
         profile, warnings = self._profile(source, inheritance, params)
         stem = source.name if source.agent else names.agent_name_from(source.name if source.titled else cwd.name)
         stem = stem or source.cli
         if params.adopt:
-            _check_adoptable(source, transcript, reader)
+            if source.agent:
+                raise _invalid(f"That conversation is on the roster already, as {source.name}. Send to it, or fork it.")
+            if reader.when_unreported == "unknown":
+                warnings.append(_MAYBE_HELD)
             return Plan(source.cli, transcript.home, cwd, profile, stem, Resume(transcript), warnings=tuple(warnings))
-        if inheritance.mark and not params.fork_before:
-            warnings.append(
-                Notice("source_busy", f"{source.name} is in the middle of a turn, so the fork starts from before it.")
-            )
         nothing_before = inheritance.cut_before and not inheritance.mark
         return Plan(
             source.cli,
@@ -109,8 +111,8 @@ class Planner:
             f"{stem}-fork",
             None if nothing_before else Fork(transcript, inheritance.mark),
             Origin(source.agent.record.id if source.agent else None, source.name, transcript.session_id),
-            _newest_inherited(reader, transcript, inheritance.cut_before),
-            inheritance.cut_before,
+            Expected.of(reader, transcript, inheritance.cut_before),
+            None if params.fork_before else source.unfinished(reader),
             tuple(warnings),
         )
 
@@ -118,7 +120,7 @@ class Planner:
         inherited = source.agent.profile if source.agent else inheritance.profile
         warnings = list(inheritance.warnings)
         if source.agent or params.permissions:
-            warnings = [warning for warning in warnings if warning.code not in _PERMISSION_GUESSES]
+            warnings = [warning for warning in warnings if warning.code not in PERMISSION_GUESSES]
         level = params.permissions or narrower(inherited.permissions, self._settings.permission_ceiling)
         if not params.permissions and level != inherited.permissions:
             message = f"The source has `{inherited.permissions}` permissions; this computer's ceiling is `{level}`."
@@ -148,19 +150,8 @@ def _usable_transcript(source: Source, reader: Transcripts, cli: str | None) -> 
     return transcript
 
 
-def _check_adoptable(source: Source, transcript: Transcript, reader: Transcripts) -> None:
-    if source.agent:
-        raise _invalid(f"That conversation is on the roster already, as {source.name}. Send to it, or fork it.")
-    if transcript in reader.live():
-        raise _unavailable("held", f"{source.name} is open in another process. Close it there, or fork it instead.")
-
-
-def _newest_inherited(reader: Transcripts, transcript: Transcript, cut_before: Message | None) -> Message | None:
-    """Pick the message that proves a fork has its history: the last prompt, unless a compaction came after it."""
-    messages = reader.messages(transcript)
-    if cut_before:
-        next((message for message in messages if message.id == cut_before.id), None)
-    return next((m for m in messages if m.forkable or (m.role, m.text) == ("note", display.COMPACTED)), None)
+def no_fork_point(code: ErrorCode, id: str, name: str) -> RelayError:
+    return RelayError(code, f"{id} is no fork point of {name}. `relay-node history` marks those that are.")
 
 
 def _invalid(message: str) -> RelayError:

@@ -1,5 +1,6 @@
 """What is stored about an agent."""
 
+import time
 from pathlib import Path
 
 import msgspec
@@ -9,7 +10,24 @@ from relay_node.store import Database
 from relay_protocol import names
 from relay_protocol.messages import Origin, TurnResult
 
-_JSON_COLUMNS = ("profile", "forked_from", "last_turn")
+_JSON_COLUMNS = ("profile", "forked_from", "last_turn", "pins", "terminal")
+
+
+class Pin(msgspec.Struct):
+    """A conversation that an agent is on or has been on. It grew out of the conversation `parent`, if any."""
+
+    session_id: str
+    parent: str | None
+    at: float
+    opening: str = ""
+    """The first prompt that the node sent to it."""
+
+
+class Terminal(msgspec.Struct, frozen=True):
+    """The process that an agent was handed to."""
+
+    pid: int
+    alive_at: float
 
 
 class AgentRecord(msgspec.Struct, kw_only=True):
@@ -27,12 +45,28 @@ class AgentRecord(msgspec.Struct, kw_only=True):
     has_history: bool = False
     """Whether a missing transcript is a loss, or only means that nothing has been said yet."""
     last_turn: TurnResult | None = None
+    last_words: str = ""
+    pins: list[Pin] = []
+    terminal: Terminal | None = None
+    brief_compacted: bool = False
+    """Whether a compaction may have taken a fork's brief since it was last told who it is."""
     created_at: float
     updated_at: float
 
     @property
     def home(self) -> Path:
         return Path(self.harness_home)
+
+    def pin(self, session_id: str, parent: str | None = None) -> None:
+        """Go on in a conversation. The one that is left is kept, unless nothing was ever said in it."""
+        if session_id != self.session_id and not self.has_history:
+            self.pins = [pin for pin in self.pins if pin.session_id != self.session_id]
+        if not self.has_pin(session_id):
+            self.pins.append(Pin(session_id, parent, time.time()))
+        self.session_id = session_id
+
+    def has_pin(self, session_id: str) -> bool:
+        return any(pin.session_id == session_id for pin in self.pins)
 
 
 class AgentRecords:

@@ -32,6 +32,10 @@ class Roster:
     def pinned_to(self, session_id: str) -> Agent | None:
         return next((agent for agent in self._agents.values() if agent.record.session_id == session_id), None)
 
+    def with_branch(self, session_id: str) -> Agent | None:
+        """Find the agent that is on a conversation, or has left it and can return."""
+        return self.pinned_to(session_id) or next((a for a in self.all() if a.record.has_pin(session_id)), None)
+
     def free_name(self, stem: str) -> str:
         stem = stem[: names.MAX_NAME_LENGTH - 6]
         candidates = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))

@@ -1,15 +1,18 @@
 """From what a person typed to the conversation that they meant."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anyio
 
 from relay_node.agents.agent import Agent
+from relay_node.agents.branches import branches_of
 from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import Catalog, Found, reading
-from relay_node.harnesses.interface import Transcript
+from relay_node.conversations.unfinished import Unfinished, unfinished_work
+from relay_node.harnesses.interface import Transcript, Transcripts
 from relay_protocol import ErrorCode, RelayError, names
 
 LOOKUP_SECONDS = 10
@@ -26,6 +29,22 @@ class Source:
     transcript: Transcript | None
     agent: Agent | None
     titled: bool = True
+    left: bool = False
+    """Whether this is a branch that the source no longer goes on in."""
+
+    def unfinished(self, reader: Transcripts) -> Unfinished | None:
+        """It blocks: call it through `reading`."""
+        if self.transcript is None:
+            return None
+        if self.left:
+            busy = False
+        elif self.agent and self.agent.awake:
+            busy = self.agent.activity.working
+        else:
+            busy = reader.live().get(self.transcript) in ("working", "needs_you")
+        # The disk can lag behind a running turn.
+        recent = list(self.agent.activity.recent.values()) if self.agent and busy else []
+        return unfinished_work(itertools.chain(reversed(recent), reader.messages(self.transcript)), known_busy=busy)
 
 
 @dataclass(frozen=True)
@@ -61,6 +80,19 @@ class Sources:
 
     def on_roster(self, reference: str) -> Agent | None:
         return self._roster.named(reference) or self._roster.pinned_to(names.folded(reference))
+
+    async def branch_of(self, source: Source, branch: str | None, codes: Codes) -> Source:
+        """Pick one of a source's own branches, by its id or by as much of it as tells it from the others."""
+        if not branch:
+            return source
+        wanted, reader = names.folded(branch), self._catalog.reader(source.cli)
+        own = await reading(lambda: branches_of(source.agent, source.transcript, reader))
+        matches = [line for line in own if line.id.startswith(wanted) or line.id.endswith(f"/{wanted}")]
+        if len(matches) != 1:
+            raise RelayError(
+                codes.ambiguous, f"{branch} is not one branch of {source.name}. `relay-node tree` lists them."
+            )
+        return source if matches[0].active else replace(source, transcript=matches[0].transcript, left=True)
 
     async def find(self, reference: str, codes: Codes, preferred_cli: str | None = None) -> Source:
         """Try a roster name, a conversation id, a title, then an id prefix. Modification times play no part."""

@@ -12,21 +12,21 @@ from relay_node.access.audit import Audit
 from relay_node.access.gate import Caller
 from relay_node.agents.agent import Agent
 from relay_node.agents.brief import brief_for
+from relay_node.agents.memory import tell_and_check
 from relay_node.agents.outcomes import Outcomes
 from relay_node.agents.planning import Plan, Planner
-from relay_node.agents.records import AgentRecord
+from relay_node.agents.records import AgentRecord, Pin
 from relay_node.agents.roster import Roster
-from relay_node.conversations.catalog import reading
-from relay_node.harnesses.interface import Resume
+from relay_node.harnesses.interface import Resume, Session
 from relay_node.harnesses.program import HarnessError
 from relay_node.store import Database, transaction
 from relay_protocol import ErrorCode, RelayError, names
-from relay_protocol.messages import Message, Spawned, SpawnParams
+from relay_protocol.messages import Notice, Progress, Spawned, SpawnParams
 from relay_protocol.methods import SPAWN
 
 log = structlog.get_logger()
-SAVE_SECONDS = 30
-_SAVE_POLL_SECONDS = 0.02
+COMPACT_SECONDS = 900
+Report = Callable[[Progress], None]
 
 
 class Spawner:
@@ -36,23 +36,38 @@ class Spawner:
         self._outcomes = outcomes
         self._audit = audit
         self._database = database
+        self._progress: dict[tuple[str, str | None], Progress] = {}
 
     async def spawn(self, caller: Caller, params: SpawnParams) -> Spawned:
         """The caller has passed the gate. On failure no name, process or conversation is left behind."""
         try:
-            return await self._outcomes.once(caller, SPAWN, params, functools.partial(self._spawn, caller, params))
+            return await self._outcomes.once(caller, SPAWN, params, functools.partial(self._tracked, caller, params))
         except RelayError as error:
             self._audit.record("spawn_failed", caller, code=error.code)
             raise
 
-    async def _spawn(self, caller: Caller, params: SpawnParams, remember: Callable[[Spawned], None]) -> Spawned:
+    def progress(self, caller: Caller, request_id: str) -> Progress:
+        if progress := self._progress.get((caller.id, request_id)):
+            return progress
+        raise RelayError(ErrorCode.NOT_FOUND, "No spawn of yours is running with that `request_id`.")
+
+    async def _tracked(self, caller: Caller, params: SpawnParams, remember: Callable[[Spawned], None]) -> Spawned:
+        key = (caller.id, params.request_id)
+        try:
+            return await self._spawn(caller, params, remember, functools.partial(self._progress.__setitem__, key))
+        finally:
+            self._progress.pop(key, None)
+
+    async def _spawn(
+        self, caller: Caller, params: SpawnParams, remember: Callable[[Spawned], None], report: Report
+    ) -> Spawned:
+        report(Progress("finding", "Finding and checking the conversation."))
         plan = await self._planner.plan(params)
         # Record first: after a crash, a row with no process is easy to drop, while a process with no row works unseen.
         agent = self._roster.add(self._record(params, plan))
         try:
             async with agent.lock:
-                await _bring_up(agent, plan, params)
-                result = _result(agent, plan, params)
+                result = _result(agent, plan, await _bring_up(agent, plan, params, report))
                 with transaction(self._database):
                     agent.record.ready = True
                     agent.changed()
@@ -72,8 +87,10 @@ class Spawner:
 
     def _record(self, params: SpawnParams, plan: Plan) -> AgentRecord:
         adopted = plan.origin.transcript.session_id if isinstance(plan.origin, Resume) else None
-        if adopted and (rival := self._roster.pinned_to(adopted)):
-            raise RelayError(ErrorCode.SPAWN_INVALID_INPUT, f"{rival.record.name} has just adopted that conversation.")
+        if adopted and (rival := self._roster.with_branch(adopted)):
+            raise RelayError(
+                ErrorCode.SPAWN_INVALID_INPUT, f"That conversation belongs to {rival.record.name}. Fork it instead."
+            )
         return AgentRecord(
             id=f"a-{secrets.token_hex(6)}",
             name=names.bare(params.name) if params.name else self._roster.free_name(plan.name_stem),
@@ -89,48 +106,49 @@ class Spawner:
         )
 
 
-async def _bring_up(agent: Agent, plan: Plan, params: SpawnParams) -> None:
+async def _bring_up(agent: Agent, plan: Plan, params: SpawnParams, report: Report) -> list[Notice]:
+    record, label = agent.record, agent.harness.program.label
+    if isinstance(plan.origin, Resume):
+        try:
+            await agent.claim(plan.origin.transcript)
+        except RelayError as held:
+            raise RelayError(ErrorCode.SPAWN_FORK_UNAVAILABLE, held.message, **held.data) from None
+    report(Progress("starting", f"{label} is {'reading the conversation' if plan.origin else 'starting'}."))
+    pinned_at = time.time()
     session = await agent.start(plan.origin)
+    record.session_id = session.session_id
+    record.pins = [Pin(session.session_id, plan.forked_from.session_id if plan.forked_from else None, pinned_at)]
     if plan.forked_from:
-        unfinished = plan.cut_before.text if plan.cut_before and not params.fork_before else None
-        await session.brief(brief_for(agent.record.name, plan.forked_from.name, unfinished))
-        await _check_memory(agent, plan)
+        report(Progress("briefing", "Telling the fork who it is, and checking what it remembers."))
+        await tell_and_check(
+            agent, session, brief_for(record.name, plan.forked_from.name, plan.unfinished), plan.expected
+        )
+    warnings = []
+    if params.compact:
+        report(Progress("compacting", f"{label} is compacting the conversation. This can take minutes."))
+        warnings = await _compact(agent, session)
     if params.task and params.task.strip():
         await agent.deliver(session, params.task)
+    return warnings
 
 
-async def _check_memory(agent: Agent, plan: Plan) -> None:
-    """Wait until the brief is on disk, then make sure that what lies before it is what the fork should remember."""
-
-    def inherited_correctly() -> bool | None:
-        transcript = agent.transcript()
-        messages = agent.harness.transcripts.messages(transcript) if transcript else iter(())
-        brief = next((message for message in messages if message.role != "note"), None)
-        if not brief or brief.role != "brief" or f"Your name is @{agent.record.name}." not in brief.text:
-            return None
-        for message in messages:
-            if plan.cut_before and message.id == plan.cut_before.id:
-                return False
-            if _same(message, plan.newest_inherited):
-                return True
-        return plan.newest_inherited is None
-
-    label = agent.harness.program.label
-    with anyio.move_on_after(SAVE_SECONDS):
-        while (correct := await reading(inherited_correctly)) is None:  # noqa: ASYNC110
-            await anyio.sleep(_SAVE_POLL_SECONDS)
-        if correct:
-            return
-        raise HarnessError(f"{label} made a fork that does not have the source's history, so it was thrown away.")
-    raise HarnessError(f"{label} did not save the fork within {SAVE_SECONDS} seconds, so it was thrown away.")
+async def _compact(agent: Agent, session: Session) -> list[Notice]:
+    """An agent that could not be compacted is still of use, so that is only a warning."""
+    await session.compact()
+    with anyio.move_on_after(COMPACT_SECONDS):
+        await agent.activity.wait_for_turn()
+    await agent.interrupt()
+    result = agent.record.last_turn
+    if agent.pid is None:
+        raise HarnessError(result.problem if result else "The harness ended while it compacted.")
+    if agent.record.brief_compacted:
+        return []
+    agent.activity.trouble = None
+    reason = result and (result.problem or result.reply)
+    return [Notice("not_compacted", f"The conversation was not compacted: {reason or 'it was stopped.'}")]
 
 
-def _same(message: Message, other: Message | None) -> bool:
-    # By words: not every harness keeps ids in a fork.
-    return other is not None and (message.role, message.text) == (other.role, other.text)
-
-
-def _result(agent: Agent, plan: Plan, params: SpawnParams) -> Spawned:
+def _result(agent: Agent, plan: Plan, warnings: list[Notice]) -> Spawned:
     described = agent.describe()
     return Spawned(
         spawned=True,
@@ -142,8 +160,8 @@ def _result(agent: Agent, plan: Plan, params: SpawnParams) -> Spawned:
         session_id=described.session_id or "",
         cwd=described.cwd,
         forked_from=described.forked_from,
-        draft=plan.cut_before.text if plan.cut_before and params.fork_before else None,
-        warnings=list(plan.warnings),
+        draft=plan.expected.cut_before.text if plan.expected.cut_before else None,
+        warnings=[*plan.warnings, *warnings],
         model=described.model,
         effort=described.effort,
         permissions=described.permissions,

@@ -32,6 +32,10 @@ class Peer(Protocol):
     def key(self) -> bytes | None:
         """The key that the peer has proved it holds. A local caller has none."""
 
+    @property
+    def pid(self) -> int | None:
+        """The calling process, if it is on this computer's socket."""
+
     def identify(self) -> Caller:
         """Asked for each request, so that a revoked device is a stranger at once."""
 

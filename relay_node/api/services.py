@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
+from relay_node.agents.attaching import Terminals
 from relay_node.agents.outcomes import Outcomes
 from relay_node.agents.roster import Roster
 from relay_node.agents.sources import Sources
 from relay_node.agents.spawning import Spawner
 from relay_node.conversations.catalog import Catalog
+from relay_node.conversations.paging import Pager
 from relay_node.events import Events
 from relay_node.harnesses.interface import Harness
 from relay_node.settings import Settings
@@ -43,4 +46,7 @@ class Services:
     sources: Sources
     outcomes: Outcomes
     spawner: Spawner
+    terminals: Terminals
+    pager: Pager
+    exports_folder: Path
     push: Push

@@ -6,7 +6,7 @@ from typing import TypeVar
 import click
 
 from relay_node import __version__
-from relay_node.cli import agents, approvals, devices, listing, serving, spawning, talking, tools
+from relay_node.cli import agents, approvals, attaching, devices, listing, reading, serving, spawning, talking, tools
 from relay_node.cli.output import report_failure
 from relay_protocol import ErrorCode, RelayError
 
@@ -15,9 +15,10 @@ E = TypeVar("E", bound=BaseException)
 SECTIONS = {
     "Run": [serving.up, serving.relay, tools.doctor],
     "Start agents": [spawning.fork, spawning.spawn, spawning.adopt],
-    "Talk to them": [listing.ls, talking.send, talking.watch, talking.history, talking.interrupt],
+    "Look": [listing.ls, reading.history, reading.show, reading.tree, reading.export],
+    "Talk to them": [talking.send, talking.watch, talking.interrupt, attaching.attach],
     "Answer them": [approvals.approvals, approvals.approve, approvals.deny, approvals.answer],
-    "Manage them": [agents.configure, agents.pause, agents.resume, agents.rm],
+    "Manage them": [agents.configure, agents.rewind, agents.compact, agents.pause, agents.resume, agents.rm],
     "Devices": [devices.pair, devices.connect, devices.disconnect, devices.devices, devices.revoke],
     "Scripts and shells": [tools.call, tools.completion],
 }

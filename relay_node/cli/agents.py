@@ -2,16 +2,19 @@
 
 import click
 
+from relay_node.cli import output
 from relay_node.cli.running import (
     Run,
     agent_argument,
+    branch_option,
     effort_option,
     model_option,
     params_for,
     permissions_option,
     with_client,
 )
-from relay_protocol import methods
+from relay_protocol import ErrorCode, RelayError, methods
+from relay_protocol.messages import AgentParams, Rewound
 
 
 @click.command()
@@ -26,6 +29,46 @@ async def configure(run: Run, name: str, **changes: str | None) -> None:
     _, agent = await run.client.find(methods.AGENT_CONFIGURE, params)
     facts = f"{agent.model or 'the default model'}, {agent.effort or 'default'} effort, {agent.permissions} permissions"
     run.show(agent, f"{agent.name}: {facts}.")
+
+
+@click.command()
+@agent_argument()
+@click.option("--before", metavar="ID", help="Go on from just before this message; see `history`.")
+@branch_option()
+@with_client
+async def rewind(run: Run, name: str, **point: str | None) -> None:
+    """Take an agent back to an earlier message, or to a branch that it left.
+
+    What it leaves stays in `tree`. Its files stay as they are.
+    """
+    _, rewound = await run.client.find(methods.AGENT_REWIND, params_for(methods.AGENT_REWIND, agent=name, **point))
+    run.show(rewound, _print_rewound)
+
+
+def _print_rewound(rewound: Rewound) -> None:
+    name = rewound.agent.name
+    for warning in rewound.warnings:
+        output.warn(f"Warning: {warning.message}")
+    if rewound.draft is None:
+        output.say(f"{name} is on that branch.", bold=True)
+    else:
+        output.say(f"{name} is back before this message:", bold=True)
+        output.say(output.quoted(rewound.draft))
+    output.say(f"Its files were not put back. `relay-node tree {name}` shows its branches.", dim=True)
+
+
+@click.command()
+@agent_argument()
+@with_client
+async def compact(run: Run, name: str) -> None:
+    """Have an agent summarise its conversation, to free its context."""
+    node, agent = await run.client.find(methods.AGENT_COMPACT, params_for(methods.AGENT_COMPACT, agent=name))
+    if not run.as_json:
+        output.remark(f"Compacting {agent.name}. This can take minutes.")
+    result = await node.call(methods.AGENT_WAIT, AgentParams(agent.id))
+    if result.outcome != "completed":
+        raise RelayError(ErrorCode.HARNESS_FAILED, result.problem or "It was stopped.", outcome=result.outcome)
+    run.show(result, result.reply or f"Compacted {agent.name}.")
 
 
 @click.command()

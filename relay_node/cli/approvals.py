@@ -25,27 +25,24 @@ async def approvals(run: Run) -> None:
 def print_approval(approval: Approval) -> None:
     output.say(f"{approval.agent} needs you: {approval.summary}", colour="yellow", bold=True)
     if approval.reason:
-        output.say(_indented(f"Its reason: {approval.reason}"), dim=True)
+        output.say(output.quoted(f"Its reason: {approval.reason}"), dim=True)
     if not approval.summary.endswith(approval.detail):
-        output.say(_indented(approval.detail))
+        output.say(output.quoted(approval.detail))
     for line in approval.diff.split("\n") if approval.diff else []:
-        output.say(_indented(line), colour=_DIFF_COLOURS.get(line[:1]))
+        output.say(output.quoted(line), colour=_DIFF_COLOURS.get(line[:1]))
     for question in approval.questions:
         if question.text != approval.summary:
-            output.say(_indented(question.text))
+            output.say(output.quoted(question.text))
         for number, choice in enumerate(question.choices, start=1):
-            output.say(_indented(f"{number}. {choice.label}" + f": {choice.description}" * bool(choice.description)))
+            output.say(
+                output.quoted(f"{number}. {choice.label}" + f": {choice.description}" * bool(choice.description))
+            )
     accept = (
         f"answer {approval.id}" + " ANSWER" * len(approval.questions)
         if approval.questions
         else f"approve {approval.id}"
     )
     output.say(f"relay-node {accept}   or   relay-node deny {approval.id} [REASON]\n", dim=True)
-
-
-def _indented(text: str) -> str:
-    # A bar on each line, so that a model's text cannot pass for this program's.
-    return "  │ " + text.rstrip("\n").replace("\n", "\n  │ ")
 
 
 @click.command()

@@ -10,7 +10,6 @@ from relay_node.cli.running import Run, params_for, with_client
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol.messages import Agent, Conversation
 
-_SHORTEST_ID = 8
 _FOR_PEOPLE, _FOR_SCRIPTS = 30, 10_000
 
 
@@ -101,8 +100,7 @@ def _under_their_sources(agents: list[Agent]) -> Iterator[tuple[Agent, int]]:
 def _print_conversations(conversations: list[Conversation], with_node: bool) -> None:
     rows = [
         (
-            # A Codex id starts with the time, so it takes more of one to tell it from its neighbours.
-            c.id[: 18 if c.cli == "codex" else _SHORTEST_ID],
+            output.short_id(c.id),
             output.state_words(c.state),
             c.cli,
             output.short_path(c.cwd),

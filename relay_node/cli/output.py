@@ -18,6 +18,7 @@ _COLOURS = {
     "working": "cyan",
     "needs you": "yellow",
     "idle": "green",
+    "attached": "magenta",
     "failed": "red",
     "out of quota": "red",
     "ok": "green",
@@ -38,6 +39,19 @@ def say(text: str = "", *, colour: str | None = None, bold: bool = False, dim: b
 
 def warn(text: str) -> None:
     click.secho(plain(text), fg="yellow", err=True)
+
+
+def remark(text: str) -> None:
+    click.secho(plain(text), dim=True, err=True)
+
+
+def quoted(text: str) -> str:
+    # A bar on each line, so that a model's text cannot pass for this program's.
+    return "  │ " + text.rstrip("\n").replace("\n", "\n  │ ")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def print_json(value: object) -> None:
@@ -85,6 +99,11 @@ def short_path(path: str) -> str:
         if Path(path).is_relative_to(Path.home())
         else path
     )
+
+
+def short_id(session_id: str) -> str:
+    # A version 7 id starts with the time, so it takes more of one to tell it from its neighbours.
+    return session_id[: 18 if session_id[14:15] == "7" else 8]
 
 
 def ago(moment: float) -> str:

@@ -83,11 +83,15 @@ def text_or_stdin(text: str) -> str:
     return sys.stdin.read() if text == "-" else text
 
 
+def branch_option(name: str = "branch") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option("--branch", name, metavar="ID", help="A branch that was left, from `tree`.")
+
+
 def agent_argument(name: str = "name") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return click.argument(name, shell_complete=_complete_agent)
+    return click.argument(name, shell_complete=complete_agent)
 
 
-def _complete_agent(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+def complete_agent(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     async def agent_names() -> list[str]:
         found: list[str] = []
         with anyio.move_on_after(_COMPLETION_SECONDS), suppress(RelayError):

@@ -1,13 +1,16 @@
 """The commands that make an agent."""
 
 import os
+import uuid
 
+import anyio
 import click
 
 from relay_node.cli import output
 from relay_node.cli.running import (
     Run,
     agent_argument,
+    branch_option,
     effort_option,
     model_option,
     params_for,
@@ -18,8 +21,13 @@ from relay_node.cli.running import (
 from relay_protocol import methods
 from relay_protocol.messages import Spawned
 
+_PROGRESS_SECONDS = 1
+
 task_argument = click.argument("task", required=False)
 name_option = click.option("--name", help="The agent's name. Default: one from its source or folder.")
+compact_option = click.option(
+    "--compact", is_flag=True, default=None, help="Compact the conversation before the task, to free its context."
+)
 request_id_option = click.option(
     "--request-id", metavar="ID", help="Running again with the same id starts no second agent."
 )
@@ -33,6 +41,8 @@ request_id_option = click.option(
 @model_option
 @effort_option
 @click.option("--before", "fork_before", metavar="ID", help="Fork from just before this message; see `history`.")
+@branch_option("fork_branch")
+@compact_option
 @click.option("--cli", help="The harness that SOURCE must belong to.")
 @click.option("--cwd", metavar="FOLDER", help="The folder that SOURCE must be in.")
 @request_id_option
@@ -48,7 +58,7 @@ async def fork(run: Run, source: str, **options: str | None) -> None:
 
 @click.command()
 @task_argument
-@click.option("--cli", required=True, help="The harness: claude or codex.")
+@click.option("--cli", required=True, help="The harness: claude, codex or pi.")
 @click.option("--cwd", metavar="FOLDER", default=".", help="Where it works. Default: here.")
 @name_option
 @permissions_option
@@ -68,6 +78,7 @@ async def spawn(run: Run, **options: str | None) -> None:
 @permissions_option
 @model_option
 @effort_option
+@compact_option
 @request_id_option
 @with_client
 async def adopt(run: Run, source: str, **options: str | None) -> None:
@@ -75,11 +86,30 @@ async def adopt(run: Run, source: str, **options: str | None) -> None:
     await _spawn(run, adopt=source, **options)
 
 
-async def _spawn(run: Run, task: str | None = None, cwd: str | None = None, **options: str | None) -> None:
+async def _spawn(run: Run, **options: str | None) -> None:
+    task, cwd, request_id = (
+        options.pop("task"),
+        options.pop("cwd", None),
+        options.pop("request_id") or str(uuid.uuid4()),
+    )
     # A leading ~ is left for the node, whose home it means.
     folder = cwd if cwd is None or cwd.startswith("~") else os.path.abspath(cwd)  # noqa: ASYNC240
-    params = params_for(methods.SPAWN, task=task and text_or_stdin(task), cwd=folder, **options)
-    run.show(await run.client.spawn(params), lambda spawned: _print_spawned(spawned, has_task=bool(task)))
+    params = params_for(methods.SPAWN, task=task and text_or_stdin(task), cwd=folder, request_id=request_id, **options)
+    async with anyio.create_task_group() as tasks:
+        if not run.as_json:
+            tasks.start_soon(_print_progress, run, request_id)
+        spawned = await run.client.spawn(params)
+        tasks.cancel_scope.cancel()
+    run.show(spawned, lambda spawned: _print_spawned(spawned, has_task=bool(task)))
+
+
+async def _print_progress(run: Run, request_id: str) -> None:
+    shown = None
+    while True:
+        await anyio.sleep(_PROGRESS_SECONDS)
+        if (progress := await run.client.progress(request_id)) and progress != shown:
+            output.remark(progress.message)
+            shown = progress
 
 
 def _print_spawned(agent: Spawned, *, has_task: bool) -> None:

@@ -5,16 +5,13 @@ from pathlib import Path
 
 import anyio
 import click
-import msgspec
 
 from relay_node.cli import output
 from relay_node.cli.running import Run, agent_argument, params_for, text_or_stdin, with_client
-from relay_node.cli.transcript import LiveView, print_message
+from relay_node.cli.transcript import LiveView
 from relay_node.client import Node
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol import messages as m
-
-_PAGE = 500
 
 
 @click.command()
@@ -84,31 +81,6 @@ async def watch(run: Run, name: str) -> None:
             run.show(numbered, lambda numbered: view.show(numbered.event))
             if isinstance(numbered.event, m.AgentRemoved):
                 return
-
-
-@click.command()
-@agent_argument("source")
-@click.option("--limit", type=int, default=50, show_default=True, help="How many of the newest messages.")
-@click.option("--tools", is_flag=True, help="Include tool calls.")
-@with_client
-async def history(run: Run, source: str, limit: int, tools: bool) -> None:
-    """Print a conversation. The ids shown work with `fork --before`."""
-    params = params_for(methods.CONVERSATION_HISTORY, source=source, limit=min(limit, _PAGE), tools=tools)
-    node, page = await run.client.find(methods.CONVERSATION_HISTORY, params)
-    messages = page.messages
-    while page.more and len(messages) < limit:
-        older = msgspec.structs.replace(params, before=messages[0].id, limit=min(limit - len(messages), _PAGE))
-        page = await node.call(methods.CONVERSATION_HISTORY, older)
-        messages = page.messages + messages
-    if run.as_json:
-        return output.print_json(messages)
-    if page.more or not messages:
-        output.say(
-            "There are older messages: raise --limit.\n" if page.more else "Nothing has been said yet.", dim=True
-        )
-    for message in messages:
-        print_message(message, with_id=True)
-    return None
 
 
 @click.command()

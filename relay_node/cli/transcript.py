@@ -7,9 +7,12 @@ from relay_protocol import messages as m
 _TOOL_MARKS = {"running": "…", "done": "✓", "failed": "✗"}
 
 
-def print_message(message: m.Message, *, with_id: bool = False) -> None:
-    if message.tool:
-        output.say(f"  {_TOOL_MARKS[message.tool.status]} {message.text}", dim=True)
+def print_message(message: m.Message, *, with_id: bool = False, with_output: bool = False) -> None:
+    if tool := message.tool:
+        output.say(f"  {_TOOL_MARKS[tool.status]} {message.text}", dim=True)
+        for part in (tool.input != message.text and tool.input, tool.diff, tool.output) if with_output else ():
+            if part:
+                output.say(output.quoted(part))
     elif message.role == "user":
         pictures = f" [{message.images} image{'s' * (message.images > 1)}]" if message.images else ""
         output.say(f"> {message.text}{pictures}".replace("\n", "\n> "), bold=True, end="")
@@ -67,6 +70,8 @@ class LiveView:
             case m.TurnEnded(_, result):
                 self._streamed = ""
                 self._remark(f"{output.state_words(result.outcome)}{f': {result.problem}' if result.problem else ''}")
+            case m.HistoryReplaced():
+                self._remark("its history has changed; `relay-node history` shows it")
             case m.AgentRemoved():
                 self._remark("removed")
             case m.EventsLost():

@@ -16,11 +16,11 @@ async def print_welcome(node: "Services") -> None:
     output.say(f"{node.settings.name} is up at {node.relay.url}", bold=True)
     programs = [harness.program for harness in node.harnesses.values()]
     if usable := [f"{program.label} {await program.version()}" for program in programs if await program.usable()]:
-        output.say(f"It can fork {' and '.join(usable)}.")
+        output.say(f"It can fork: {', '.join(usable)}.")
     elif any(program.installed for program in programs):
         output.say("No harness here can fork. `relay-node doctor` says why.", colour="yellow")
     else:
-        output.say("Neither Claude Code nor Codex is installed, so there is nothing to fork yet.", colour="yellow")
+        output.say("None of Claude Code, Codex and Pi is installed, so there is nothing to fork yet.", colour="yellow")
         output.say("To see the whole flow without them, run `./run demo` in the relay-node checkout.")
     if node.relay.problem:
         output.say(f"The relay does not answer ({node.relay.problem}). The node keeps trying.", colour="yellow")

@@ -4,6 +4,7 @@ import functools
 import os
 import socket
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -14,7 +15,7 @@ from relay_node.home import AGENT_VARIABLE, Home
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol.keys import key_from_text, key_to_text
 from relay_protocol.links import PairingLink
-from relay_protocol.messages import Device, PairParams, Params, Spawned, SpawnParams
+from relay_protocol.messages import Device, PairParams, Params, Progress, ProgressParams, Spawned, SpawnParams
 from relay_protocol.methods import Method
 
 P = TypeVar("P", bound=Params)
@@ -39,7 +40,7 @@ class Client:
         for running in filter(None, [self._home.running_node(), *self._home.other_running_nodes()]):
             home = Home(Path(running.home), self._home.user_home)
             connect = functools.partial(Connection.local, running.name, home, as_agent=self._as_agent)
-            self._nodes.setdefault(running.address, Node(running.name, connect))
+            self._nodes.setdefault(running.address, Node(running.name, connect, local=True))
         # An agent has its owner's files within reach, but not its owner's say.
         for pairing in [] if self._as_agent else load_pairings(self._home):
             self._add(pairing)
@@ -124,6 +125,13 @@ class Client:
                     if error.code != ErrorCode.SPAWN_FORK_NOT_FOUND:
                         raise
         raise not_found
+
+    async def progress(self, request_id: str) -> Progress | None:
+        """Say how far a spawn is, on whichever node has it. Only nodes that this client has talked to are asked."""
+        for node in [node for node in self._nodes.values() if node.connected]:
+            with suppress(RelayError):
+                return await node.call(methods.SPAWN_PROGRESS, ProgressParams(request_id))
+        return None
 
     async def find(self, method: Method[P, R], params: P) -> tuple[Node, R]:
         """Call a method on the first node that has the agent, conversation or approval that it names."""

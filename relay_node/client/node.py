@@ -3,7 +3,7 @@
 import itertools
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import anyio
 import msgspec
@@ -11,7 +11,17 @@ import msgspec
 from relay_node.backoff import backoff
 from relay_node.client.connection import Connection
 from relay_protocol import ErrorCode, RelayError, methods
-from relay_protocol.messages import NodeDescription, NumberedEvent, Params, SendParams, SpawnParams, SubscribeParams
+from relay_protocol.messages import (
+    Message,
+    NodeDescription,
+    NumberedEvent,
+    Params,
+    ReadParams,
+    SendParams,
+    SourceParams,
+    SpawnParams,
+    SubscribeParams,
+)
 from relay_protocol.methods import Method
 
 P = TypeVar("P", bound=Params)
@@ -20,11 +30,17 @@ RETRIES = 5
 
 
 class Node:
-    def __init__(self, name: str, connect: Callable[[], Awaitable[Connection]]) -> None:
+    def __init__(self, name: str, connect: Callable[[], Awaitable[Connection]], *, local: bool = False) -> None:
         self.name = name
+        self.local = local
+        """Whether it is reached by its socket on this computer, and not through a relay."""
         self._connect = connect
         self._connection: Connection | None = None
         self._connecting = anyio.Lock()
+
+    @property
+    def connected(self) -> bool:
+        return self._connection is not None
 
     async def describe(self) -> NodeDescription:
         description = await self.call(methods.NODE_DESCRIBE)
@@ -82,6 +98,27 @@ class Node:
                     await connection.close()
             await anyio.sleep(next(delays))
 
+    async def whole(self, message: Message, of: SourceParams, *, tools: bool = True) -> Message:
+        """Return a message with the rest of what was shortened; without `tools`, only of its text."""
+
+        async def read(part: Literal["text", "input", "output", "diff"]) -> str:
+            pieces: list[str] = []
+            offset: int | None = 0
+            while offset is not None:
+                params = ReadParams(of.source, of.branch, id=message.id, part=part, offset=offset)
+                excerpt = await self.call(methods.CONVERSATION_READ, params)
+                pieces.append(excerpt.text)
+                offset = excerpt.next_offset
+            return "".join(pieces)
+
+        if not message.shortened or (message.tool and not tools):
+            return message
+        if message.tool is None:
+            return msgspec.structs.replace(message, text=await read("text"), shortened=False)
+        diff = message.tool.diff and await read("diff")
+        tool = msgspec.structs.replace(message.tool, input=await read("input"), output=await read("output"), diff=diff)
+        return msgspec.structs.replace(message, tool=tool, shortened=False)
+
     async def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
@@ -98,6 +135,6 @@ class Node:
         if not (await self.describe()).forkable_harnesses:
             raise RelayError(
                 ErrorCode.SPAWN_FORK_UNSUPPORTED,
-                f"{self.name} cannot fork: it has no usable Claude Code or Codex, or its relay-node is too old. "
+                f"{self.name} cannot fork: it has no usable Claude Code, Codex or Pi, or its relay-node is too old. "
                 "Run `relay-node doctor` there.",
             )

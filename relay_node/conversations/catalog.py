@@ -1,18 +1,24 @@
 """Every conversation on disk, across harnesses. Each method blocks: call it through `reading`."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+import functools
+import itertools
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import anyio
 
+from relay_node.claims import Claims
+from relay_node.conversations.index import Index
 from relay_node.harnesses.interface import Harness, Summary, Transcript, Transcripts
 from relay_protocol import names
 from relay_protocol.messages import Conversation, ConversationListParams, ConversationState
 
 T = TypeVar("T")
 MIN_PREFIX_LENGTH = 8
+_OPEN: ConversationState = "open"
 
 
 async def reading(read: Callable[[], T]) -> T:
@@ -25,6 +31,7 @@ async def reading(read: Callable[[], T]) -> T:
 class Found:
     transcript: Transcript
     summary: Summary
+    modified: float
 
     @property
     def name(self) -> str:
@@ -33,8 +40,10 @@ class Found:
 
 
 class Catalog:
-    def __init__(self, harnesses: Mapping[str, Harness], node_name: str) -> None:
+    def __init__(self, harnesses: Mapping[str, Harness], index: Index, claims: Claims, node_name: str) -> None:
         self._harnesses = harnesses
+        self._index = index
+        self._claims = claims
         self._node_name = node_name
 
     def reader(self, cli: str) -> Transcripts:
@@ -43,69 +52,79 @@ class Catalog:
     def matching(self, reference: str) -> list[Found]:
         """Try `reference` as an id, a title, then an id prefix; return the matches of the first way that has any."""
         wanted = names.folded(reference)
-        everything = self._scan()
-        if exact := self.summarized(t for t in everything if t.session_id == wanted):
-            return exact
-        if titled := [
-            found for found in self.summarized(everything) if names.folded(found.summary.title or "") == wanted
-        ]:
-            # An archived namesake does not make a title ambiguous.
-            return [found for found in titled if not found.transcript.archived] or titled
-        if len(wanted) < MIN_PREFIX_LENGTH:
-            return []
-        return self.summarized(t for t in everything if t.session_id.startswith(wanted))
+        with self._scanned() as everything:
+            if exact := list(self.summarized(t for t in everything if t.session_id == wanted)):
+                return exact
+            if titled := [f for f in self.summarized(everything) if names.folded(f.summary.title or "") == wanted]:
+                # An archived namesake does not make a title ambiguous.
+                return [found for found in titled if not found.transcript.archived] or titled
+            if len(wanted) < MIN_PREFIX_LENGTH:
+                return []
+            return list(self.summarized(t for t in everything if t.session_id.startswith(wanted)))
 
-    def summarized(self, transcripts: Iterable[Transcript]) -> list[Found]:
-        found = []
-        for transcript in transcripts:
-            with suppress(OSError):  # Deleted since the scan, or not ours to read.
-                found.append(Found(transcript, self.reader(transcript.cli).summarize(transcript)))
-        return found
+    def summarized(self, transcripts: Iterable[Transcript]) -> Iterator[Found]:
+        return self._summarized(_with_status(transcripts))
 
     def listing(self, params: ConversationListParams, pinned: Collection[str]) -> list[Conversation]:
         """List what is not on the roster: live conversations first, then by when they were last written."""
-        modified = {}
-        for transcript in self._scan():
-            if not transcript.archived and transcript.session_id not in pinned:
-                with suppress(OSError):
-                    modified[transcript] = transcript.path.stat().st_mtime
-        states = self.live()
         words = names.folded(params.search).split()
-        listed: list[Conversation] = []
-        for transcript in sorted(modified, key=lambda t: (t in states, modified[t]), reverse=True):
-            for found in self.summarized([transcript]):
-                if _worth_listing(found) and all(word in _searched_text(found) for word in words):
-                    listed.append(self._describe(found, states.get(transcript, "closed"), modified[transcript]))
-            if len(listed) == params.limit:
-                break
-        return listed
+        states = dict.fromkeys(self._claims.taken(), _OPEN) | {t.session_id: s for t, s in self.live().items()}
+        with self._scanned() as everything:
+            files = list(_with_status(t for t in everything if not t.archived and t.session_id not in pinned))
+            files.sort(key=lambda file: (file[0].session_id in states, file[1].st_mtime), reverse=True)
+            wanted = (found for found in self._summarized(files) if _worth_listing(found) and _mentions(found, words))
+            return [self._describe(found, states) for found in itertools.islice(wanted, params.limit)]
 
     def live(self) -> dict[Transcript, ConversationState]:
         return {transcript: state for cli in self._harnesses for transcript, state in self.reader(cli).live().items()}
 
-    def _scan(self) -> list[Transcript]:
-        return [transcript for cli in self._harnesses for transcript in self.reader(cli).scan()]
+    @contextmanager
+    def _scanned(self) -> Iterator[list[Transcript]]:
+        everything = [transcript for cli in self._harnesses for transcript in self.reader(cli).scan()]
+        try:
+            yield everything
+        finally:
+            self._index.save(everything)  # Also when cut off, so that the next try gets further.
 
-    def _describe(self, found: Found, state: ConversationState, modified: float) -> Conversation:
+    def _summarized(self, files: Iterable[tuple[Transcript, os.stat_result]]) -> Iterator[Found]:
+        titles = functools.cache(lambda cli, home: self.reader(cli).titles(home))
+        for transcript, status in files:
+            try:
+                summary = self._index.summary(transcript, self.reader(transcript.cli), status)
+                title = titles(transcript.cli, transcript.home).get(transcript.session_id)
+            except OSError:  # Deleted since the scan, or not ours to read.
+                continue
+            yield Found(transcript, replace(summary, title=title) if title else summary, status.st_mtime)
+
+    def _describe(self, found: Found, states: Mapping[str, ConversationState]) -> Conversation:
+        id, cli = found.transcript.session_id, found.transcript.cli
         return Conversation(
-            id=found.transcript.session_id,
+            id=id,
             name=found.summary.title,
             node=self._node_name,
-            cli=found.transcript.cli,
-            session_id=found.transcript.session_id,
+            cli=cli,
+            session_id=id,
             cwd=found.summary.cwd,
-            state=state,
+            state=states.get(id) or self.reader(cli).when_unreported,
             preview=found.summary.first_prompt,
             last_words=found.summary.last_words,
-            updated_at=modified,
+            updated_at=found.modified,
         )
+
+
+def _with_status(transcripts: Iterable[Transcript]) -> Iterator[tuple[Transcript, os.stat_result]]:
+    for transcript in transcripts:
+        try:
+            yield transcript, os.stat(transcript.path)
+        except OSError:
+            continue
 
 
 def _worth_listing(found: Found) -> bool:
     return bool(found.summary.first_prompt or found.summary.last_words) and not found.summary.helper
 
 
-def _searched_text(found: Found) -> str:
+def _mentions(found: Found, words: list[str]) -> bool:
     summary = found.summary
     parts = (summary.title or "", summary.first_prompt, summary.last_words, summary.cwd, found.transcript.session_id)
-    return names.folded(" ".join(parts))
+    return not words or all(map(names.folded(" ".join(parts)).__contains__, words))

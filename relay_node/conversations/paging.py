@@ -1,29 +1,62 @@
 """Pages of a conversation."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from relay_node.harnesses import display
+from relay_node.harnesses.interface import Transcript, Transcripts
 from relay_protocol import ErrorCode, RelayError
-from relay_protocol.messages import HistoryParams, Message
+from relay_protocol.messages import Excerpt, HistoryParams, Message, ReadParams
 
 MAX_PAGE_BYTES = 4 * 2**20
+EXCERPT_CHARS = 1_000_000
+_BOOKMARKS = 4
 
 
-def page_of(newest_first: Iterator[Message], params: HistoryParams) -> tuple[list[Message], bool]:
-    """Return a page, oldest first, and whether older messages exist."""
-    if params.before and not any(message.id == params.before for message in newest_first):
-        raise RelayError(ErrorCode.INVALID_INPUT, f"The conversation has no message {params.before}. Load it again.")
-    page: list[Message] = []
-    size = 0
-    for message in newest_first:
-        if not params.tools and message.role == "tool":
-            continue
-        if len(page) == params.limit or size > MAX_PAGE_BYTES:
-            return page[::-1], True
-        page.append(message)
-        size += len(msgspec.json.encode(message))
-    return page[::-1], False
+class Pager:
+    """It remembers where the last few pages ended, so that scrolling back reads each record once. Its methods block."""
+
+    def __init__(self) -> None:
+        self._bookmarks: dict[tuple[Transcript, str, bool], tuple[Message, Iterator[Message]]] = {}
+
+    def page(self, reader: Transcripts, transcript: Transcript, params: HistoryParams) -> tuple[list[Message], bool]:
+        """Return a page, oldest first, and whether older messages exist."""
+        if bookmark := self._bookmarks.pop((transcript, params.before or "", params.tools), None):
+            ahead, rest = [bookmark[0]], bookmark[1]
+        else:
+            ahead, rest = [], reader.messages(transcript)
+            if params.before:
+                _find(rest, params.before)
+        page: list[Message] = []
+        size = 0
+        for message in map(display.shortened, itertools.chain(ahead, rest)):
+            if not params.tools and message.role == "tool":
+                continue
+            if len(page) == params.limit or size > MAX_PAGE_BYTES:
+                if params.before:  # The newest page is asked for again and again, and seldom followed up.
+                    self._bookmarks[transcript, page[-1].id, params.tools] = (message, rest)
+                    for stale in list(self._bookmarks)[:-_BOOKMARKS]:
+                        self._bookmarks.pop(stale, None)
+                return page[::-1], True
+            page.append(message)
+            size += len(msgspec.json.encode(message))
+        return page[::-1], False
+
+
+def excerpt_of(newest_first: Iterator[Message], params: ReadParams) -> Excerpt:
+    message = _find(newest_first, params.id)
+    whole = message.text if params.part == "text" else getattr(message.tool, params.part, None) or ""
+    end = params.offset + EXCERPT_CHARS
+    return Excerpt(whole[params.offset : end], end if end < len(whole) else None)
+
+
+def _find(messages: Iterator[Message], id: str) -> Message:
+    for message in messages:
+        if message.id == id:
+            return message
+    raise RelayError(ErrorCode.INVALID_INPUT, f"The conversation has no message {id}. Load it again.")
 
 
 def with_unsaved(page: Sequence[Message], recent: Sequence[Message]) -> list[Message]:

@@ -4,6 +4,8 @@ import difflib
 from datetime import datetime
 from typing import Literal
 
+from msgspec.structs import replace
+
 from relay_protocol.messages import Message, ToolCall
 
 BRIEF_OPEN, BRIEF_CLOSE = "<relay-node-brief>", "</relay-node-brief>"
@@ -36,7 +38,7 @@ def said(
     forkable: bool = False,
     images: int = 0,
 ) -> Message:
-    return Message(id, role, text[:MAX_TEXT_CHARS], forkable, at, images=images, shortened=len(text) > MAX_TEXT_CHARS)
+    return Message(id, role, text, forkable, at, images=images)
 
 
 def brief_in(id: str, text: str, at: float | None) -> Message | None:
@@ -49,14 +51,18 @@ def brief_in(id: str, text: str, at: float | None) -> Message | None:
 
 
 def tool_used(id: str, title: str, call: ToolCall, at: float | None) -> Message:
-    shown = ToolCall(
-        call.name,
-        call.status,
-        call.input[:MAX_TOOL_CHARS],
-        call.output[:MAX_TOOL_CHARS],
-        call.diff and call.diff[:MAX_TOOL_CHARS],
-    )
-    return Message(id, "tool", one_line(title), at=at, tool=shown, shortened=shown != call)
+    return Message(id, "tool", one_line(title), at=at, tool=call)
+
+
+def shortened(message: Message) -> Message:
+    """Cut a message down to what is sent unasked."""
+    tool = message.tool
+    if tool and max(len(tool.input), len(tool.output), len(tool.diff or "")) > MAX_TOOL_CHARS:
+        cut = {part: text[:MAX_TOOL_CHARS] for part in ("input", "output", "diff") if (text := getattr(tool, part))}
+        return replace(message, tool=replace(tool, **cut), shortened=True)
+    if len(message.text) > MAX_TEXT_CHARS:
+        return replace(message, text=message.text[:MAX_TEXT_CHARS], shortened=True)
+    return message
 
 
 def unified_diff(path: str, old: str, new: str) -> str:

@@ -62,6 +62,15 @@ def lines_backward(path: Path, end: int | None = None, start: int = 0) -> Iterat
             later_parts.append(block[:stop])
 
 
+def files_in(folder: str, suffix: str = "") -> list[os.DirEntry[str]]:
+    """List a folder quickly. One that is missing or closed to us is empty."""
+    try:
+        with os.scandir(folder) as entries:
+            return [entry for entry in entries if entry.name.endswith(suffix)]
+    except OSError:
+        return []
+
+
 def whole_lines_end(path: Path) -> int:
     """Return the offset at which a later read should start: the last line may still be on its way."""
     with path.open("rb") as file:

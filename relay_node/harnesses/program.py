@@ -101,12 +101,14 @@ class Program:
     def logged_out(self) -> HarnessError:
         return HarnessError(f"{self.label} is not logged in. Run `{self.login_command}` on the computer.")
 
-    async def output(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    async def output(self, *arguments: str, given: bytes | None = None) -> subprocess.CompletedProcess[bytes]:
+        """Run the program to its end, with `given` as its input."""
         argv = [str(self.path()), *arguments]
         environ = self._environ_for(self.homes[0])
         try:
             with anyio.fail_after(QUICK_COMMAND_SECONDS):
-                return await anyio.run_process(argv, env=environ, stdin=subprocess.DEVNULL, check=False)
+                stdin = None if given else subprocess.DEVNULL
+                return await anyio.run_process(argv, input=given, stdin=stdin, env=environ, cwd="/", check=False)
         except OSError as error:
             reason = error.strerror or "it did not answer"
             raise HarnessError(f"`{self.name} {' '.join(arguments)}` failed: {reason}.") from error
@@ -117,6 +119,11 @@ class Program:
             return await Child.start([str(self.path()), *arguments], cwd, environ)
         except OSError as error:
             raise HarnessError(f"{self.label} could not be started in {cwd}: {error.strerror}.") from error
+
+    def terminal_environment(self, home: Path) -> dict[str, str | None]:
+        """What to change in a terminal's environment, so that the harness there finds `home`. None unsets."""
+        inside_another = {name: None for name in _SURROUNDINGS if name.startswith(("CLAUDE", "CODEX", "PI"))}
+        return {**inside_another, self.home_variable: self._environ_for(home).get(self.home_variable)}
 
     def _environ_for(self, home: Path) -> dict[str, str]:
         environ = {key: value for key, value in self.environ.items() if key not in _SURROUNDINGS}

@@ -26,6 +26,7 @@ class _LocalPeer:
     key = None
 
     def __init__(self, websocket: ServerConnection, caller: Caller) -> None:
+        self.pid = _peer_pid(websocket) if caller.role == "owner" else None
         self._websocket = websocket
         self._caller = caller
 
@@ -75,7 +76,7 @@ async def serve_locally(api: Api, home: Home) -> AsyncIterator[None]:
 def _caller_on(websocket: ServerConnection, api: Api, home: Home) -> Caller:
     """The user's own processes are the owner, except those that descend from one of the user's nodes."""
     try:
-        pid = _peer_pid(websocket.transport.get_extra_info("socket"))
+        pid = _peer_pid(websocket)
         if psutil.Process(pid).uids().effective != os.geteuid():
             return gate.STRANGER
         lineage = [pid, *processes.ancestors(pid)]
@@ -93,7 +94,8 @@ def _caller_on(websocket: ServerConnection, api: Api, home: Home) -> Caller:
     return gate.LOCAL_OWNER
 
 
-def _peer_pid(connection: socket.socket) -> int:
+def _peer_pid(websocket: ServerConnection) -> int:
+    connection: socket.socket = websocket.transport.get_extra_info("socket")
     if sys.platform == "darwin":
         return connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
     pid: int = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]

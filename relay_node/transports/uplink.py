@@ -101,6 +101,8 @@ class _Uplink:
 class _Line:
     """One device's end-to-end channel."""
 
+    pid = None
+
     def __init__(self, uplink: _Uplink, number: int) -> None:
         self.key: bytes | None = None
         self._uplink = uplink

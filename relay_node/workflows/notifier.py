@@ -1,6 +1,5 @@
 """Decides what is worth a notification: an agent or a terminal session that needs the owner, or has finished."""
 
-import functools
 from contextlib import suppress
 from typing import Literal
 
@@ -32,7 +31,7 @@ class Notifier:
             match numbered.event:
                 case m.ApprovalOpened(approval):
                     self._tell("needs_you", approval.agent_id, f"{approval.agent} needs you", approval.summary)
-                case m.TurnEnded(agent_id, result) if agent := self._roster.named(agent_id):
+                case m.TurnEnded(agent_id, result) if (agent := self._roster.named(agent_id)) and agent.record.ready:
                     if result.problem:
                         self._tell("failed", agent_id, f"{agent.record.name} has stopped", result.problem)
                     elif result.outcome == "completed" and not agent.activity.approvals:
@@ -49,15 +48,19 @@ class Notifier:
                 with suppress(OSError):
                     now = await reading(self._catalog.live)
             for transcript, state in now.items():
-                if state != before.get(transcript) and not self._roster.pinned_to(transcript.session_id):
+                if state != before.get(transcript) and not self._runs_here(transcript):
                     await self._terminal_changed(transcript, before.get(transcript), state)
             before = now
             await anyio.sleep(TERMINAL_POLL_SECONDS)
 
+    def _runs_here(self, transcript: Transcript) -> bool:
+        agent = self._roster.pinned_to(transcript.session_id)
+        return agent is not None and not agent.record.terminal
+
     async def _terminal_changed(
         self, transcript: Transcript, was: m.ConversationState | None, state: m.ConversationState
     ) -> None:
-        for found in await reading(functools.partial(self._catalog.summarized, [transcript])):
+        for found in await reading(lambda: list(self._catalog.summarized([transcript]))):
             name = found.summary.title or found.summary.first_prompt
             if state == "needs_you":
                 self._tell("needs_you", transcript.session_id, name, "It is waiting for you in the terminal.")

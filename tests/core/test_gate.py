@@ -20,7 +20,7 @@ def test_only_these_methods_are_open_to_anyone_but_the_owner():
     assert open_to("agent") == {"node.describe", "caller.describe"}
     assert open_to("viewer") - open_to("agent") == {
         *("agent.list", "agent.get", "agent.wait", "approval.list"),
-        *("conversation.history", "events.subscribe", "device.pair"),
+        *("conversation.history", "conversation.read", "events.subscribe", "device.pair"),
     }
 
 

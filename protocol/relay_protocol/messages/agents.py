@@ -4,9 +4,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from relay_protocol.messages.base import Effort, Level, ModelName, Params, Reference, RequestId, Result, Text
+from relay_protocol.messages.base import Effort, Level, ModelName, Notice, Params, Reference, RequestId, Result, Text
 
-AgentState = Literal["starting", "idle", "working", "needs_you", "asleep", "paused", "out_of_quota", "failed"]
+AgentState = Literal[
+    "starting", "idle", "working", "needs_you", "asleep", "paused", "attached", "out_of_quota", "failed"
+]
+"""`attached` is in the person's own terminal."""
 Outcome = Literal["completed", "interrupted", "out_of_quota", "failed"]
 
 
@@ -99,3 +102,42 @@ class AgentOptions(Result, frozen=True):
 
     models: list[ModelOption]
     commands: list[SlashCommand]
+
+
+class RewindParams(AgentParams, frozen=True):
+    """Go on from just `before` a user message, or from the end of a `branch` that was left, or from a message on it."""
+
+    before: Reference | None = None
+    branch: Reference | None = None
+
+    def __post_init__(self) -> None:
+        if not self.before and not self.branch:
+            raise ValueError("Give `before`, a message's id, or `branch`, a branch's id")
+
+
+class Rewound(Result, frozen=True):
+    """`draft` is the text of the `before` message."""
+
+    agent: Agent
+    draft: str | None
+    warnings: list[Notice]
+
+
+class AttachParams(AgentParams, frozen=True):
+    """With `tmux`, the node opens a window. Without it, the calling process is to become the answer's command.
+
+    `tmux_client` is the caller's own $TMUX, for a window beside it. Only a caller on the computer can give that, or
+    leave `tmux` out.
+    """
+
+    tmux: bool = False
+    tmux_client: Annotated[str, Meta(pattern=r"^/.*,\d+,\d+$", max_length=4096)] | None = None
+
+
+class Attached(Result, frozen=True):
+    """`argv` runs in the agent's folder. In `environment`, null takes a variable away. `window` is a tmux target."""
+
+    agent: Agent
+    argv: list[str]
+    environment: dict[str, str | None]
+    window: str | None

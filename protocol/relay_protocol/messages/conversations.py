@@ -47,6 +47,7 @@ class Message(Result, frozen=True):
 
     A `brief` is what the node told a fork about itself, and a `note` is a remark by the harness. A `tool` entry has
     one line in `text` and the rest in `tool`. `forkable` says that `id` works as `fork_before`.
+    `conversation.read` gives the rest of one that is `shortened`.
     """
 
     id: str
@@ -59,6 +60,13 @@ class Message(Result, frozen=True):
     shortened: bool = False
 
 
+class SourceParams(Params, frozen=True):
+    """`source` is as `fork_from`. `branch` is one of its own in `conversation.tree`, by default the active one."""
+
+    source: Reference
+    branch: Reference | None = None
+
+
 class HistoryParams(Params, frozen=True):
     """The newest `limit` messages, or those that precede the message `before`."""
 
@@ -66,6 +74,7 @@ class HistoryParams(Params, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 50
     before: Reference | None = None
     tools: bool = False
+    branch: Reference | None = None
 
 
 class History(Result, frozen=True):
@@ -78,3 +87,79 @@ class History(Result, frozen=True):
     more: bool
     streaming: str
     cursor: int
+
+
+class ReadParams(SourceParams, frozen=True, kw_only=True):
+    """One part of the message `id`, from the character `offset` on. All but `text` are a tool call's."""
+
+    id: Reference
+    part: Literal["text", "input", "output", "diff"] = "text"
+    offset: Annotated[int, Meta(ge=0)] = 0
+
+
+class Excerpt(Result, frozen=True):
+    """`next_offset` is null at the end."""
+
+    text: str
+    next_offset: int | None
+
+
+class SourceDetails(Result, frozen=True):
+    """What a fork would start with. The token counts are null where the harness has not recorded them.
+
+    `unfinished` is the request that the source is in the middle of.
+    """
+
+    name: str
+    cli: str
+    cwd: str
+    agent_id: str | None
+    session_id: str | None
+    context_tokens: int | None
+    context_window: int | None
+    unfinished: str | None
+
+
+class Branch(Result, frozen=True):
+    """One line of talk in a family of conversations. It grew out of the branch `parent`.
+
+    It belongs to `source`, an agent's id or else a conversation's, which goes on in its `active` branch. A `fork` is a
+    new agent's first branch, and a `rewind` is a later one. `opening` is the first prompt that is the branch's own.
+    """
+
+    id: str
+    parent: str | None
+    kind: Literal["start", "fork", "rewind"]
+    source: str
+    name: str
+    agent_id: str | None
+    active: bool
+    opening: str
+    last_words: str
+    updated_at: float
+
+
+class ExportParams(SourceParams, frozen=True):
+    """`tools` adds tool calls, with their output and file contents. `preview` only counts.
+
+    The file goes in the node's `exports` folder, unless a caller on the computer gives a `path` that is not in use.
+    """
+
+    tools: bool = False
+    preview: bool = False
+    path: Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)] | None = None
+
+
+class Export(Result, frozen=True):
+    """What a conversation holds, and the file on the computer, which is null for a preview.
+
+    `tool_characters` counts the tool calls' input, output and diffs. Images are never exported.
+    """
+
+    name: str
+    path: str | None
+    messages: int
+    tool_calls: int
+    file_changes: int
+    tool_characters: int
+    images: int

@@ -37,6 +37,12 @@ class MessagePosted(_Event, frozen=True, tag="message.posted"):
     message: Message
 
 
+class HistoryReplaced(_Event, frozen=True, tag="history.replaced"):
+    """The agent was rewound or cleared, or is back from a terminal. Load its history again."""
+
+    agent_id: str
+
+
 class TurnEnded(_Event, frozen=True, tag="turn.ended"):
     agent_id: str
     result: TurnResult
@@ -68,6 +74,7 @@ Event = (
     | AgentRemoved
     | ReplyGrew
     | MessagePosted
+    | HistoryReplaced
     | TurnEnded
     | ApprovalOpened
     | ApprovalClosed

@@ -1,6 +1,6 @@
 """The one way to make an agent."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -10,7 +10,10 @@ from relay_protocol.messages.base import Effort, Level, ModelName, Notice, Param
 
 
 class SpawnParams(Params, frozen=True):
-    """Start an agent: new (`cli` and `cwd`), forked (`fork_from`), or on a closed conversation (`adopt`)."""
+    """Start an agent: new (`cli` and `cwd`), forked (`fork_from`), or on a closed conversation (`adopt`).
+
+    `fork_branch` picks a branch of the source that was left. `compact` compacts the agent before its task.
+    """
 
     name: Annotated[str, Meta(max_length=200)] | None = None
     cli: Annotated[str, Meta(min_length=1, max_length=50)] | None = None
@@ -24,6 +27,8 @@ class SpawnParams(Params, frozen=True):
     adopt: Reference | None = None
     worktree: bool | None = None
     request_id: RequestId | None = None
+    fork_branch: Reference | None = None
+    compact: bool | None = None
 
     def __post_init__(self) -> None:
         if self.name is not None and not names.is_agent_name(names.bare(self.name)):
@@ -37,8 +42,10 @@ class SpawnParams(Params, frozen=True):
             raise ValueError("`cwd` must be a whole path, starting with / or ~")
         if self.fork_from and self.adopt:
             raise ValueError("Give `fork_from` or `adopt`, not both")
-        if self.fork_before and not self.fork_from:
-            raise ValueError("`fork_before` needs `fork_from`")
+        if (self.fork_before or self.fork_branch) and not self.fork_from:
+            raise ValueError("`fork_before` and `fork_branch` need `fork_from`")
+        if self.compact and self.source is None:
+            raise ValueError("A new agent has nothing to compact")
         if self.source is None and not (self.cli and self.cwd):
             raise ValueError("A new agent needs `cli` and `cwd`; a fork needs `fork_from`")
         if self.source is not None and not names.bare(self.source):
@@ -66,3 +73,14 @@ class Spawned(Result, frozen=True):
     model: str | None = None
     effort: str | None = None
     permissions: Level | None = None
+
+
+class ProgressParams(Params, frozen=True):
+    request_id: RequestId
+
+
+class Progress(Result, frozen=True):
+    """How far a spawn is. `message` says it in a sentence."""
+
+    step: Literal["finding", "starting", "briefing", "compacting"]
+    message: str

@@ -1,10 +1,15 @@
 """Claude Code, driven through `claude -p` with stream-json."""
 
+import json
+import re
+import shlex
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
-from relay_node.harnesses.claude.session import ClaudeSession
+from relay_node.harnesses.claude.session import SETTINGS, ClaudeSession, arguments_for
 from relay_node.harnesses.claude.transcripts import ClaudeTranscripts
 from relay_node.harnesses.interface import Launch, Listener, Session
 from relay_node.harnesses.program import HarnessError, Program
@@ -15,7 +20,13 @@ class _AuthStatus(msgspec.Struct, rename="camel"):
     logged_in: bool
 
 
+class _SessionStart(msgspec.Struct):
+    session_id: str
+
+
 class ClaudeCode:
+    branches_in_place = False
+
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings) -> None:
         self.program = Program(
             name="claude",
@@ -28,7 +39,8 @@ class ClaudeCode:
             extra_homes=settings.homes,
             standard_home="~/.claude",
         )
-        self.transcripts = ClaudeTranscripts(self.program.homes)
+        self.transcripts = ClaudeTranscripts(self.program.homes, self._context_window)
+        self._windows: dict[str, int] = {}
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await ClaudeSession.start(self.program, launch, listener)
@@ -41,3 +53,30 @@ class ClaudeCode:
             raise HarnessError("`claude auth status` gave no status. Run it on the computer to see why.") from None
         if not status.logged_in:
             raise self.program.logged_out()
+
+    def terminal_arguments(self, launch: Launch, report: Path) -> list[str]:
+        # This joins the person's own hooks, for this process alone.
+        hook = {"type": "command", "command": f"cat > {shlex.quote(str(report))}"}
+        settings = {**SETTINGS, "hooks": {"SessionStart": [{"hooks": [hook]}]}}
+        return ["--settings", json.dumps(settings), *arguments_for(launch, None)]
+
+    def conversation_in_terminal(self, launch: Launch, pid: int, report: Path) -> str | None:
+        try:
+            return msgspec.json.decode(report.read_bytes(), type=_SessionStart).session_id
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    async def _context_window(self, model: str) -> int | None:
+        """No transcript records it, so ask a process that loads no hooks, saves nothing and calls no model."""
+        if model not in self._windows:
+            question = {"subtype": "get_context_usage", "detail": "summary"}
+            with suppress(HarnessError):
+                answer = await self.program.output(
+                    *("-p", "--safe-mode", "--no-session-persistence", "--verbose", f"--model={model}"),
+                    *("--input-format", "stream-json", "--output-format", "stream-json"),
+                    given=msgspec.json.encode({"type": "control_request", "request_id": "1", "request": question})
+                    + b"\n",
+                )
+                if window := re.search(rb'"maxTokens": ?(\d+)', answer.stdout):
+                    self._windows[model] = int(window[1])
+        return self._windows.get(model)

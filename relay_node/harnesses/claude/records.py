@@ -29,8 +29,16 @@ class Block(Struct):
 Content = str | list[Block]
 
 
+class Usage(Struct):
+    input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
 class Body(Struct):
     content: Content = ""
+    usage: Usage | None = None
     id: str | None = None
     model: str | None = None
 
@@ -65,6 +73,12 @@ class Record(Struct, rename="camel"):
     @property
     def blocks(self) -> list[Block]:
         return _blocks(self.message.content) if self.message else []
+
+    @property
+    def model(self) -> str | None:
+        """The model that wrote the record, under the name by which it was asked for."""
+        written_by = self.message.model if self.message else None
+        return None if written_by in (None, SYNTHETIC_MODEL) else self.requested_model or written_by
 
     @property
     def tool_results(self) -> dict[str, Block]:

@@ -1,5 +1,6 @@
 """One `claude -p` process."""
 
+import json
 import time
 import uuid
 from typing import Self
@@ -21,14 +22,14 @@ _HEADLESS = (
     *("--permission-prompt-tool", "stdio"),
     "--verbose",
     "--include-partial-messages",
-    # Otherwise a classifier, and not the owner, decides what a read-only agent may run.
-    *("--settings", '{"useAutoModeDuringPlan":false}'),
 )
+# Otherwise a classifier, and not the owner, decides what a read-only agent may run.
+SETTINGS = {"useAutoModeDuringPlan": False}
 _BRIEF = "brief"
 _OUT_OF_QUOTA_STATUSES = (402, 429)
 
 
-def arguments_for(launch: Launch, session_id: str) -> list[str]:
+def arguments_for(launch: Launch, session_id: str | None) -> list[str]:
     flags = {
         "permission-mode": modes.MODE_FOR[launch.profile.permissions],
         "model": launch.profile.model,
@@ -46,7 +47,7 @@ def arguments_for(launch: Launch, session_id: str) -> list[str]:
     given = [(f"--{flag}", value) for flag, value in flags.items() if value]
     if flag := next((flag for flag, value in given if value.startswith("-")), None):
         raise HarnessError(f"The value for Claude Code's {flag} starts with a dash, so it was not passed on.")
-    return [*_HEADLESS, *(word for pair in given for word in pair), *forking]
+    return [*(word for pair in given for word in pair), *forking]
 
 
 class ClaudeSession:
@@ -71,7 +72,8 @@ class ClaudeSession:
             session_id = launch.origin.transcript.session_id
         else:
             session_id = launch.session_id or str(uuid.uuid4())
-        child = await program.start(arguments_for(launch, session_id), launch.home, launch.cwd, launch.agent_id)
+        arguments = [*_HEADLESS, "--settings", json.dumps(SETTINGS), *arguments_for(launch, session_id)]
+        child = await program.start(arguments, launch.home, launch.cwd, launch.agent_id)
         return cls(program, Wire(program.label, child), launch, listener, session_id)
 
     @property
@@ -126,6 +128,9 @@ class ClaudeSession:
         elif answer.decision == "allow_session":
             self._granted.add(tools.grant_for(tool, arguments))
         await self._wire.send(_control_response(key, verdict))
+
+    async def compact(self) -> None:
+        await self.send(Prompt(str(uuid.uuid4()), "/compact"))
 
     async def interrupt(self) -> None:
         await self._control({"subtype": "interrupt"})

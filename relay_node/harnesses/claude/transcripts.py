@@ -2,22 +2,22 @@
 
 import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 
+import anyio.from_thread
 import msgspec
 
 from relay_node import processes
-from relay_node.harnesses import display, jsonl
+from relay_node.harnesses import jsonl
 from relay_node.harnesses.claude import modes
-from relay_node.harnesses.claude.chain import Chain, read_record
-from relay_node.harnesses.claude.records import SYNTHETIC_MODEL, Record, messages_in
-from relay_node.harnesses.interface import Inheritance, Profile, Summary, Transcript
+from relay_node.harnesses.claude.chain import Chain
+from relay_node.harnesses.claude.summary import summarize, tail
+from relay_node.harnesses.interface import Branch, Context, Inheritance, Profile, Summary, Transcript
 from relay_protocol.messages import ConversationState, Message, Notice
 
-# The harness writes the title again every few records, so it is always near the end.
-_TAIL_BYTES = 2**20
-_HEAD_BYTES = 4 * 2**20
+_FILE_NAME = re.compile(r".{8}(-.{4}){3}-.{12}\.jsonl")
 _STATES: dict[str, ConversationState] = {"idle": "idle", "busy": "working", "waiting": "needs_you"}
 _BROKEN = Notice(
     "history_incomplete",
@@ -33,17 +33,30 @@ class _LiveProcess(msgspec.Struct, rename="camel"):
 
 
 class ClaudeTranscripts:
-    def __init__(self, homes: list[Path]) -> None:
+    when_unreported: ConversationState = "closed"
+
+    def __init__(self, homes: list[Path], window_of: Callable[[str], Coroutine[None, None, int | None]]) -> None:
         self._homes = homes
+        self._window_of = window_of
 
     def scan(self) -> list[Transcript]:
-        return [found for home in self._homes for found in _matching(home, "????????-????-????-????-????????????")]
+        return [
+            _transcript(home, file.path)
+            for home in self._homes
+            for project in jsonl.files_in(f"{home}/projects")
+            for file in jsonl.files_in(project.path, ".jsonl")
+            if _FILE_NAME.fullmatch(file.name) and file.is_file()
+        ]
 
     def find(self, home: Path, session_id: str) -> list[Transcript]:
-        return _matching(home, glob.escape(session_id))
+        files = home.glob(f"projects/*/{glob.escape(session_id)}.jsonl")
+        return [_transcript(home, str(file)) for file in files if file.is_file()]
 
-    def summarize(self, transcript: Transcript) -> Summary:
-        return _summarize(transcript.path)
+    def summarize(self, transcript: Transcript, earlier: Summary | None = None) -> Summary:
+        return summarize(transcript.path, earlier)
+
+    def titles(self, home: Path) -> Mapping[str, str]:
+        return {}
 
     def messages(self, transcript: Transcript) -> Iterator[Message]:
         for _, messages in Chain(transcript.path):
@@ -55,8 +68,8 @@ class ClaudeTranscripts:
         broken = None
         for record, messages in chain:
             mode = mode or record.permission_mode
-            if model is None and record.message and record.message.model not in (None, SYNTHETIC_MODEL):
-                model = record.requested_model or record.message.model
+            if model is None and record.model:
+                model = record.model
                 effort = record.effort if isinstance(record.effort, str) else None
             if before and not cut_before:
                 cut_before = next((message for message in messages if message.id == before and message.forkable), None)
@@ -74,6 +87,23 @@ class ClaudeTranscripts:
             warnings.append(_BROKEN)
         return Inheritance(Profile(level, model, effort), tuple(warnings), cut_before, mark)
 
+    def branches(self, transcript: Transcript) -> list[Branch]:
+        return []
+
+    def context(self, transcript: Transcript) -> Context | None:
+        for record, _ in Chain(transcript.path):
+            if record.subtype == "compact_boundary":
+                break
+            if record.model and record.message and record.message.usage:
+                tokens = sum(filter(None, msgspec.structs.astuple(record.message.usage)))
+                return Context(tokens, anyio.from_thread.run(self._window_of, record.model))
+        return None
+
+    def is_held(self, transcript: Transcript, own_pid: int | None) -> bool:
+        holders = (p.pid for p in _live_processes(transcript.home) if p.session_id == transcript.session_id)
+        # The agent's process may be a launcher, with the harness as its child.
+        return any(own_pid is None or not processes.is_within(pid, own_pid) for pid in holders)
+
     def live(self) -> dict[Transcript, ConversationState]:
         return {
             transcript: _STATES.get(process.status, "open")
@@ -83,9 +113,10 @@ class ClaudeTranscripts:
         }
 
 
-def _matching(home: Path, pattern: str) -> list[Transcript]:
-    files = home.glob(f"projects/*/{pattern}.jsonl")
-    return [Transcript("claude", home, file.stem, file) for file in files if file.is_file()]
+@lru_cache(maxsize=50_000)
+def _transcript(home: Path, file: str) -> Transcript:
+    # Cached, since making thousands of paths takes longer than listing them.
+    return Transcript("claude", home, Path(file).stem, Path(file))
 
 
 def _live_processes(home: Path) -> Iterator[_LiveProcess]:
@@ -98,55 +129,6 @@ def _live_processes(home: Path) -> Iterator[_LiveProcess]:
             yield process
 
 
-def _tail(path: Path) -> Iterator[Record]:
-    size = path.stat().st_size
-    for offset, line in jsonl.lines_backward(path):
-        if (record := read_record(line)) and not record.is_sidechain:
-            yield record
-        if size - offset > _TAIL_BYTES + len(line):
-            return
-
-
 def _latest_mode(path: Path) -> str | None:
     """A terminal records a change of mode outside the chain, without waiting for the next prompt."""
-    return next((record.permission_mode for record in _tail(path) if record.permission_mode), None)
-
-
-@jsonl.cached_until_changed
-def _summarize(path: Path) -> Summary:
-    title = generated_title = last_words = last_cwd = None
-    for record in _tail(path):
-        title = title or record.custom_title
-        generated_title = generated_title or record.ai_title
-        last_cwd = last_cwd or record.cwd
-        if last_words is None:
-            last_words = next((m.text for m in messages_in(record, {}) if m.role == "assistant"), None)
-        if title and last_words:
-            break
-    first_cwd = first_title = first_prompt = None
-    for offset, line in jsonl.lines_forward(path):
-        if opening := read_record(line):
-            first_cwd = first_cwd or opening.cwd
-            first_title = opening.custom_title or first_title
-            first_prompt = next((m.text for m in messages_in(opening, {}) if m.forkable), None)
-        if first_prompt is not None or offset > _HEAD_BYTES:
-            break
-    return Summary(
-        cwd=_project_folder(path.parent.name, first_cwd, last_cwd),
-        title=title or first_title or generated_title,
-        first_prompt=display.one_line(first_prompt or ""),
-        last_words=display.one_line(last_words or ""),
-    )
-
-
-def _project_folder(filed_under: str, first_cwd: str | None, last_cwd: str | None) -> str:
-    """Choose among the recorded folders, which follow `cd` and moves, the one that the file is kept under."""
-    later = [last_cwd, *map(str, Path(last_cwd).parents)] if last_cwd else []
-    recorded = [first_cwd, *later] if first_cwd else later
-    filed = (folder for folder in recorded if _filing_name(folder)[:200] == filed_under[:200])
-    return next(filed, recorded[0] if recorded else "")
-
-
-def _filing_name(folder: str) -> str:
-    # One dash for each UTF-16 unit, as in JavaScript.
-    return re.sub(r"[^A-Za-z0-9]", lambda char: "--" if ord(char[0]) > 0xFFFF else "-", folder)
+    return next((record.permission_mode for record in tail(path) if record.permission_mode), None)

@@ -1,10 +1,12 @@
 """Codex, driven through `codex app-server`."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
 import anyio
 
+from relay_node.harnesses.codex import presence, sandbox
 from relay_node.harnesses.codex.app_server import AppServer
 from relay_node.harnesses.codex.session import CodexSession
 from relay_node.harnesses.codex.transcripts import CodexTranscripts
@@ -14,6 +16,8 @@ from relay_node.settings import HarnessSettings
 
 
 class Codex:
+    branches_in_place = False
+
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings) -> None:
         self.program = Program(
             name="codex",
@@ -46,3 +50,20 @@ class Codex:
                 await server.wire.close()
         if problem:
             raise problem
+
+    def terminal_arguments(self, launch: Launch, report: Path) -> list[str]:
+        profile, access = launch.profile, sandbox.ACCESS_FOR[launch.profile.permissions]
+        chosen = {"model": profile.model, "model_reasoning_effort": profile.effort, "model_provider": profile.provider}
+        return [
+            *("resume", launch.session_id or ""),
+            "--no-daemon",  # The shared server would keep the thread after the terminal has gone.
+            *("--cd", str(launch.cwd), "--sandbox", access.sandbox, "--ask-for-approval", access.approval_policy),
+            *(f"--config={key}={json.dumps(value)}" for key, value in chosen.items() if value),
+        ]
+
+    def conversation_in_terminal(self, launch: Launch, pid: int, report: Path) -> str | None:
+        # Codex has no hook that works unasked, so go by its locks. Ids sort by age, and the old thread stays loaded.
+        for id in sorted(presence.threads_held_by(pid), reverse=True):
+            if not any(self.transcripts.summarize(saved).helper for saved in self.transcripts.find(launch.home, id)):
+                return id
+        return None

@@ -10,6 +10,7 @@ from relay_node.harnesses.program import HarnessError, Program
 from relay_node.harnesses.wire import REPLY_SECONDS, Json, Wire
 
 RequestId = int | str
+CLIENT = {"name": "relay-node", "version": __version__}
 
 
 class AppServer:
@@ -36,8 +37,7 @@ class AppServer:
 
     async def open(self, seconds: float) -> None:
         """Say hello, and make sure that Codex is logged in."""
-        client = {"name": "relay-node", "version": __version__}
-        await self.call("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}}, seconds)
+        await self.call("initialize", {"clientInfo": CLIENT, "capabilities": {"experimentalApi": True}}, seconds)
         await self.wire.send({"method": "initialized"})
         login = await self.call("account/read", {})
         if login.get("requiresOpenaiAuth") and not login.get("account"):

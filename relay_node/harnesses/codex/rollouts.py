@@ -4,9 +4,9 @@ A thread's history can span files. A fork or a revert starts a new one, a *segme
 place in an older segment. The first segment of a thread has the thread's id.
 """
 
-import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +14,10 @@ import msgspec
 
 from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.codex import items
+from relay_node.harnesses.codex.raw_items import RawItems
 from relay_protocol.messages import Message
 
+TURN_EDGES = ("task_started", "task_complete", "turn_aborted")
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _FILE_NAME = re.compile(rf"rollout-.*?(?P<thread>{_UUID})(?:_(?P<segment>{_UUID}))?\.jsonl")
 
@@ -42,10 +44,20 @@ RECORD = msgspec.json.Decoder(Record)
 
 def segments(home: Path) -> Iterator[Segment]:
     for folder, archived in (("archived_sessions", True), ("sessions", False)):
-        for parent, _, names in os.walk(home / folder):
-            for name in names:
-                if (match := _FILE_NAME.fullmatch(name)) and (path := Path(parent, name)).is_file():
-                    yield Segment(match["segment"] or match["thread"], match["thread"], path, archived)
+        waiting = jsonl.files_in(f"{home}/{folder}")
+        while waiting:
+            entry = waiting.pop()
+            if entry.is_dir(follow_symlinks=False):
+                waiting += jsonl.files_in(entry.path)
+            elif (segment := _segment(entry.path, archived)) and entry.is_file():
+                yield segment
+
+
+@lru_cache(maxsize=50_000)
+def _segment(file: str, archived: bool) -> Segment | None:
+    # Cached, since making thousands of paths takes longer than listing them.
+    match = _FILE_NAME.fullmatch(Path(file).name)
+    return match and Segment(match["segment"] or match["thread"], match["thread"], Path(file), archived)
 
 
 def header(path: Path) -> dict[str, Any]:
@@ -54,9 +66,13 @@ def header(path: Path) -> dict[str, Any]:
 
 
 class Rollout:
-    """Iterates over (record, its message if it has one), newest first, through every segment of a thread."""
+    """Iterates over (record, its message if it has one), newest first, through every segment of a thread.
 
-    def __init__(self, home: Path, path: Path) -> None:
+    Given a `start`, it stops at that offset of the newest segment.
+    """
+
+    def __init__(self, home: Path, path: Path, start: int = 0) -> None:
+        self._start = start
         self._home = home
         self._path = path
         self.damaged = False
@@ -64,21 +80,34 @@ class Rollout:
     def __iter__(self) -> Iterator[tuple[Record, Message | None]]:
         path, end = self._path, None
         visited = set()
+        raw = RawItems()
         while path not in visited:
             visited.add(path)
+            raw.carried = False
             # The last line of the newest segment may still be on its way.
-            for count, (offset, line) in enumerate(jsonl.lines_backward(path, end)):
+            for count, (offset, line) in enumerate(jsonl.lines_backward(path, end, self._start)):
                 if record := jsonl.decode(line, RECORD):
-                    yield record, message_in(record, f"{path.stem[-12:]}-{offset}")
+                    yield record, _message_among(raw, record, f"{path.stem[-12:]}-{offset}")
                 elif count or end:
                     self.damaged |= not _is_json(line)
-            if not (base := header(path).get("history_base")):
+            if self._start or not (base := header(path).get("history_base")):
                 return
             older = next((segment for segment in segments(self._home) if segment.id == base.get("thread_id")), None)
             if older is None:
                 self.damaged = True
                 return
             path, end = older.path, base.get("end_byte_offset")
+
+
+def _message_among(raw: RawItems, record: Record, place: str) -> Message | None:
+    message = message_in(record, place)
+    if message and message.tool:
+        raw.shown(message.id)
+    if record.event in TURN_EDGES or (message and message.role == "brief"):
+        raw.carried = record.type == "response_item"
+    if message is None and record.type == "response_item":
+        return raw.message_for(record.payload, place, display.seconds(record.timestamp))
+    return message
 
 
 def message_in(record: Record, place: str) -> Message | None:

@@ -12,7 +12,8 @@ import msgspec
 from relay_node.harnesses import display
 from relay_node.harnesses.codex import asks, items, sandbox
 from relay_node.harnesses.codex.app_server import AppServer, RequestId
-from relay_node.harnesses.interface import Fork, Launch, Listener, Profile, Prompt, Resume
+from relay_node.harnesses.codex.open_turn import OpenTurn, open_turn
+from relay_node.harnesses.interface import Fork, Launch, Listener, Profile, Prompt, Resume, Transcript
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.wire import START_SECONDS, Json
 from relay_node.processes import GRACE_SECONDS
@@ -45,9 +46,41 @@ class CodexSession:
 
     async def open(self) -> None:
         await self._server.open(START_SECONDS)
+        launch = self._launch
+        turn = None
+        match launch.origin:
+            case Fork(source, None):
+                turn = await self._fork_at_tip(source)
+            case Fork(source, mark):
+                await self._open_thread("thread/fork", threadId=source.session_id, beforeTurnId=mark)
+            case Resume(transcript):
+                await self._open_thread("thread/resume", threadId=transcript.session_id)
+            case None:
+                await self._open_thread("thread/start")
+        await self.configure(self.profile)
+        if not isinstance(launch.origin, Resume):
+            await self._call("thread/name/set", name=launch.title)
+        if turn and turn.items:
+            await self._call("thread/inject_items", items=turn.items)
+
+    async def _fork_at_tip(self, source: Transcript) -> OpenTurn | None:
+        """Return the turn that the source is in the middle of, which the fork does not have yet."""
+        turn = await anyio.to_thread.run_sync(open_turn, source)
+        if turn is None:
+            await self._open_thread("thread/fork", threadId=source.session_id)
+            if not (turn := await anyio.to_thread.run_sync(open_turn, source)):
+                return None
+            await self._call("thread/delete")  # A turn began just then, and the fork may hold it as interrupted.
+        if turn.compacted:
+            await self._open_thread("thread/start")
+        else:
+            await self._open_thread("thread/fork", threadId=source.session_id, beforeTurnId=turn.id)
+        return turn
+
+    async def _open_thread(self, method: str, **which: str | None) -> None:
         launch, profile = self._launch, self.profile
         # A thread that starts with write access marks its repository as trusted in the person's config.toml.
-        access = sandbox.ACCESS_FOR[profile.permissions if launch.origin else "ask"]
+        access = sandbox.ACCESS_FOR[profile.permissions if which else "ask"]
         params: Json = {
             "cwd": str(launch.cwd),
             "model": profile.model,
@@ -56,14 +89,9 @@ class CodexSession:
             "approvalPolicy": access.approval_policy,
             "approvalsReviewer": "user",
             "config": {"model_reasoning_effort": profile.effort} if profile.effort else None,
+            "excludeTurns": True if which else None,
         }
-        if launch.origin:
-            params |= {"threadId": launch.origin.transcript.session_id, "excludeTurns": True}
-        if isinstance(launch.origin, Fork):
-            method, params["beforeTurnId"] = "thread/fork", launch.origin.mark
-        else:
-            method = "thread/resume" if launch.origin else "thread/start"
-        reply = await self._server.call(method, params, START_SECONDS)
+        reply = await self._server.call(method, params | which, START_SECONDS)
         self.session_id = reply["thread"]["id"]
         # Codex passes over a parameter that it does not know, so check what it made of them.
         got = (reply["sandbox"]["type"], reply["approvalPolicy"], Path(reply["cwd"]), reply["model"])
@@ -71,11 +99,7 @@ class CodexSession:
         if got != asked:
             wrong = next(f"{has}, not {wanted}" for has, wanted in zip(got, asked, strict=True) if has != wanted)
             raise HarnessError(f"Codex opened the thread with {wrong}. Its settings may forbid what was asked.")
-        await self.configure(
-            msgspec.structs.replace(profile, model=reply["model"], effort=reply.get("reasoningEffort"))
-        )
-        if not isinstance(launch.origin, Resume):
-            await self._call("thread/name/set", name=launch.title)
+        self.profile = msgspec.structs.replace(profile, model=reply["model"], effort=reply.get("reasoningEffort"))
 
     async def brief(self, text: str) -> None:
         message = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": text}]}
@@ -112,6 +136,12 @@ class CodexSession:
         prompt = Prompt(str(uuid.uuid4()), text)
         await self.send(prompt)
         self._listener.message_posted(display.said(prompt.id, "user", text, time.time()))
+
+    async def compact(self) -> None:
+        ended = self._ended_turn_id
+        await self._call("thread/compact/start")
+        if self._ended_turn_id == ended:
+            self._listener.turn_started()
 
     async def interrupt(self) -> None:
         if turn_id := self._turn_id:

@@ -1,23 +1,20 @@
 """Codex's threads on disk. They are read directly, since an app-server costs a process."""
 
-import fcntl
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from relay_node.harnesses import display, jsonl
-from relay_node.harnesses.codex import sandbox
+from relay_node.harnesses.codex import presence, sandbox
+from relay_node.harnesses.codex.open_turn import open_turn_id
 from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, Segment, header, message_in, segments
-from relay_node.harnesses.interface import Inheritance, Profile, Summary, Transcript
+from relay_node.harnesses.interface import Branch, Context, Inheritance, Profile, Summary, Transcript
 from relay_protocol.messages import ConversationState, Message, Notice
 
 _RECORDS_AT_EACH_END = 200
-_TURN_EDGES = ("task_started", "task_complete", "turn_aborted")
 _DAMAGED = Notice(
     "history_incomplete",
     "Part of the source's transcript is damaged or missing, so this agent may not remember it all.",
@@ -33,6 +30,8 @@ _TITLE = msgspec.json.Decoder(_Title)
 
 
 class CodexTranscripts:
+    when_unreported: ConversationState = "closed"
+
     def __init__(self, homes: list[Path]) -> None:
         self._homes = homes
 
@@ -42,11 +41,22 @@ class CodexTranscripts:
     def find(self, home: Path, session_id: str) -> list[Transcript]:
         return _threads(home, (segment for segment in segments(home) if segment.thread_id == session_id))
 
-    def summarize(self, transcript: Transcript) -> Summary:
-        index = transcript.home / "session_index.jsonl"
-        title = _titles(index).get(transcript.session_id) if index.is_file() else None
-        status = transcript.path.stat()
-        return replace(_summarize(transcript, status.st_size, status.st_mtime_ns), title=title)
+    def summarize(self, transcript: Transcript, earlier: Summary | None = None) -> Summary:
+        read_to = jsonl.whole_lines_end(transcript.path)
+        known = earlier if earlier and earlier.first_prompt else _opening(transcript)
+        cwd = last_words = None
+        rollout = Rollout(transcript.home, transcript.path, known.read_to)
+        for record, message in itertools.islice(rollout, _RECORDS_AT_EACH_END):
+            cwd = cwd or _latest_settings([(record, message)]).get("cwd")
+            last_words = last_words or (message.text if message and message.role == "assistant" else None)
+            if cwd and last_words:
+                break
+        words = display.one_line(last_words) if last_words else known.last_words
+        return Summary(str(cwd or known.cwd), None, known.first_prompt, words, known.helper, read_to)
+
+    def titles(self, home: Path) -> Mapping[str, str]:
+        index = home / "session_index.jsonl"
+        return _titles(index) if index.is_file() else {}
 
     def messages(self, transcript: Transcript) -> Iterator[Message]:
         for message, _ in _messages_with_turns(Rollout(transcript.home, transcript.path)):
@@ -63,28 +73,37 @@ class CodexTranscripts:
             recorded.get("model_provider_id") or header(transcript.path).get("model_provider"),
         )
         cut_before = mark = None
-        openers = ((message, turn) for message, turn in _messages_with_turns(rollout) if turn)
         if before:
-            cut_before, mark = next(
-                ((message, turn) for message, turn in openers if message.id == before), (None, None)
-            )
+            openers = ((message, turn) for message, turn in _messages_with_turns(rollout) if turn)
+            cut_before, mark = next((opener for opener in openers if opener[0].id == before), (None, None))
             if cut_before is None:
                 raise LookupError(before)
-        elif unfinished := _unfinished_turn(rollout):
-            # Codex would tell the fork that the user had interrupted this turn on purpose.
-            cut_before, mark = next(openers, (None, None))
-            cut_before, mark = cut_before if mark == unfinished else None, unfinished
         # Read on to the last compaction: damage before it never reaches the model.
         any(record.type == "compacted" for record, _ in rollout)
         return Inheritance(profile, (*warnings, _DAMAGED) if rollout.damaged else tuple(warnings), cut_before, mark)
+
+    def branches(self, transcript: Transcript) -> list[Branch]:
+        return []
+
+    def context(self, transcript: Transcript) -> Context | None:
+        for record, _ in Rollout(transcript.home, transcript.path):
+            match record.event, record.payload.get("info"):
+                case "token_count", {"last_token_usage": {"total_tokens": int(tokens)}}:
+                    return Context(tokens, record.payload["info"].get("model_context_window"))
+        return None
+
+    def is_held(self, transcript: Transcript, own_pid: int | None) -> bool:
+        # The lock has one holder, and an agent that is awake is it.
+        return own_pid is None and transcript.session_id in presence.held_threads(transcript.home)
 
     def live(self) -> dict[Transcript, ConversationState]:
         # A held lock does not mean that someone is there: Codex's shared server outlives its terminal.
         states: dict[Transcript, ConversationState] = {}
         for home in self._homes:
-            if held := {lock.stem for lock in home.glob("thread-writer-locks/[!.]*.lock") if _is_locked(lock)}:
+            if held := presence.held_threads(home):
+                reported = presence.reported_states(home, held)
                 for thread in _threads(home, (segment for segment in segments(home) if segment.thread_id in held)):
-                    states[thread] = "working" if _unfinished_turn(Rollout(home, thread.path)) else "open"
+                    states[thread] = reported.get(thread.session_id) or ("working" if open_turn_id(thread) else "open")
         return states
 
 
@@ -111,11 +130,6 @@ def _messages_with_turns(rollout: Rollout) -> Iterator[tuple[Message, str | None
     yield from ((later, None) for later in undecided)
 
 
-def _unfinished_turn(rollout: Rollout) -> str | None:
-    edge = next((record for record, _ in rollout if record.event in _TURN_EDGES), None)
-    return edge.payload.get("turn_id") if edge and edge.event == "task_started" else None
-
-
 def _latest_settings(rollout: Iterable[tuple[Record, Message | None]]) -> dict[str, Any]:
     for record, _ in rollout:
         if record.type == "turn_context":
@@ -125,33 +139,18 @@ def _latest_settings(rollout: Iterable[tuple[Record, Message | None]]) -> dict[s
     return {}
 
 
-def _is_locked(lock: Path) -> bool:
-    try:
-        with lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
-
-
 @jsonl.cached_until_changed
 def _titles(index: Path) -> dict[str, str]:
     entries = (jsonl.decode(line, _TITLE) for _, line in jsonl.lines_forward(index))
     return {entry.id: entry.thread_name for entry in entries if entry}
 
 
-@lru_cache(maxsize=20_000)
-def _summarize(transcript: Transcript, _size: int, _modified: int) -> Summary:
+def _opening(transcript: Transcript) -> Summary:
     meta = header(transcript.path)
-    newest = list(itertools.islice(Rollout(transcript.home, transcript.path), _RECORDS_AT_EACH_END))
-    last_words = next((m.text for _, m in newest if m and m.role == "assistant"), "")
     lines = itertools.islice(jsonl.lines_forward(transcript.path), _RECORDS_AT_EACH_END)
-    opening = (message_in(record, "") for _, line in lines if (record := jsonl.decode(line, RECORD)))
-    prompts = (m.text for m in itertools.chain(opening, (m for _, m in newest)) if m and m.role == "user")
-    return Summary(
-        cwd=str(_latest_settings(newest).get("cwd") or meta.get("cwd") or ""),
-        title=None,
-        first_prompt=display.one_line(next(prompts, "")),
-        last_words=display.one_line(last_words),
-        helper=isinstance(meta.get("source"), dict) and "subagent" in meta["source"],
-    )
+    own = (message_in(record, "") for _, line in lines if (record := jsonl.decode(line, RECORD)))
+    # A fork that has said nothing itself goes by what it inherited.
+    inherited = (m for _, m in itertools.islice(Rollout(transcript.home, transcript.path), _RECORDS_AT_EACH_END))
+    prompt = next((m.text for m in itertools.chain(own, inherited) if m and m.role == "user"), "")
+    helper = isinstance(meta.get("source"), dict) and "subagent" in meta["source"]
+    return Summary(str(meta.get("cwd") or ""), None, display.one_line(prompt), "", helper)

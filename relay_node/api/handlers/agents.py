@@ -1,0 +1,129 @@
+"""Making agents, talking to them and answering them."""
+
+from collections.abc import Callable
+
+from relay_node.agents import rewinding
+from relay_node.api.connection import Call
+from relay_node.api.handlers.table import handles
+from relay_node.permissions import check_ceiling
+from relay_protocol import ErrorCode, methods
+from relay_protocol import messages as m
+
+
+@handles(methods.SPAWN)
+async def spawn(call: Call, params: m.SpawnParams) -> m.Spawned:
+    return await call.node.spawner.spawn(call.caller, params)
+
+
+@handles(methods.SPAWN_PROGRESS)
+async def spawn_progress(call: Call, params: m.ProgressParams) -> m.Progress:
+    return call.node.spawner.progress(call.caller, params.request_id)
+
+
+@handles(methods.AGENT_LIST)
+async def list_agents(call: Call, params: m.NoParams) -> list[m.Agent]:
+    return [agent.describe() for agent in call.node.roster.all()]
+
+
+@handles(methods.AGENT_GET)
+async def get_agent(call: Call, params: m.AgentParams) -> m.Agent:
+    return call.node.roster.get(params.agent).describe()
+
+
+@handles(methods.AGENT_SEND)
+async def send(call: Call, params: m.SendParams) -> m.Sent:
+    async def deliver(remember: Callable[[m.Sent], None]) -> m.Sent:
+        agent = call.node.roster.get(params.agent)
+        sent = m.Sent(agent.record.id, await agent.send(params.text, params.images))
+        remember(sent)
+        return sent
+
+    return await call.node.outcomes.once(call.caller, methods.AGENT_SEND, params, deliver)
+
+
+@handles(methods.AGENT_WAIT)
+async def wait(call: Call, params: m.AgentParams) -> m.TurnResult:
+    agent = call.node.roster.get(params.agent)
+    with call.connection.while_open():
+        await agent.activity.wait_for_turn()
+    return agent.record.last_turn or m.TurnResult("completed", "")
+
+
+@handles(methods.AGENT_INTERRUPT)
+async def interrupt(call: Call, params: m.AgentParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    await agent.interrupt()
+    return agent.describe()
+
+
+@handles(methods.AGENT_CONFIGURE)
+async def configure(call: Call, params: m.ConfigureParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    check_ceiling(params.permissions, call.node.settings.permission_ceiling, ErrorCode.INVALID_INPUT)
+    await agent.configure(params)
+    if params.permissions:
+        call.node.audit.record(
+            "permissions_changed", call.caller, agent=agent.record.id, permissions=params.permissions
+        )
+    return agent.describe()
+
+
+@handles(methods.AGENT_OPTIONS)
+async def options(call: Call, params: m.AgentParams) -> m.AgentOptions:
+    return await call.node.roster.get(params.agent).options()
+
+
+@handles(methods.AGENT_PAUSE)
+async def pause(call: Call, params: m.AgentParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    await agent.pause()
+    return agent.describe()
+
+
+@handles(methods.AGENT_RESUME)
+async def resume(call: Call, params: m.AgentParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    await agent.resume()
+    return agent.describe()
+
+
+@handles(methods.AGENT_REWIND)
+async def rewind(call: Call, params: m.RewindParams) -> m.Rewound:
+    rewound = await rewinding.rewind(call.node.roster.get(params.agent), params, call.node.sources)
+    call.node.audit.record("rewound", call.caller, agent=rewound.agent.id, session_id=rewound.agent.session_id)
+    return rewound
+
+
+@handles(methods.AGENT_COMPACT)
+async def compact(call: Call, params: m.AgentParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    await agent.compact()
+    return agent.describe()
+
+
+@handles(methods.AGENT_ATTACH)
+async def attach(call: Call, params: m.AttachParams) -> m.Attached:
+    attached = await call.node.terminals.attach(call.node.roster.get(params.agent), params, call.connection.peer.pid)
+    call.node.audit.record("attached", call.caller, agent=attached.agent.id)
+    return attached
+
+
+@handles(methods.AGENT_REMOVE)
+async def remove(call: Call, params: m.AgentParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    await call.node.roster.remove(agent)
+    return agent.describe()
+
+
+@handles(methods.APPROVAL_LIST)
+async def list_approvals(call: Call, params: m.NoParams) -> list[m.Approval]:
+    return call.node.roster.approvals()
+
+
+@handles(methods.APPROVAL_ANSWER)
+async def answer(call: Call, params: m.AnswerParams) -> m.Approval:
+    approval = await call.node.roster.answer(params)
+    call.node.audit.record(
+        "answered", call.caller, agent=approval.agent_id, kind=approval.kind, decision=params.decision
+    )
+    return approval

@@ -1,0 +1,97 @@
+"""Reading conversations."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from relay_node.agents.family import family_tree
+from relay_node.agents.sources import FOR_READING, Source, lookup_limit
+from relay_node.api.connection import Call
+from relay_node.api.handlers.table import handles
+from relay_node.conversations import paging
+from relay_node.conversations.catalog import reading
+from relay_node.harnesses.display import one_line
+from relay_node.home import make_private_folder
+from relay_protocol import ErrorCode, RelayError, methods, names
+from relay_protocol import messages as m
+
+
+@handles(methods.CONVERSATION_LIST)
+async def list_conversations(call: Call, params: m.ConversationListParams) -> list[m.Conversation]:
+    pinned = {pin.session_id for agent in call.node.roster.all() for pin in agent.record.pins}
+    return await reading(lambda: call.node.catalog.listing(params, pinned))
+
+
+@handles(methods.CONVERSATION_HISTORY)
+async def history(call: Call, params: m.HistoryParams) -> m.History:
+    node, source = call.node, await _source(call, params)
+    reader, transcript = node.catalog.reader(source.cli), source.transcript
+    page, more = await reading(lambda: node.pager.page(reader, transcript, params)) if transcript else ([], False)
+    if not source.agent or source.left or params.before:
+        return m.History(page, more, "", node.events.cursor)
+    activity = source.agent.activity
+    page = paging.with_unsaved(page, [new for new in activity.recent.values() if params.tools or not new.tool])
+    return m.History(page[-params.limit :], more or len(page) > params.limit, activity.streaming, node.events.cursor)
+
+
+@handles(methods.CONVERSATION_READ)
+async def read(call: Call, params: m.ReadParams) -> m.Excerpt:
+    source = await _source(call, params)
+    return await reading(lambda: paging.excerpt_of(_messages(call, source), params))
+
+
+@handles(methods.CONVERSATION_GET)
+async def get(call: Call, params: m.SourceParams) -> m.SourceDetails:
+    source = await _source(call, params)
+    reader, transcript = call.node.catalog.reader(source.cli), source.transcript
+    context = await reading(lambda: reader.context(transcript)) if transcript else None
+    unfinished = await reading(lambda: source.unfinished(reader))
+    return m.SourceDetails(
+        name=source.name,
+        cli=source.cli,
+        cwd=source.cwd,
+        agent_id=source.agent.record.id if source.agent else None,
+        session_id=transcript.session_id if transcript else None,
+        context_tokens=context.tokens if context else None,
+        context_window=context.window if context else None,
+        unfinished=one_line(unfinished.request) if unfinished else None,
+    )
+
+
+@handles(methods.CONVERSATION_TREE)
+async def tree(call: Call, params: m.SourceParams) -> list[m.Branch]:
+    source = await _source(call, params)
+    return await reading(lambda: family_tree(source, call.node.roster, call.node.catalog))
+
+
+@handles(methods.CONVERSATION_EXPORT)
+async def export(call: Call, params: m.ExportParams) -> m.Export:
+    from relay_node.conversations.export import export  # Its Markdown parser is slow to import, and seldom needed.
+
+    if params.path and call.connection.peer.pid is None:
+        raise RelayError(ErrorCode.INVALID_INPUT, "Only a command on the node's own computer can choose the file.")
+    source, file = await _source(call, params), None
+    if params.path and not params.preview:
+        file = Path(params.path)
+    elif not params.preview:
+        make_private_folder(call.node.exports_folder)
+        stem = names.agent_name_from(source.name) or source.cli
+        file = call.node.exports_folder / f"{stem}-{time.strftime('%Y-%m-%d')}-{secrets.token_hex(3)}.md"
+    result = await reading(lambda: export(source.name, _messages(call, source), file, tools=params.tools))
+    if file and source.transcript:
+        call.node.audit.record("exported", call.caller, session_id=source.transcript.session_id)
+    return result
+
+
+async def _source(call: Call, params: m.SourceParams | m.HistoryParams) -> Source:
+    sources = call.node.sources
+    # Before any lookup, so that a viewer cannot even learn which other conversations exist.
+    if call.caller.role != "owner" and not sources.on_roster(params.source):
+        raise RelayError(ErrorCode.REFUSED, "A viewer may read only the agents on the roster, and that is not one.")
+    with lookup_limit(FOR_READING):
+        return await sources.branch_of(await sources.find(params.source, FOR_READING), params.branch, FOR_READING)
+
+
+def _messages(call: Call, source: Source) -> Iterator[m.Message]:
+    return call.node.catalog.reader(source.cli).messages(source.transcript) if source.transcript else iter(())

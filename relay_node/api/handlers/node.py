@@ -1,0 +1,44 @@
+"""The node itself, its caller and its events."""
+
+import socket
+
+from relay_node import __version__
+from relay_node.api import doctor
+from relay_node.api.connection import Call
+from relay_node.api.handlers.table import handles
+from relay_node.permissions import narrower
+from relay_protocol import messages as m
+from relay_protocol import methods
+
+
+@handles(methods.NODE_DESCRIBE)
+async def describe_node(call: Call, params: m.NoParams) -> m.NodeDescription:
+    settings = call.node.settings
+    usable = [cli for cli, harness in call.node.harnesses.items() if await harness.program.usable()]
+    fork = m.Capability(m.FORK_CAPABILITY, "capacity", {"harnesses": usable, "machine": socket.gethostname()})
+    return m.NodeDescription(
+        settings.name,
+        __version__,
+        call.node.machine_id,
+        [fork] if usable else [],
+        settings.permission_ceiling,
+        narrower(settings.default_permissions, settings.permission_ceiling),
+    )
+
+
+@handles(methods.NODE_DOCTOR)
+async def check_node(call: Call, params: m.NoParams) -> list[m.Check]:
+    harnesses = await doctor.check_harnesses(call.node.harnesses)
+    return [*harnesses, doctor.check_relay(call.node.relay), doctor.check_devices(call.node.devices.all())]
+
+
+@handles(methods.CALLER_DESCRIBE)
+async def describe_caller(call: Call, params: m.NoParams) -> m.CallerDescription:
+    return call.caller
+
+
+@handles(methods.EVENTS_SUBSCRIBE)
+async def subscribe(call: Call, params: m.SubscribeParams) -> m.Subscribed:
+    cursor = call.node.events.cursor
+    call.connection.subscribe(cursor if params.after is None else params.after)
+    return m.Subscribed(cursor)

@@ -1,0 +1,55 @@
+"""A turn that a thread is in the middle of.
+
+Codex's own fork would tell the model that the user interrupted it on purpose. So a fork stops before that turn, and is
+then given the turn's items as they are.
+"""
+
+from dataclasses import dataclass
+
+from relay_node.harnesses.codex.items import Item
+from relay_node.harnesses.codex.raw_items import CALLS, LEFT_WITH_SOURCE, OUTPUTS
+from relay_node.harnesses.codex.rollouts import TURN_EDGES, Rollout
+from relay_node.harnesses.interface import Transcript
+
+
+@dataclass(frozen=True)
+class OpenTurn:
+    """If the turn has `compacted` the thread, `items` is all that the model sees and replaces what came before."""
+
+    id: str
+    items: list[Item]
+    compacted: bool
+
+
+def open_turn_id(transcript: Transcript) -> str | None:
+    records = (record for record, _ in Rollout(transcript.home, transcript.path))
+    edge = next((record for record in records if record.event in TURN_EDGES), None)
+    return edge.payload.get("turn_id") if edge and edge.event == "task_started" else None
+
+
+def open_turn(transcript: Transcript) -> OpenTurn | None:
+    newest_first: list[Item] = []
+    compacted = False
+    for record, _ in Rollout(transcript.home, transcript.path):
+        if record.event == "task_started" and "turn_id" in record.payload:
+            return OpenTurn(record.payload["turn_id"], _closed(newest_first[::-1]), compacted)
+        if record.event in TURN_EDGES:
+            break
+        if record.type == "response_item" and not compacted:
+            newest_first.append(record.payload)
+        elif record.type == "compacted" and not compacted:
+            newest_first += reversed(record.payload.get("replacement_history") or [])
+            compacted = True
+    return None
+
+
+def _closed(items: list[Item]) -> list[Item]:
+    """Make a history that a provider accepts: each call has an output, and no reasoning lacks what it led to."""
+    while items and items[-1].get("type") == "reasoning":
+        items.pop()
+    answered = {item.get("call_id") for item in items if item.get("type") in OUTPUTS}
+    return items + [
+        {"type": f"{item['type']}_output", "call_id": item["call_id"], "output": LEFT_WITH_SOURCE}
+        for item in items
+        if item.get("type") in CALLS and item["call_id"] not in answered
+    ]

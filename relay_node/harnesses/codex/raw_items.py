@@ -1,0 +1,49 @@
+"""The items that Codex's model sees. A history shows them only where Codex recorded no thread item in their place."""
+
+import json
+from contextlib import suppress
+
+from relay_node.harnesses import display
+from relay_node.harnesses.codex.items import Item, as_text, text_of
+from relay_protocol.messages import Message, ToolCall
+
+CALLS = ("function_call", "custom_tool_call")
+OUTPUTS = tuple(f"{call}_output" for call in CALLS)
+LEFT_WITH_SOURCE = "This call belongs to the conversation that you were forked from. Its result goes there."
+_OWN_CONTEXT = ("<environment_context>", "<turn_aborted>", "<user_instructions>", "<skill>", "# AGENTS.md")
+
+
+class RawItems:
+    """Takes items newest first. It shows a call that is still running, and all that a fork has `carried` over."""
+
+    def __init__(self) -> None:
+        self.carried = False
+        self._outputs: dict[str, object] = {}
+
+    def shown(self, call_id: str) -> None:
+        if len(self._outputs) > 1000:  # Not every thread item has a call.
+            del self._outputs[next(iter(self._outputs))]
+        self._outputs.setdefault(call_id, "")
+
+    def message_for(self, item: Item, place: str, at: float | None) -> Message | None:
+        kind, call_id = item.get("type"), str(item.get("call_id"))
+        if kind in OUTPUTS:
+            self._outputs[call_id] = item.get("output", "") if self.carried else ""
+        elif kind in CALLS:
+            output = self._outputs.pop(call_id, None)
+            if output is None or self.carried:
+                return _call(call_id, item, output, at)
+        elif self.carried and kind == "message" and item.get("role") in ("user", "assistant"):
+            text = text_of(item.get("content") or [])
+            if not text.startswith(_OWN_CONTEXT):
+                return display.said(place, item["role"], text, at)
+        return None
+
+
+def _call(id: str, item: Item, output: object, at: float | None) -> Message:
+    name, given = str(item.get("name")), str(item.get("arguments") or item.get("input") or "")
+    title = name
+    with suppress(ValueError, LookupError, TypeError):
+        name, title, given = "Shell", *[str(json.loads(given)["cmd"])] * 2
+    shown = "" if output is None else output if isinstance(output, str) else as_text(output)
+    return display.tool_used(id, title, ToolCall(name, "running" if output is None else "done", given, shown), at)

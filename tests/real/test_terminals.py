@@ -1,0 +1,166 @@
+"""The harnesses' own terminal interfaces, in a tmux server of the test's own."""
+
+import json
+import subprocess
+import time
+
+import psutil
+import pytest
+from websockets.sync.client import unix_connect
+
+from tests.support.nodes import COMMAND
+
+pytestmark = pytest.mark.real
+CLEAR = {"claude": "/clear", "codex": "/clear", "pi": "/new"}
+
+
+def eventually(condition):
+    """A terminal sends no events, so look until it shows what is wanted."""
+    deadline = time.monotonic() + 60
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return value
+
+
+class Tmux:
+    def __init__(self, env):
+        self._env = env
+
+    def __call__(self, *arguments):
+        return subprocess.run(["tmux", *arguments], env=self._env, capture_output=True, text=True).stdout
+
+    def shows(self, text):
+        try:
+            eventually(lambda: text in self("capture-pane", "-p"))
+        except AssertionError:
+            raise AssertionError(f"No {text!r} in:\n{self('capture-pane', '-p')}") from None
+
+    def enter(self, text, until):
+        """Keys that come too early are dropped or taken for a paste, so press Enter until it has its effect."""
+        self("send-keys", "-l", text)
+        self.shows(text)
+        eventually(lambda: until() or self("send-keys", "Enter"))
+
+
+@pytest.fixture
+def computer(computer):
+    """With the questions of a first start already answered."""
+    computer.env |= {"TMUX_TMPDIR": computer.env["TMPDIR"], "TERM": "xterm-256color"}
+    answers = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": ["dummy"]},
+        "projects": {str(computer.project): {"hasTrustDialogAccepted": True}},
+    }
+    (computer.home / ".claude.json").write_text(json.dumps(answers))
+    with (computer.codex_home / "config.toml").open("a") as config:
+        config.write(f'\n[projects."{computer.project}"]\ntrust_level = "trusted"\n')
+    return computer
+
+
+@pytest.fixture
+def tmux(computer):
+    yield (tmux := Tmux(computer.env))
+    tmux("kill-server")
+
+
+def test_an_agent_goes_to_a_terminal_and_comes_back_on_the_conversation_it_was_left_in(
+    cli, computer, model, node, tmux
+):
+    def asked(prompt):
+        return lambda: any(request.prompt == prompt for request in model.requests)
+
+    first = node.spawn(cli=cli, cwd=computer.project, name="worker")["session_id"]
+    node.ask("worker", "the code word is heron")
+
+    tmux(
+        "new-session",
+        "-d",
+        "-x",
+        "150",
+        "-y",
+        "50",
+        "env",
+        f"RELAY_NODE_HOME={node.home}",
+        *COMMAND,
+        "attach",
+        "worker",
+    )
+    tmux.shows("echo: the code word is heron")
+    tmux.enter("The code word?", asked("The code word?"))
+    tmux.shows("The code word is heron.")
+
+    assert model.wait_for("The code word?").session_id == first
+    assert node.restart().agent("worker")["state"] == "attached"
+    refusal = node.json("send", "worker", "hello", status=1)["error"]
+    assert (refusal["reason"], "fork it" in refusal["message"]) == ("held", True)
+
+    tmux.enter(CLEAR[cli], lambda: node.agent("worker")["session_id"] != first)
+    tmux.enter("the code word is egret", asked("the code word is egret"))
+    tmux.shows("echo: the code word is egret")
+    tmux.enter("/quit", lambda: not tmux("list-panes"))
+
+    assert node.ask("worker", "Once more, the code word?") == "The code word is egret."
+    request = model.wait_for("Once more")
+    assert request.session_id == node.agent("worker")["session_id"] == model.wait_for("is egret").session_id != first
+    assert "heron" not in request.text
+    assert [branch["active"] for branch in node.json("tree", "worker")] == [False, True]
+
+
+def test_after_a_reboot_each_agent_gets_a_window_in_its_folder(computer, node, phone, tmux):
+    odd = computer.home / "it's #(here);"
+    odd.mkdir()
+    for name, cwd in (("one", computer.project), ("two", odd), ("three", odd)):
+        node.spawn(cli="codex", cwd=cwd, name=name)
+        node.ask(name, f"SAY: I am {name}")
+    node.call("agent.pause", agent="three")
+
+    windows = node.restart(kill=True).json("attach", "--all", "--tmux")
+    assert phone.json("call", "agent.attach", '{"agent": "three"}', status=1)["error"]["code"] == "invalid_input"
+    phone.json("attach", "three", "--tmux")
+
+    assert [window["agent"]["name"] for window in windows] == ["one", "two"]
+    panes = [line.split() for line in tmux("list-panes", "-a", "-F", "#{window_name} #{pane_pid}").splitlines()]
+    folders = [(name, psutil.Process(int(pid)).cwd()) for name, pid in panes]
+    assert folders == [("one", str(computer.project)), ("two", str(odd)), ("three", str(odd))]
+    tmux("select-window", "-t", windows[0]["window"])
+    tmux.shows("I am one")
+    tmux("kill-server")
+    node.until(lambda: [agent["state"] for agent in node.call("agent.list")] == ["asleep", "asleep", "paused"])
+
+
+def test_a_terminal_conversation_has_the_state_that_its_harness_offers(cli, computer, model, node):
+    def state():
+        return node.call("conversation.list")[0]["state"]
+
+    with computer.open(cli) as terminal:
+        terminal.say("hello")
+        eventually(lambda: state() == {"claude": "idle", "codex": "open", "pi": "unknown"}[cli])
+        terminal.begin("HOLD: busy")
+        model.wait_for("HOLD: busy")
+        eventually(lambda: state() == ("unknown" if cli == "pi" else "working"))
+        model.release("busy")
+        terminal.finish()
+
+    assert state() == ("unknown" if cli == "pi" else "closed")
+
+
+def test_codexs_shared_server_tells_which_thread_needs_the_person(computer, node):
+    source = computer.converse("codex", "hello")
+    socket = computer.codex_home / "app-server-control/app-server-control.sock"
+    with subprocess.Popen([computer.bin / "codex", "app-server", "--listen", "unix://"], env=computer.env) as server:
+        try:
+            eventually(socket.exists)
+            with unix_connect(str(socket.resolve()), compression=None) as terminal:
+
+                def call(method, **params):
+                    terminal.send(json.dumps({"id": 1, "method": method, "params": params}))
+                    next(reply for reply in map(json.loads, terminal) if "result" in reply)
+
+                call("initialize", clientInfo={"name": "terminal", "version": "1"})
+                call("thread/resume", threadId=source, approvalPolicy="on-request")
+                assert node.call("conversation.list")[0]["state"] == "idle"
+                call("turn/start", threadId=source, input=[{"type": "text", "text": "ESCALATE: touch x"}])
+                eventually(lambda: node.call("conversation.list")[0]["state"] == "needs_you")
+        finally:
+            server.terminate()
