@@ -81,6 +81,7 @@ class App:
 
     def back(self):
         self.page.get_by_role("link", name="Back").click()
+        expect(self.title).to_have_count(0)
 
     def button(self, name, within=None):
         return (within or self.page).get_by_role("button", name=name, exact=True)

@@ -1,5 +1,6 @@
 """How smoothly a long conversation scrolls and streams, beside a short one: `python -m tests.browser.benchmark`."""
 
+import itertools
 import statistics
 import tempfile
 import time
@@ -45,7 +46,7 @@ def frame_gaps(app, act):
     app.page.evaluate(RECORD_FRAMES)
     act()
     frames = app.page.evaluate(TAKE_FRAMES)
-    return [later - earlier for earlier, later in zip(frames, frames[1:], strict=False)]
+    return [later - earlier for earlier, later in itertools.pairwise(frames)]
 
 
 def measure(app, node, name):
@@ -91,7 +92,11 @@ def main():
     print(f"| activity | messages | frames | median | 99th percentile | longest | over {STALL_MS} |")
     for (activity, size), values in sorted(gaps.items()):
         if activity != "loading older" or size == max(SIZES):
-            figures = (statistics.median(values), statistics.quantiles(values, n=100, method="inclusive")[-1], max(values))
+            figures = (
+                statistics.median(values),
+                statistics.quantiles(values, n=100, method="inclusive")[-1],
+                max(values),
+            )
             row = (activity, size, len(values), *map(round, figures), sum(gap > STALL_MS for gap in values))
             print("|", " | ".join(map(str, row)), "|")
 

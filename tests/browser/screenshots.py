@@ -27,11 +27,12 @@ SCRIPTS = {
     WHY: "SAY: When the payment call times out we **retry it**, but the first one may have gone through. "
     "I can hold a lock on the order while it is charged.",
     "Do that, and add a test": "HOLD: forever",
-    TRY_KEYS: r"WRITE: keys.py def key_for(order):\n    return f'charge-{order.id}'"
-    "\nRUN: echo 14 passed\n"
+    TRY_KEYS: "RUN: grep -r gateway.charge .\n"
+    "WRITE: keys.py def key_for(order):\\n    return f'charge-{order.id}'\n"
     r"SAY: A retry now sends the same key, so it is charged **once**:\n\n```python\ngateway.charge(\n"
-    r"    order.total, key=key_for(order)\n)\n```\n\nAll 14 payment tests pass, with no lock.",
-    MIGRATE: r"WRITE: 0042_search.sql CREATE INDEX CONCURRENTLY\n  orders_by_customer\n  ON orders (customer_id, placed_at);",
+    r"    order.total, key=key_for(order)\n)\n```\n\nThat needs no lock at all.",
+    MIGRATE: r"WRITE: 0042_search.sql CREATE INDEX CONCURRENTLY\n  orders_by_customer"
+    r"\n  ON orders (customer_id, placed_at);",
     "Why is order search slow?": "SAY: It scans all of `orders`: nothing indexes the customer and the date together.",
     "Check the guide for dead links": "SAY: Fixed 7 dead links in the guide.",
     "Set up the cache": "ASK: Where should the cache live? | In memory | In Redis",
@@ -64,11 +65,10 @@ def tour(browser, node, shop, shoot):
     app.sheet.get_by_role("heading").focus()
     shoot(app, "fork-sheet", app.sheet)
     app.confirm_fork()
-    shoot(app, "warning", app.messages.get_by_text("with no lock"))
-    app.press("Dismiss the warning")
+    expect(app.replies).to_contain_text("no lock")
     shoot(app, "fork", app.status.get_by_text("Idle"))
     app.messages.get_by_text("Write keys.py", exact=True).click()
-    app.messages.get_by_text("echo 14 passed").click()
+    app.messages.get_by_text("grep -r").click()
     app.box.fill("/")
     shoot(app, "unfolded", app.page.get_by_role("list", name="Commands"))
     app.press("Actions")
@@ -125,6 +125,7 @@ def main(everything_to=None):
         shop, handbook = computer.home / "shop", computer.home / "handbook"
         shop.mkdir()
         handbook.mkdir()
+        (shop / "checkout.py").write_text("gateway.charge(order.total)\n")
         computer.converse("codex", "Check the guide for dead links", title="dead-links", cwd=handbook)
         node = world.installation(computer).up(name="laptop")
         node.spawn(cli="claude", cwd=shop, name="order-search")

@@ -61,6 +61,7 @@ def test_the_header_the_menu_and_a_swipe_each_lead_to_a_fork(node, worker, app):
     expect(app.title).to_have_text("worker-fork")
     app.back()
 
+    expect(app.row("worker").get_by_role("link")).to_be_focused()
     app.press("Actions for worker")
     assert app.accessibility_findings() == []
     app.press("Fork", app.sheet)
@@ -73,7 +74,7 @@ def test_the_header_the_menu_and_a_swipe_each_lead_to_a_fork(node, worker, app):
     expect(app.sheet.get_by_role("heading")).to_have_text("Fork worker-fork")
     app.confirm_fork("grandchild")
     expect(app.title).to_have_text("grandchild")
-    app.back()
+    app.page.go_back()
 
     expect(app.roster.locator(".row strong")).to_have_text(["worker", "worker-fork", "grandchild", "worker-fork-2"])
     sources = [agent["forked_from"] and agent["forked_from"]["name"] for agent in node.call("agent.list")]
@@ -167,14 +168,14 @@ def test_each_failure_has_its_own_sentence_and_the_sheet_keeps_what_was_typed(co
     assert node.agent("scout")["forked_from"]["session_id"] == meant
 
 
-def test_a_fork_of_a_busy_source_shows_the_warning(computer, model, app):
-    with computer.open("claude", title="builder") as terminal:
-        terminal.say(CODE_WORD)
-        terminal.begin("HOLD: never")
-        model.wait_for("HOLD: never")
-        app.open("builder").press("Fork to keep talking")
-        app.confirm_fork()
-        expect(app.page.get_by_text("builder is in the middle of a turn")).to_be_visible()
+def test_a_fork_shows_what_the_node_warned_of(computer, app):
+    computer.converse("codex", CODE_WORD, title="builder", mode="danger-full-access")
+    app.open("builder").press("Fork it")
+    app.confirm_fork()
+    warning = app.page.get_by_text("this computer's ceiling is edit")
+    expect(warning).to_be_visible()
+    app.press("Dismiss the warning")
+    expect(warning).to_have_count(0)
 
 
 def test_a_closed_conversation_is_continued_and_a_new_agent_starts_in_a_recent_folder(computer, model, node, app):
@@ -182,6 +183,7 @@ def test_a_closed_conversation_is_continued_and_a_new_agent_starts_in_a_recent_f
 
     app.open("builder").press("Continue here")
     app.press("Continue here", app.sheet)
+    expect(app.sheet).to_have_count(0)
     app.say("What is the code word?")
     expect(app.replies.last).to_have_text("The code word is heron.")
     assert model.wait_for("What is").session_id == session_id

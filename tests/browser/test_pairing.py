@@ -73,10 +73,14 @@ def test_the_app_scans_a_code_and_then_turns_the_camera_off(node, new_app):
     app.page.wait_for_function("() => !camera.active")
 
 
-def test_one_app_holds_computers_on_different_relays_and_remembers_one_that_is_off(app, world, model, tmp_path):
+def test_one_app_holds_computers_on_different_relays_and_remembers_one_that_is_off(app, node, world, model, tmp_path):
     other = Computer(tmp_path / "other", model.url)
     laptop = world.installation(other).up(name="laptop")
     laptop.spawn(cli="codex", cwd=other.project, name="traveller")
+
+    app.page.goto(laptop.link().replace(laptop.url, node.url))
+    expect(app.page.get_by_role("heading")).to_have_text("Add another computer?")
+    app.page.get_by_role("link", name="Cancel").click()
 
     app.add(laptop).open("traveller").say("hello")
     expect(app.replies).to_have_text(["echo: hello"])

@@ -27,7 +27,7 @@ export function capabilityProblem(description: NodeDescription, cli?: string): P
   const harnesses = harnessesOf(description);
   if (harnesses.length === 0) {
     return {
-      what: `${description.name} cannot fork: it has no usable coding agent, or its relay-node is too old.`,
+      what: `${description.name} cannot fork or start agents: it has no usable coding agent, or its relay-node is too old.`,
       next: "Run `relay-node doctor` there to see what is missing.",
     };
   }

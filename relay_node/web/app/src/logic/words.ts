@@ -59,3 +59,6 @@ export function moment(seconds: number): string {
 
 /** For a one-line preview, where Markdown's marks would be noise. */
 export const withoutMarks = (text: string): string => text.replace(/`+|\*\*|(?<=^| )#+ /g, "");
+
+/** Writes the paths in `text` that lie inside `folder` from there. Any other stays whole. */
+export const relativeTo = (folder: string, text: string): string => text.replaceAll(` ${folder}/`, " ");

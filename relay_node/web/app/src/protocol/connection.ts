@@ -8,6 +8,7 @@ import { type Address, socketUrl } from "./links";
 const NOT_PAIRED = 4401;
 const NODE_OFFLINE = 4404;
 const PATIENCE_MS = 8_000;
+const SLOWEST_BYTES_PER_MS = 20;
 const QUIET_MS = { waiting: 3_000, idle: 20_000 };
 
 interface Incoming {
@@ -19,6 +20,7 @@ interface Incoming {
 }
 
 interface Waiter {
+  bytes: number;
   resolve(result: unknown): void;
   reject(error: RelayError): void;
 }
@@ -38,7 +40,7 @@ export class Connection {
   private lastId = 0;
   private heardAt = Date.now();
   private askedAt: number | undefined = Date.now();
-  private unsentBytes = 0;
+
   private announceOpened = () => {};
   private announceClosed = (_reason: RelayError) => {};
 
@@ -68,7 +70,9 @@ export class Connection {
     const message = new TextEncoder().encode(JSON.stringify({ jsonrpc: "2.0", id, method, params }, wellFormed));
     if (message.length > MAX_MESSAGE_BYTES) throw new RelayError("limit_exceeded", "That is too large to send.");
     for (const frame of this.channel.seal(message)) this.socket.send(frame);
-    return new Promise((resolve, reject) => this.waiters.set(id, { resolve: resolve as Waiter["resolve"], reject }));
+    return new Promise((resolve, reject) =>
+      this.waiters.set(id, { bytes: message.length, resolve: resolve as Waiter["resolve"], reject }),
+    );
   }
 
   /** Asks for a sign of life. A socket can die without closing, as when a phone sleeps or changes network. */
@@ -89,20 +93,16 @@ export class Connection {
   }
 
   private watch(): void {
-    // A probe waits behind a large upload, so the upload's progress counts as life.
-    if (this.socket.bufferedAmount < this.unsentBytes) this.heard();
-    this.unsentBytes = this.socket.bufferedAmount;
-    if (this.askedAt !== undefined && Date.now() - this.askedAt > PATIENCE_MS) this.close();
+    // A probe waits behind whatever is being uploaded, such as a screenshot on a poor signal.
+    const uploading = [...this.waiters.values()].reduce((sum, { bytes }) => sum + bytes, 0);
+    const patience = PATIENCE_MS + uploading / SLOWEST_BYTES_PER_MS;
+    if (this.askedAt !== undefined && Date.now() - this.askedAt > patience) this.close();
     else if (Date.now() - this.heardAt > QUIET_MS[this.waiters.size > 0 ? "waiting" : "idle"]) this.probe();
   }
 
-  private heard(): void {
+  private receive(frame: Uint8Array): void {
     this.heardAt = Date.now();
     this.askedAt = undefined;
-  }
-
-  private receive(frame: Uint8Array): void {
-    this.heard();
     const message = this.unseal(frame);
     if (message?.method === "event" && message.params) this.onEvent?.(message.params);
     else if (typeof message?.id === "number") this.settle(message.id, message);

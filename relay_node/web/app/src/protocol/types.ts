@@ -47,6 +47,10 @@ export interface Methods {
     params: SpawnParams;
     result: Spawned;
   };
+  "spawn.progress": {
+    params: ProgressParams;
+    result: Progress;
+  };
   "agent.list": {
     params: NoParams;
     result: Agent[];
@@ -83,6 +87,18 @@ export interface Methods {
     params: AgentParams;
     result: Agent;
   };
+  "agent.rewind": {
+    params: RewindParams;
+    result: Rewound;
+  };
+  "agent.compact": {
+    params: AgentParams;
+    result: Agent;
+  };
+  "agent.attach": {
+    params: AttachParams;
+    result: Attached;
+  };
   "agent.remove": {
     params: AgentParams;
     result: Agent;
@@ -94,6 +110,22 @@ export interface Methods {
   "conversation.history": {
     params: HistoryParams;
     result: History;
+  };
+  "conversation.read": {
+    params: ReadParams;
+    result: Excerpt;
+  };
+  "conversation.get": {
+    params: SourceParams;
+    result: SourceDetails;
+  };
+  "conversation.tree": {
+    params: SourceParams;
+    result: Branch[];
+  };
+  "conversation.export": {
+    params: ExportParams;
+    result: Export;
   };
   "approval.list": {
     params: NoParams;
@@ -176,6 +208,8 @@ export interface CallerDescription {
 }
 /**
  * Start an agent: new (`cli` and `cwd`), forked (`fork_from`), or on a closed conversation (`adopt`).
+ *
+ * `fork_branch` picks a branch of the source that was left. `compact` compacts the agent before its task.
  */
 export interface SpawnParams {
   name?: string | null;
@@ -190,6 +224,8 @@ export interface SpawnParams {
   adopt?: string | null;
   worktree?: boolean | null;
   request_id?: string | null;
+  fork_branch?: string | null;
+  compact?: boolean | null;
 }
 /**
  * `draft` is the text of the `fork_before` message.
@@ -225,6 +261,16 @@ export interface Notice {
   code: string;
   message: string;
 }
+export interface ProgressParams {
+  request_id: string;
+}
+/**
+ * How far a spawn is. `message` says it in a sentence.
+ */
+export interface Progress {
+  step: "briefing" | "compacting" | "finding" | "starting";
+  message: string;
+}
 /**
  * An entry on the roster. `problem` says why it failed or is out of quota.
  */
@@ -235,7 +281,7 @@ export interface Agent {
   cli: string;
   session_id: string | null;
   cwd: string;
-  state: "asleep" | "failed" | "idle" | "needs_you" | "out_of_quota" | "paused" | "starting" | "working";
+  state: "asleep" | "attached" | "failed" | "idle" | "needs_you" | "out_of_quota" | "paused" | "starting" | "working";
   forked_from: Origin | null;
   model: string | null;
   effort: string | null;
@@ -306,6 +352,44 @@ export interface SlashCommand {
   description: string;
 }
 /**
+ * Go on from just `before` a user message, or from the end of a `branch` that was left, or from a message on it.
+ */
+export interface RewindParams {
+  agent: string;
+  before?: string | null;
+  branch?: string | null;
+}
+/**
+ * `draft` is the text of the `before` message.
+ */
+export interface Rewound {
+  agent: Agent;
+  draft: string | null;
+  warnings: Notice[];
+}
+/**
+ * With `tmux`, the node opens a window. Without it, the calling process is to become the answer's command.
+ *
+ * `tmux_client` is the caller's own $TMUX, for a window beside it. Only a caller on the computer can give that, or
+ * leave `tmux` out.
+ */
+export interface AttachParams {
+  agent: string;
+  tmux?: boolean;
+  tmux_client?: string | null;
+}
+/**
+ * `argv` runs in the agent's folder. In `environment`, null takes a variable away. `window` is a tmux target.
+ */
+export interface Attached {
+  agent: Agent;
+  argv: string[];
+  environment: {
+    [k: string]: string | null;
+  };
+  window: string | null;
+}
+/**
  * `search` is looked for in the title, first prompt, last words, folder and id.
  */
 export interface ConversationListParams {
@@ -335,6 +419,7 @@ export interface HistoryParams {
   limit?: number;
   before?: string | null;
   tools?: boolean;
+  branch?: string | null;
 }
 /**
  * A page of messages, oldest first. In a fork, all that precedes the newest `brief` is inherited.
@@ -352,6 +437,7 @@ export interface History {
  *
  * A `brief` is what the node told a fork about itself, and a `note` is a remark by the harness. A `tool` entry has
  * one line in `text` and the rest in `tool`. `forkable` says that `id` works as `fork_before`.
+ * `conversation.read` gives the rest of one that is `shortened`.
  */
 export interface Message {
   id: string;
@@ -372,6 +458,89 @@ export interface ToolCall {
   input?: string;
   output?: string;
   diff?: string | null;
+}
+/**
+ * One part of the message `id`, from the character `offset` on. All but `text` are a tool call's.
+ */
+export interface ReadParams {
+  source: string;
+  branch?: string | null;
+  id: string;
+  part?: "diff" | "input" | "output" | "text";
+  offset?: number;
+}
+/**
+ * `next_offset` is null at the end.
+ */
+export interface Excerpt {
+  text: string;
+  next_offset: number | null;
+}
+/**
+ * `source` is as `fork_from`. `branch` is one of its own in `conversation.tree`, by default the active one.
+ */
+export interface SourceParams {
+  source: string;
+  branch?: string | null;
+}
+/**
+ * What a fork would start with. The token counts are null where the harness has not recorded them.
+ *
+ * `unfinished` is the request that the source is in the middle of.
+ */
+export interface SourceDetails {
+  name: string;
+  cli: string;
+  cwd: string;
+  agent_id: string | null;
+  session_id: string | null;
+  context_tokens: number | null;
+  context_window: number | null;
+  unfinished: string | null;
+}
+/**
+ * One line of talk in a family of conversations. It grew out of the branch `parent`.
+ *
+ * It belongs to `source`, an agent's id or else a conversation's, which goes on in its `active` branch. A `fork` is a
+ * new agent's first branch, and a `rewind` is a later one. `opening` is the first prompt that is the branch's own.
+ */
+export interface Branch {
+  id: string;
+  parent: string | null;
+  kind: "fork" | "rewind" | "start";
+  source: string;
+  name: string;
+  agent_id: string | null;
+  active: boolean;
+  opening: string;
+  last_words: string;
+  updated_at: number;
+}
+/**
+ * `tools` adds tool calls, with their output and file contents. `preview` only counts.
+ *
+ * The file goes in the node's `exports` folder, unless a caller on the computer gives a `path` that is not in use.
+ */
+export interface ExportParams {
+  source: string;
+  branch?: string | null;
+  tools?: boolean;
+  preview?: boolean;
+  path?: string | null;
+}
+/**
+ * What a conversation holds, and the file on the computer, which is null for a preview.
+ *
+ * `tool_characters` counts the tool calls' input, output and diffs. Images are never exported.
+ */
+export interface Export {
+  name: string;
+  path: string | null;
+  messages: number;
+  tool_calls: number;
+  file_changes: number;
+  tool_characters: number;
+  images: number;
 }
 /**
  * `agent` is the agent's name.
@@ -484,6 +653,7 @@ export interface NumberedEvent {
     | AgentRemoved
     | ReplyGrew
     | MessagePosted
+    | HistoryReplaced
     | TurnEnded
     | ApprovalOpened
     | ApprovalClosed
@@ -517,6 +687,13 @@ export interface MessagePosted {
   type: "message.posted";
   agent_id: string;
   message: Message;
+}
+/**
+ * The agent was rewound or cleared, or is back from a terminal. Load its history again.
+ */
+export interface HistoryReplaced {
+  type: "history.replaced";
+  agent_id: string;
 }
 export interface TurnEnded {
   type: "turn.ended";

@@ -1,4 +1,5 @@
 // The paired computers: adding one, forgetting one, and waking them all when the phone wakes.
+
 import { signal } from "@preact/signals";
 import type { Subject } from "../logic/subjects";
 import { Connection } from "../protocol/connection";
@@ -6,7 +7,8 @@ import { RelayError } from "../protocol/errors";
 import type { PairingLink } from "../protocol/links";
 import { Computer, type Pairing } from "./computer";
 import { deviceName, visible } from "./device";
-import { deviceKey, keysUnder, loadAll, save } from "./storage";
+import { dropDrafts } from "./drafts";
+import { deviceKey, loadAll, save } from "./storage";
 
 export const computers = signal<Computer[]>([]);
 
@@ -63,7 +65,9 @@ export async function pair({ relay, key, token }: PairingLink): Promise<void> {
 /** Deletes the pairing, and all else that was kept about the computer. */
 export function forget(computer: Computer): void {
   computer.stop();
-  for (const key of keysUnder("")) if (key.includes(computer.key)) save(key, undefined);
+  save(`pairing:${computer.key}`, undefined);
+  save(`snapshot:${computer.key}`, undefined);
+  dropDrafts(computer.key);
   matchStorage();
 }
 

@@ -1,8 +1,8 @@
 // What the person has typed or attached and not yet sent. It outlives a reload.
-import { createStore, del, get, set } from "idb-keyval";
+import { createStore, del, delMany, get, keys, set } from "idb-keyval";
 import { useEffect, useState } from "preact/hooks";
 import type { Image } from "../protocol";
-import { load, saveIfRoom } from "./storage";
+import { keysUnder, load, saveIfRoom } from "./storage";
 
 const imageStore = createStore("relay-node-drafts", "images");
 
@@ -26,4 +26,12 @@ export function useDraftImages(key: string): [Image[], (images: Image[]) => Prom
     setImages(next);
   };
   return [images, write];
+}
+
+export async function dropDrafts(prefix: string): Promise<void> {
+  for (const key of keysUnder(`draft:${prefix}`)) saveIfRoom(key, undefined);
+  await delMany(
+    (await keys<string>(imageStore)).filter((key) => key.startsWith(prefix)),
+    imageStore,
+  );
 }

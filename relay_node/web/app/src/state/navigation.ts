@@ -17,24 +17,39 @@ export function closeSheet(): void {
   sheet.value = undefined;
 }
 
+/**
+ * The history holds the roster and at most one screen over it, so a phone's Back works as in a native app.
+ * An address that holds a token is always replaced.
+ */
 export function go(hash: string): void {
-  closeSheet();
-  location.hash = hash;
-}
-
-/** Goes somewhere without leaving the present address in the history, as it must not if it holds a token. */
-export function replaceWith(hash: string): void {
-  history.replaceState(null, "", hash);
+  const toRoster = parseRoute(hash).screen === "roster";
+  const atRoster = parseRoute(location.hash).screen === "roster" && !arrivedByLink();
+  if (toRoster && history.state?.overRoster) {
+    history.back();
+    return;
+  }
+  if (atRoster && !toRoster) history.pushState({ overRoster: true }, "", hash);
+  else history.replaceState(history.state, "", hash);
   readAddress();
 }
+
+export const arrivedByLink = (): boolean => location.hash.startsWith("#pair=");
 
 export function startNavigation(): void {
   readAddress();
   addEventListener("hashchange", readAddress);
+  addEventListener("click", followLink);
+}
+
+function followLink(event: MouseEvent): void {
+  const hash = (event.target as Element).closest('a[href^="#/"]')?.getAttribute("href");
+  if (!hash || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(hash);
 }
 
 function readAddress(): void {
   closeSheet();
-  offeredLink.value = location.hash.startsWith("#pair=") ? (parseLink(location.href) ?? "broken") : undefined;
+  offeredLink.value = arrivedByLink() ? (parseLink(location.href) ?? "broken") : undefined;
   route.value = parseRoute(location.hash);
 }

@@ -1,8 +1,10 @@
 // Messages on their way. Each is stored before it is sent and keeps its `request_id`, so it arrives exactly once.
+
 import { effect, signal } from "@preact/signals";
 import { createStore, del, set, values } from "idb-keyval";
 import { sendProblem } from "../logic/problems";
 import type { Image } from "../protocol";
+import { isUnanswered } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { computers, computerWith } from "./computers";
 import { isStale, newRequestId } from "./storage";
@@ -74,9 +76,10 @@ async function deliver(computer: Computer, message: Outgoing): Promise<void> {
   if (isStale(message.askedAt)) return keep({ ...message, problem: "It waited more than a day for the computer." });
   await keep({ ...message, left: true });
   try {
-    await computer.link.insist("agent.send", { agent, text, images, request_id: id });
+    await computer.link.call("agent.send", { agent, text, images, request_id: id });
   } catch (error) {
-    return keep({ ...message, problem: sendProblem(error) });
+    // Without an answer it stays first in line, for the next connection.
+    return isUnanswered(error) ? undefined : keep({ ...message, problem: sendProblem(error) });
   }
   return discard(message);
 }

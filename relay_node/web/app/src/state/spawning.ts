@@ -66,7 +66,7 @@ async function ask(computer: Computer, request: Request): Promise<Started> {
   const key = `spawn:${request.request_id}`;
   save(key, { computer: computer.key, request, askedAt: Date.now() } satisfies Unanswered);
   try {
-    const spawned = await computer.link.insist("spawn", request);
+    const spawned = await computer.link.spawn(request);
     warnings.value = { ...warnings.value, [spawned.id]: spawned.warnings };
     return { name: spawned.name, hash: conversationHash(computer.key, spawned.id) };
   } finally {

@@ -32,13 +32,12 @@ export class Thread {
   constructor(
     private readonly computer: Computer,
     private readonly id: string,
-    private readonly isAgent: boolean,
   ) {}
 
   /** Returns the function that stops following. */
   follow(): () => void {
     const stopListening = this.computer.listen((event) => this.apply(event));
-    const refresh = async () => (this.stale || !this.isAgent) && this.loadNewest();
+    const refresh = async () => (this.stale || !this.hasEvents()) && this.loadNewest();
     const stopPolling = poll(refresh, TERMINAL_POLL_MS, () => this.computer.online.value);
     return () => {
       stopListening();
@@ -53,6 +52,12 @@ export class Thread {
     const page = await this.read(OLDER_PAGE, before);
     this.loadingOlder = false;
     if (page && this.timeline.messages[0]?.id === before) this.show(withOlder(this.timeline, page));
+  }
+
+  /** While an agent has no process, a terminal may take up its conversation. */
+  private hasEvents(): boolean {
+    const state = this.computer.subject(this.id)?.agent?.state;
+    return state !== undefined && state !== "asleep" && state !== "paused";
   }
 
   private async loadNewest(): Promise<void> {

@@ -1,4 +1,5 @@
 import { GitFork } from "lucide-preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { computers } from "../state/computers";
 import { wide } from "../state/device";
 import { offeredLink, route, sheet } from "../state/navigation";
@@ -34,11 +35,27 @@ function Screens() {
         <AddComputer first />
       </main>
     );
-  // On a phone the roster stays beneath the open screen, so that it keeps its place and its search.
+  return <Panes />;
+}
+
+/** On a phone the roster stays beneath the open screen, so that it keeps its place, its search and its focus. */
+function Panes() {
   const alone = !wide.value && route.value.screen === "roster";
+  const opener = useRef<HTMLElement | null>(null);
+  useLayoutEffect(() => {
+    if (alone) opener.current?.focus({ preventScroll: true });
+  }, [alone]);
   return (
     <>
-      <section class="pane sidebar" aria-label="Roster" role={alone ? "main" : undefined} inert={!alone && !wide.value}>
+      <section
+        class="pane sidebar"
+        aria-label="Roster"
+        role={alone ? "main" : undefined}
+        inert={!alone && !wide.value}
+        onFocusIn={({ target }) => {
+          opener.current = (target as Element).closest("a, button");
+        }}
+      >
         <Roster />
       </section>
       {!alone && (
@@ -54,9 +71,7 @@ function Detail() {
   const current = route.value;
   switch (current.screen) {
     case "conversation":
-      return (
-        <ConversationScreen key={`${current.computer}/${current.id}`} computerKey={current.computer} id={current.id} />
-      );
+      return <ConversationScreen key={current.computer} computerKey={current.computer} id={current.id} />;
     case "settings":
       return <Settings />;
     case "add":

@@ -1,9 +1,10 @@
 import { Hand } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { revealed } from "../../logic/untrusted";
+import { relativeTo } from "../../logic/words";
 import type { AnswerParams, Approval } from "../../protocol";
 import type { Computer } from "../../state/computer";
-import { useDraft } from "../../state/drafts";
+import { dropDrafts, useDraft } from "../../state/drafts";
 import { Failure } from "../parts/Failure";
 import { useAction } from "../parts/useAction";
 import { Diff } from "../text/Diff";
@@ -20,11 +21,30 @@ const TITLES: Record<Approval["kind"], string> = {
   question: "A question for you",
 };
 
-export function ApprovalCard({ computer, approval }: { computer: Computer; approval: Approval }) {
+/** A card that has just appeared or moved cannot be allowed yet: a tap meant for something else could land on it. */
+const SETTLE_MS = 500;
+
+interface Props {
+  computer: Computer;
+  approval: Approval;
+  /** Changes whenever the cards shift. */
+  arrangement: string;
+}
+
+export function ApprovalCard({ computer, approval, arrangement }: Props) {
   const { busy, error, run } = useAction();
-  const answer = (given: Answer) => run(() => computer.link.call("approval.answer", { id: approval.id, ...given }));
-  const title = TITLES[approval.kind] ?? "Allow this?";
+  const [settledAs, setSettledAs] = useState<string>();
+  useEffect(() => {
+    const timer = setTimeout(() => setSettledAs(arrangement), SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, [arrangement]);
   const draftKey = `${computer.key}/approval/${approval.id}`;
+  const answer = (given: Answer) =>
+    run(async () => {
+      await computer.link.call("approval.answer", { id: approval.id, ...given });
+      dropDrafts(draftKey);
+    });
+  const title = TITLES[approval.kind] ?? "Allow this?";
   return (
     <section class="approval" aria-label={title}>
       <h2>
@@ -37,7 +57,7 @@ export function ApprovalCard({ computer, approval }: { computer: Computer; appro
         {approval.kind === "question" ? (
           <Questions questions={approval.questions ?? []} draftKey={draftKey} onAnswer={answer} />
         ) : (
-          <Decision kind={approval.kind} draftKey={draftKey} onAnswer={answer} />
+          <Decision kind={approval.kind} settled={settledAs === arrangement} draftKey={draftKey} onAnswer={answer} />
         )}
       </fieldset>
       {!computer.commandable.value && (
@@ -53,7 +73,7 @@ export function ApprovalCard({ computer, approval }: { computer: Computer; appro
 function Request({ approval: { kind, summary, detail, diff, cwd, reason } }: { approval: Approval }) {
   if (kind === "plan") return <Markdown text={detail || summary} />;
   // The summary repeats the detail, but its first words can matter, as in "Run outside the sandbox".
-  const lead = kind === "command" ? summary.split(": ")[0] : summary;
+  const lead = kind === "command" ? summary.split(": ")[0] : diff && cwd ? relativeTo(cwd, summary) : summary;
   return (
     <>
       {lead && lead !== "Run" && <p class="lead">{revealed(lead)}</p>}
@@ -65,15 +85,14 @@ function Request({ approval: { kind, summary, detail, diff, cwd, reason } }: { a
   );
 }
 
-function Decision({
-  kind,
-  draftKey,
-  onAnswer,
-}: {
+interface DecisionProps {
   kind: Approval["kind"];
+  settled: boolean;
   draftKey: string;
   onAnswer(answer: Answer): void;
-}) {
+}
+
+function Decision({ kind, settled, draftKey, onAnswer }: DecisionProps) {
   const [reason, setReason] = useDraft(draftKey);
   const [explaining, setExplaining] = useState(reason !== "");
   const isPlan = kind === "plan";
@@ -96,7 +115,12 @@ function Decision({
         >
           {isPlan ? "Keep planning" : "Deny"}
         </button>
-        <button type="button" class="button primary" onClick={() => onAnswer({ decision: "allow" })}>
+        <button
+          type="button"
+          class="button primary"
+          disabled={!settled}
+          onClick={() => onAnswer({ decision: "allow" })}
+        >
           {isPlan ? "Approve" : "Allow"}
         </button>
       </div>
@@ -107,7 +131,12 @@ function Decision({
           </button>
         )}
         {!isPlan && (
-          <button type="button" class="button quiet" onClick={() => onAnswer({ decision: "allow_session" })}>
+          <button
+            type="button"
+            class="button quiet"
+            disabled={!settled}
+            onClick={() => onAnswer({ decision: "allow_session" })}
+          >
             Allow for this session
           </button>
         )}

@@ -21,7 +21,7 @@ export function ConversationScreen({ computerKey, id }: { computerKey: string; i
     <>
       <TopBar title="Conversation" subtitle={computer && <LinkStatus computer={computer} />} />
       {computer ? (
-        <Lookup computer={computer} id={id} />
+        <Lookup key={id} computer={computer} id={id} />
       ) : (
         <Empty icon={Laptop} title="Unknown computer">
           This device is not paired with it.

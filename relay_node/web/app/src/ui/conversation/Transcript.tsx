@@ -14,8 +14,8 @@ import { useScrolling } from "./useScrolling";
 
 export function Transcript({ computer, subject }: { computer: Computer; subject: Subject }) {
   const { id } = subject;
-  const isAgent = Boolean(subject.agent);
-  const thread = useMemo(() => new Thread(computer, id, isAgent), [computer, id, isAgent]);
+
+  const thread = useMemo(() => new Thread(computer, id), [computer, id]);
   useEffect(() => thread.follow(), [thread]);
 
   const blocks = thread.blocks.value;
@@ -40,7 +40,12 @@ export function Transcript({ computer, subject }: { computer: Computer; subject:
             <OutgoingMessage key={message.id} computer={computer} message={message} />
           ))}
           {approvals.map((approval) => (
-            <ApprovalCard key={approval.id} computer={computer} approval={approval} />
+            <ApprovalCard
+              key={approval.id}
+              computer={computer}
+              approval={approval}
+              arrangement={approvals.map((each) => each.id).join()}
+            />
           ))}
           {thread.problem.value && (
             <Callout tone="error">

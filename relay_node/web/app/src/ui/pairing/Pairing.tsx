@@ -3,9 +3,9 @@ import { useEffect, useState } from "preact/hooks";
 import type { Problem } from "../../logic/problems";
 import { hasCode, isUnanswered, messageOf } from "../../protocol/errors";
 import { formatLink, type PairingLink } from "../../protocol/links";
-import { computers, pair } from "../../state/computers";
+import { computers, computerWith, pair } from "../../state/computers";
 import { installed, isIos } from "../../state/device";
-import { replaceWith } from "../../state/navigation";
+import { arrivedByLink, go } from "../../state/navigation";
 import { ProblemCallout } from "../parts/Callout";
 import { CopyButton } from "../parts/CopyButton";
 import { Hero } from "./Hero";
@@ -16,12 +16,34 @@ export const BROKEN_LINK: Problem = {
 };
 
 export function Pairing({ link }: { link: PairingLink | "broken" }) {
-  // A Home Screen app does not share Safari's storage, and a link works once: so ask before spending it.
-  const [asking, setAsking] = useState(
-    isIos && !installed.value && computers.value.length === 0 && location.hash.startsWith("#pair="),
-  );
+  const [question, setQuestion] = useState(() => link !== "broken" && questionBefore(link));
+  const goOn = () => setQuestion(undefined);
   if (link === "broken") return <Failed problem={BROKEN_LINK} />;
-  return asking ? <OfferToInstall link={link} onDecline={() => setAsking(false)} /> : <Spending link={link} />;
+  if (question === "install") return <OfferToInstall link={link} onDecline={goOn} />;
+  if (question === "trust") return <AskToTrust link={link} onAccept={goOn} />;
+  return <Spending link={link} />;
+}
+
+function questionBefore(link: PairingLink): "install" | "trust" | undefined {
+  if (!arrivedByLink() || computerWith(link.key)) return undefined;
+  // Anyone can send a link, and their computer would then sit among the person's own, under any name.
+  if (computers.value.length > 0) return "trust";
+  // A Home Screen app does not share Safari's storage, and a link works once.
+  return isIos && !installed.value ? "install" : undefined;
+}
+
+function AskToTrust({ link, onAccept }: { link: PairingLink; onAccept(): void }) {
+  return (
+    <Hero title="Add another computer?">
+      <p>Go on only if you have just made this link yourself. It leads through {new URL(link.relay).host}.</p>
+      <button type="button" class="button primary wide" onClick={onAccept}>
+        Add it
+      </button>
+      <a class="button wide" href="#/">
+        Cancel
+      </a>
+    </Hero>
+  );
 }
 
 function OfferToInstall({ link, onDecline }: { link: PairingLink; onDecline(): void }) {
@@ -46,7 +68,7 @@ function OfferToInstall({ link, onDecline }: { link: PairingLink; onDecline(): v
 function Spending({ link }: { link: PairingLink }) {
   const [error, setError] = useState<unknown>();
   useEffect(() => {
-    if (!error) pair(link).then(() => replaceWith("#/"), setError);
+    if (!error) pair(link).then(() => go("#/"), setError);
   }, [link, error]);
   if (error)
     return (
@@ -70,11 +92,11 @@ function Failed({ problem, retry }: { problem: Problem; retry?(): void }) {
           Try again
         </button>
       )}
-      <button type="button" class="button wide" onClick={() => replaceWith("#/add")}>
+      <button type="button" class="button wide" onClick={() => go("#/add")}>
         Use another link
       </button>
       {computers.value.length > 0 && (
-        <button type="button" class="button quiet wide" onClick={() => replaceWith("#/")}>
+        <button type="button" class="button quiet wide" onClick={() => go("#/")}>
           Back to the agents
         </button>
       )}

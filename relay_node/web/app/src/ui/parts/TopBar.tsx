@@ -1,6 +1,6 @@
 import { ChevronLeft } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 interface Props {
   title: string;
@@ -11,9 +11,8 @@ interface Props {
 /** The head of a screen that opens from the roster. It takes the focus, so that a screen reader says where it is. */
 export function TopBar({ title, subtitle, children }: Props) {
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => {
-    const opener = document.activeElement;
-    if (!opener?.matches("input, textarea")) heading.current?.focus({ preventScroll: true });
+  useLayoutEffect(() => {
+    if (!document.activeElement?.matches("input, textarea")) heading.current?.focus({ preventScroll: true });
   }, []);
   return (
     <header class="top-bar">

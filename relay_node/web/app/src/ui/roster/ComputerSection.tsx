@@ -1,6 +1,7 @@
 import { Folder, GitFork, Laptop } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { matches, type Project, projectsOf } from "../../logic/roster";
+import { isSourceOf } from "../../logic/subjects";
 import { folderName } from "../../logic/words";
 import type { Computer } from "../../state/computer";
 import { subjectsToList } from "../../state/computers";
@@ -14,9 +15,9 @@ const TYPING_PAUSE_MS = 250;
 
 export function ComputerSection({ computer, search }: { computer: Computer; search: string }) {
   const foundIds = useSearch(computer, search);
-  const subjects = subjectsToList(computer).filter(
-    (subject) => matches(subject, search) || foundIds.includes(subject.id),
-  );
+  const listed = subjectsToList(computer);
+  const hits = listed.filter((subject) => matches(subject, search) || foundIds.includes(subject.id));
+  const subjects = listed.filter((subject) => hits.includes(subject) || hits.some((hit) => isSourceOf(hit, subject)));
   return (
     <section class={computer.online.value ? "computer" : "computer away"} aria-label={computer.name}>
       <header>

@@ -1,6 +1,7 @@
 import { ChevronRight } from "lucide-preact";
 import { conversationHash } from "../../logic/routes";
 import type { Subject } from "../../logic/subjects";
+import { relativeTo } from "../../logic/words";
 import type { Computer } from "../../state/computer";
 import { computers, subjectsToList } from "../../state/computers";
 
@@ -33,5 +34,6 @@ export function NeedsYou() {
 function wanted(computer: Computer, subject: Subject): string {
   const [first, ...others] = computer.approvals.value.filter((approval) => approval.agent_id === subject.id);
   if (!first) return `Waiting in a terminal on ${computer.name}`;
-  return others.length > 0 ? `${first.summary}, and ${others.length} more` : first.summary;
+  const summary = relativeTo(subject.cwd, first.summary);
+  return others.length > 0 ? `${summary}, and ${others.length} more` : summary;
 }

@@ -1,0 +1,18 @@
+import { expect, test } from "vitest";
+import { diffLines } from "./diff";
+
+const kinds = (...lines: string[]) =>
+  diffLines(lines.join("\n"))
+    .map(({ kind }) => kind)
+    .join(" ");
+
+test("each file has one heading", () => {
+  expect(kinds("--- a", "+++ a", "@@ -0,0 +1 @@", "+x", "--- b", "+++ b", "@@ -1,2 +1 @@", " y", "-z")).toBe(
+    "file hunk added file hunk context removed",
+  );
+  expect(diffLines("--- old\n+++ new")).toEqual([{ kind: "file", text: "old → new" }]);
+});
+
+test("changed lines cannot pass for a heading", () => {
+  expect(kinds("--- a", "+++ a", "@@ -1 +1 @@", "--- comment", "+++ counter")).toBe("file hunk removed added");
+});
