@@ -1,6 +1,5 @@
 """Pi's conversations on disk."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -95,20 +94,13 @@ class PiTranscripts:
         return {}
 
     def _ending_in(self, home: Path, ending: str) -> Iterator[Transcript]:
-        folders = [Path(project.path) for project in _listing(home / "sessions")]
+        folders = [Path(project.path) for project in jsonl.files_in(str(home / "sessions"))]
         if (chosen := self._chosen_folder(home)) and chosen not in folders:
             folders.append(chosen)
         for folder in folders:
-            for file in _listing(folder):
-                if file.name.endswith(ending) and (name := _FILE_NAME.fullmatch(file.name)) and file.is_file():
+            for file in jsonl.files_in(str(folder), ending):
+                if (name := _FILE_NAME.fullmatch(file.name)) and file.is_file():
                     yield Transcript("pi", home, name["id"], folder / file.name)
-
-
-def _listing(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []
 
 
 def _summarize_head(path: Path) -> Summary:
