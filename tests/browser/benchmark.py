@@ -1,15 +1,17 @@
 """How smoothly a long conversation scrolls and streams, beside a short one: `python -m tests.browser.benchmark`."""
 
 import itertools
+import os
 import statistics
 import tempfile
 import time
+from collections import defaultdict
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-
-from playwright.sync_api import expect
+from unittest import mock
 
 from fakes.computer import Computer
-from fakes.models import ModelServer
+from fakes.models import ModelServer, anthropic
 from tests.browser.app import PHONE, App, chromium
 from tests.browser.transcripts import numbered_exchanges, write_conversation
 from tests.support.nodes import World
@@ -42,33 +44,63 @@ SCROLL_TO_THE_START = """async box => {
 SCROLL_TO_THE_END = "box => box.scrollTop = box.scrollHeight"
 
 
-def frame_gaps(app, act):
-    app.page.evaluate(RECORD_FRAMES)
-    act()
-    frames = app.page.evaluate(TAKE_FRAMES)
-    return [later - earlier for earlier, later in itertools.pairwise(frames)]
+REPLY = r"A sentence with **bold** text, `code` and some more words.\n\n- one\n- two\n\n" * 100
+PIECE_LENGTH, PIECES_A_SECOND = 10, 150
 
 
-def measure(app, node, name):
-    """Return the gaps between frames for each activity."""
-    started = time.perf_counter()
-    app.open(name).messages.locator(".block").last.wait_for()
-    opened = time.perf_counter()
-    paging = frame_gaps(app, lambda: app.messages.evaluate(SCROLL_TO_THE_START))
-    loaded = app.messages.locator("article").count()
-    print(f"{name}: opens in {opened - started:.2f} s; all {loaded} messages in {time.perf_counter() - opened:.1f} s")
+def paced(request, answer, events=anthropic.events):
+    """The scripted model would send the whole reply at once."""
+    answer.piece_count = len(answer.text) // PIECE_LENGTH
+    for event in events(request, answer):
+        time.sleep(1 / PIECES_A_SECOND)
+        yield event
 
-    app.messages.evaluate(SCROLL_TO_THE_END)
-    scrolling = frame_gaps(app, lambda: app.messages.evaluate(SCROLL))
-    app.messages.evaluate(SCROLL_TO_THE_END)
 
-    def stream():
-        node.ask(name, "FLOOD: 5000")
-        expect(app.status).to_have_text("Idle")
+class Meter:
+    """By activity and size: the gaps between frames, and the main thread's CPU time, which other load hardly moves."""
 
-    streaming = frame_gaps(app, stream)
+    def __init__(self, page):
+        self.gaps, self.cpu_ms = defaultdict(list), defaultdict(float)
+        self._page = page
+        self._devtools = page.context.new_cdp_session(page)
+        self._devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    @contextmanager
+    def measuring(self, *key):
+        before = self._cpu_seconds()
+        self._page.evaluate(RECORD_FRAMES)
+        yield
+        self.gaps[key] += [later - earlier for earlier, later in itertools.pairwise(self._page.evaluate(TAKE_FRAMES))]
+        self.cpu_ms[key] += (self._cpu_seconds() - before) * 1000
+
+    def print_table(self):
+        print(f"| activity | messages | frames | median | 99th percentile | longest | over {STALL_MS} | CPU a frame |")
+        for key, gaps in sorted(self.gaps.items()):
+            spread = statistics.median(gaps), statistics.quantiles(gaps, n=100, method="inclusive")[-1], max(gaps)
+            stalls, cpu = sum(gap > STALL_MS for gap in gaps), round(self.cpu_ms[key] / len(gaps), 1)
+            print("|", " | ".join(map(str, (*key, len(gaps), *map(round, spread), stalls, cpu))), "|")
+
+    def _cpu_seconds(self):
+        metrics = self._devtools.send("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+
+def measure(app, node, meter, size):
+    name = f"messages-{size}"
+    app.open(name).page.locator(".block").last.wait_for()
+    # Found once and by class: a search by role would walk every message, on the thread being measured.
+    box = app.page.locator(".transcript .scroller").element_handle()
+    with meter.measuring("loading older", size) if size == max(SIZES) else nullcontext():
+        box.evaluate(SCROLL_TO_THE_START)
+    assert app.page.locator("article").count() >= size
+
+    box.evaluate(SCROLL_TO_THE_END)
+    with meter.measuring("scrolling", size):
+        box.evaluate(SCROLL)
+    box.evaluate(SCROLL_TO_THE_END)
+    with meter.measuring("streaming", size):
+        node.ask(name, f"SAY: {REPLY}")
     app.back()
-    return {"loading older": paging, "scrolling": scrolling, "streaming": streaming}
 
 
 def main():
@@ -81,24 +113,15 @@ def main():
         computer = Computer(Path(root), model.url)
         node = world.installation(computer).up()
         for size in SIZES:
-            node.spawn(adopt=write_conversation(computer, f"messages-{size}", numbered_exchanges(size // 2)))
+            name = f"messages-{size}"
+            node.spawn(adopt=write_conversation(computer, name, numbered_exchanges(size // 2)), name=name)
         app = App(browser.new_context(**PHONE)).pair(node)
-        gaps = {}
-        for size in SIZES * ROUNDS:
-            for activity, measured in measure(app, node, f"messages-{size}").items():
-                gaps.setdefault((activity, size), []).extend(measured)
-        print(f"\nChromium {browser.version}, milliseconds between frames")
-
-    print(f"| activity | messages | frames | median | 99th percentile | longest | over {STALL_MS} |")
-    for (activity, size), values in sorted(gaps.items()):
-        if activity != "loading older" or size == max(SIZES):
-            figures = (
-                statistics.median(values),
-                statistics.quantiles(values, n=100, method="inclusive")[-1],
-                max(values),
-            )
-            row = (activity, size, len(values), *map(round, figures), sum(gap > STALL_MS for gap in values))
-            print("|", " | ".join(map(str, row)), "|")
+        meter = Meter(app.page)
+        with mock.patch.object(anthropic, "events", paced):
+            for size in SIZES * ROUNDS:
+                measure(app, node, meter, size)
+        print(f"Chromium {browser.version}, load average {os.getloadavg()[0]:.1f}; times in milliseconds")
+    meter.print_table()
 
 
 if __name__ == "__main__":

@@ -156,18 +156,18 @@ def test_hostile_text_stays_text(computer, app):
 
 
 def test_older_messages_load_on_scroll_without_moving_what_is_in_view(computer, app):
-    write_conversation(computer, "long", numbered_exchanges(120))
+    write_conversation(computer, "long", numbered_exchanges(70))
     app.open("long")
     expect(app.replies.last).to_be_in_viewport()
     expect(app.messages.locator("article")).to_have_count(50)
 
-    oldest = app.messages.get_by_text("Question 95", exact=True)
+    oldest = app.messages.get_by_text("Question 45", exact=True)
     top = oldest.evaluate("text => (text.closest('.scroller').scrollTop = 0, text.getBoundingClientRect().top)")
-    expect(app.messages.locator("article")).to_have_count(150)
+    expect(app.messages.locator("article")).to_have_count(100)
     assert abs(oldest.bounding_box()["y"] - top) < 2
 
     app.messages.evaluate("box => box.scrollTop = 0")
-    expect(app.messages.locator("article.user")).to_have_text([f"Question {number}" for number in range(120)])
+    expect(app.messages.locator("article.user")).to_have_text([f"Question {number}" for number in range(70)])
     app.press("Go to the newest message")
     expect(app.replies.last).to_be_in_viewport()
 

@@ -8,6 +8,7 @@ export const STATE_LABELS: Record<State, string> = {
   idle: "Idle",
   asleep: "Asleep",
   paused: "Paused",
+  attached: "In a terminal",
   out_of_quota: "Out of quota",
   failed: "Failed",
   open: "Open",

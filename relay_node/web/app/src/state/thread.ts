@@ -6,8 +6,7 @@ import { isUnanswered, messageOf } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { poll } from "./polling";
 
-const NEWEST_PAGE = 50;
-const OLDER_PAGE = 100;
+const PAGE_LENGTH = 50;
 const TERMINAL_POLL_MS = 1_500;
 const REDRAW_MS = 40;
 
@@ -49,7 +48,7 @@ export class Thread {
     const before = this.timeline?.messages[0]?.id;
     if (!before || !this.timeline?.more || this.loadingOlder) return;
     this.loadingOlder = true;
-    const page = await this.read(OLDER_PAGE, before);
+    const page = await this.read(before);
     this.loadingOlder = false;
     if (page && this.timeline.messages[0]?.id === before) this.show(withOlder(this.timeline, page));
   }
@@ -57,24 +56,24 @@ export class Thread {
   /** While an agent has no process, a terminal may take up its conversation. */
   private hasEvents(): boolean {
     const state = this.computer.subject(this.id)?.agent?.state;
-    return state !== undefined && state !== "asleep" && state !== "paused";
+    return state !== undefined && !["asleep", "paused", "attached"].includes(state);
   }
 
   private async loadNewest(): Promise<void> {
     const backlog: NumberedEvent[] = [];
     this.backlogs.add(backlog);
     this.stale = false;
-    const page = await this.read(NEWEST_PAGE);
+    const page = await this.read();
     this.backlogs.delete(backlog);
     if (page) this.show(backlog.reduce(withEvent, withNewest(this.timeline, page)));
     else this.stale = true;
   }
 
-  private async read(limit: number, before?: string): Promise<History | undefined> {
+  private async read(before?: string): Promise<History | undefined> {
     try {
       const page = await this.computer.link.call("conversation.history", {
         source: this.id,
-        limit,
+        limit: PAGE_LENGTH,
         before,
         tools: true,
       });
@@ -90,6 +89,7 @@ export class Thread {
     const { event } = numbered;
     if (event.type === "events.lost") this.loadNewest();
     if (!("agent_id" in event) || event.agent_id !== this.id) return;
+    if (event.type === "history.replaced") this.loadNewest();
     for (const backlog of this.backlogs) backlog.push(numbered);
     if (!this.timeline) return;
     this.timeline = withEvent(this.timeline, numbered);

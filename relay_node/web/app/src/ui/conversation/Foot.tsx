@@ -22,7 +22,7 @@ export function Foot({ computer, subject }: { computer: Computer; subject: Subje
       {agent && <Notices computer={computer} agent={agent} />}
       {!owned && <p class="hint">This device may only watch.</p>}
       {owned &&
-        (agent ? (
+        (agent && agent.state !== "attached" ? (
           <Composer computer={computer} subject={subject} />
         ) : (
           <ReadOnly computer={computer} subject={subject} />

@@ -1,4 +1,3 @@
-import { Check, Copy } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { toastFailure } from "../../state/toasts";
 
@@ -13,7 +12,6 @@ export function CopyButton({ text, label, look = "quiet" }: { text: string; labe
   };
   return (
     <button type="button" class={`button ${look}`} onClick={() => toastFailure(press())}>
-      {copied ? <Check size={15} /> : <Copy size={15} />}
       {copied ? "Copied" : label}
     </button>
   );
