@@ -120,3 +120,15 @@ def test_the_shell_completes_commands_and_agents_names(node, computer):
     env = node.env | {"PATH": f"{Path(sys.executable).parent}:{node.env['PATH']}"}
 
     assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == ["doctor", "worker"]
+
+
+def test_a_12_mib_line_from_the_harness_is_read_whole_and_the_agent_lives(cli, computer, node, phone):
+    node.spawn(cli=cli, cwd=computer.project, name="worker")
+
+    node.ask("worker", f"BIG: {12 * 2**20}")
+
+    [shown] = phone.call("conversation.history", source="worker", limit=1)["messages"]
+    assert (shown["shortened"], len(shown["text"])) == (True, 200_000)
+    assert node.agent("worker")["state"] == "idle"
+    node.call("agent.pause", agent="worker")
+    assert len(phone.json("history", "worker")[1]["text"]) == 12 * 2**20

@@ -9,13 +9,10 @@ pytestmark = pytest.mark.real
 CODE_WORD = "Remember this: the code word is heron"
 
 
-def allow_until(node, condition):
-    def step():
-        for approval in node.call("approval.list"):
-            node.call("approval.answer", id=approval["id"], decision="allow")
-        return condition()
-
-    node.until(step)
+def allow_up_to(node, command):
+    approval = {"detail": ""}
+    while command not in approval["detail"]:
+        approval = node.call("approval.answer", id=node.approval()["id"], decision="allow")
 
 
 @pytest.mark.parametrize("earlier_turns", [0, 1])
@@ -28,8 +25,7 @@ def test_a_source_in_a_tool_call_is_forked_with_its_work_so_far(cli, computer, m
     for _ in range(earlier_turns):
         node.ask("builder", "hello")
     node.call("agent.send", agent="builder", text=f"{CODE_WORD}\nRUN: echo found-$((6*7))\nESCALATE: {command}")
-    allow_until(node, lambda: any(command in a["detail"] for a in node.call("approval.list")))
-    allow_until(node, lambda: not node.call("approval.list"))
+    allow_up_to(node, command)
     started.read_text()
 
     assert "heron" in node.json("show", "builder")["unfinished"]
