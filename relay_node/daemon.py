@@ -97,6 +97,7 @@ def _services(
     roster = Roster(around)
     sources = Sources(roster, catalog)
     return Services(
+        home=home,
         settings=settings,
         node_key=node_key,
         machine_id=machine.machine_id(),
@@ -112,6 +113,5 @@ def _services(
         spawner=Spawner(Planner(settings, harnesses, sources, home.user_home), roster, outcomes, audit, database),
         terminals=Terminals(around, roster, Tmux(environ), home.terminals_folder),
         pager=Pager(),
-        exports_folder=home.exports_folder,
         push=Push(database, settings.push),
     )

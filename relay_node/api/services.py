@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from relay_node.access.audit import Audit
@@ -16,6 +15,7 @@ from relay_node.conversations.catalog import Catalog
 from relay_node.conversations.paging import Pager
 from relay_node.events import Events
 from relay_node.harnesses.interface import Harness
+from relay_node.home import Home
 from relay_node.settings import Settings
 from relay_node.workflows.push import Push
 
@@ -33,6 +33,7 @@ class RelayStatus:
 
 @dataclass(frozen=True)
 class Services:
+    home: Home
     settings: Settings
     node_key: bytes
     machine_id: str
@@ -48,5 +49,4 @@ class Services:
     spawner: Spawner
     terminals: Terminals
     pager: Pager
-    exports_folder: Path
     push: Push

@@ -15,6 +15,8 @@ T = TypeVar("T")
 _BLOCK_BYTES = 256 * 1024
 # JavaScript writes half a surrogate pair when it cuts a string inside an emoji. Strict JSON readers refuse that.
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..)|.)", re.IGNORECASE)
+# Making thousands of paths takes longer than listing their folders.
+_path = lru_cache(maxsize=50_000)(Path)
 
 
 def decode(line: bytes, decoder: msgspec.json.Decoder[T]) -> T | None:
@@ -69,6 +71,10 @@ def files_in(folder: str, suffix: str = "") -> list[os.DirEntry[str]]:
             return [entry for entry in entries if entry.name.endswith(suffix)]
     except OSError:
         return []
+
+
+def path_of(file: os.DirEntry[str]) -> Path:
+    return _path(file.path)
 
 
 def whole_lines_end(path: Path) -> int:

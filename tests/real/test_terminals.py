@@ -163,4 +163,6 @@ def test_codexs_shared_server_tells_which_thread_needs_the_person(computer, node
                 call("turn/start", threadId=source, input=[{"type": "text", "text": "ESCALATE: touch x"}])
                 eventually(lambda: node.call("conversation.list")[0]["state"] == "needs_you")
         finally:
-            server.terminate()
+            # Asked nicely, it would wait for the turn to end.
+            for process in (*psutil.Process(server.pid).children(recursive=True), server):
+                process.kill()

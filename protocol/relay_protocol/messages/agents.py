@@ -86,10 +86,13 @@ class ConfigureParams(AgentParams, frozen=True):
 
 
 class ModelOption(Result, frozen=True):
+    """If `id` is an alias, `resolves_to` is the model that it stands for."""
+
     id: str
     name: str
     description: str
     efforts: list[str]
+    resolves_to: str | None = None
 
 
 class SlashCommand(Result, frozen=True):

@@ -23,6 +23,7 @@ class NodeDescription(Result, frozen=True):
     capabilities: list[Capability]
     permission_ceiling: Level = "edit"
     default_permissions: Level = "ask"
+    user_home: str | None = None
 
     @property
     def forkable_harnesses(self) -> list[str]:

@@ -75,9 +75,9 @@ async def export(call: Call, params: m.ExportParams) -> m.Export:
     if params.path and not params.preview:
         file = Path(params.path)
     elif not params.preview:
-        make_private_folder(call.node.exports_folder)
+        make_private_folder(call.node.home.exports_folder)
         stem = names.agent_name_from(source.name) or source.cli
-        file = call.node.exports_folder / f"{stem}-{time.strftime('%Y-%m-%d')}-{secrets.token_hex(3)}.md"
+        file = call.node.home.exports_folder / f"{stem}-{time.strftime('%Y-%m-%d')}-{secrets.token_hex(3)}.md"
     result = await reading(lambda: export(source.name, _messages(call, source), file, tools=params.tools))
     if file and source.transcript:
         call.node.audit.record("exported", call.caller, session_id=source.transcript.session_id)

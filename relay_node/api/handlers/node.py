@@ -23,6 +23,7 @@ async def describe_node(call: Call, params: m.NoParams) -> m.NodeDescription:
         [fork] if usable else [],
         settings.permission_ceiling,
         narrower(settings.default_permissions, settings.permission_ceiling),
+        str(call.node.home.user_home.resolve()),
     )
 
 

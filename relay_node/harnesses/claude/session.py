@@ -153,7 +153,13 @@ class ClaudeSession:
 
     async def options(self) -> AgentOptions:
         models = [
-            ModelOption(m["value"], m["displayName"], m.get("description", ""), m.get("supportedEffortLevels", []))
+            ModelOption(
+                m["value"],
+                m["displayName"],
+                m.get("description", ""),
+                m.get("supportedEffortLevels", []),
+                m.get("resolvedModel"),
+            )
             for m in self._offered.get("models", [])
         ]
         commands = [SlashCommand(c["name"], c.get("description", "")) for c in self._offered.get("commands", [])]

@@ -3,7 +3,6 @@
 import glob
 import re
 from collections.abc import Callable, Coroutine, Iterator, Mapping
-from functools import lru_cache
 from pathlib import Path
 
 import anyio.from_thread
@@ -41,7 +40,7 @@ class ClaudeTranscripts:
 
     def scan(self) -> list[Transcript]:
         return [
-            _transcript(home, file.path)
+            Transcript("claude", home, file.name.removesuffix(".jsonl"), jsonl.path_of(file))
             for home in self._homes
             for project in jsonl.files_in(f"{home}/projects")
             for file in jsonl.files_in(project.path, ".jsonl")
@@ -50,7 +49,7 @@ class ClaudeTranscripts:
 
     def find(self, home: Path, session_id: str) -> list[Transcript]:
         files = home.glob(f"projects/*/{glob.escape(session_id)}.jsonl")
-        return [_transcript(home, str(file)) for file in files if file.is_file()]
+        return [Transcript("claude", home, session_id, file) for file in files if file.is_file()]
 
     def summarize(self, transcript: Transcript, earlier: Summary | None = None) -> Summary:
         return summarize(transcript.path, earlier)
@@ -111,12 +110,6 @@ class ClaudeTranscripts:
             for process in _live_processes(home)
             for transcript in self.find(home, process.session_id)
         }
-
-
-@lru_cache(maxsize=50_000)
-def _transcript(home: Path, file: str) -> Transcript:
-    # Cached, since making thousands of paths takes longer than listing them.
-    return Transcript("claude", home, Path(file).stem, Path(file))
 
 
 def _live_processes(home: Path) -> Iterator[_LiveProcess]:

@@ -6,7 +6,6 @@ place in an older segment. The first segment of a thread has the thread's id.
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,15 +48,8 @@ def segments(home: Path) -> Iterator[Segment]:
             entry = waiting.pop()
             if entry.is_dir(follow_symlinks=False):
                 waiting += jsonl.files_in(entry.path)
-            elif (segment := _segment(entry.path, archived)) and entry.is_file():
-                yield segment
-
-
-@lru_cache(maxsize=50_000)
-def _segment(file: str, archived: bool) -> Segment | None:
-    # Cached, since making thousands of paths takes longer than listing them.
-    match = _FILE_NAME.fullmatch(Path(file).name)
-    return match and Segment(match["segment"] or match["thread"], match["thread"], Path(file), archived)
+            elif (name := _FILE_NAME.fullmatch(entry.name)) and entry.is_file():
+                yield Segment(name["segment"] or name["thread"], name["thread"], jsonl.path_of(entry), archived)
 
 
 def header(path: Path) -> dict[str, Any]:

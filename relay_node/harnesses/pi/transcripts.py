@@ -94,13 +94,13 @@ class PiTranscripts:
         return {}
 
     def _ending_in(self, home: Path, ending: str) -> Iterator[Transcript]:
-        folders = [Path(project.path) for project in jsonl.files_in(str(home / "sessions"))]
-        if (chosen := self._chosen_folder(home)) and chosen not in folders:
-            folders.append(chosen)
+        folders = [project.path for project in jsonl.files_in(str(home / "sessions"))]
+        if (chosen := self._chosen_folder(home)) and str(chosen) not in folders:
+            folders.append(str(chosen))
         for folder in folders:
-            for file in jsonl.files_in(str(folder), ending):
+            for file in jsonl.files_in(folder, ending):
                 if (name := _FILE_NAME.fullmatch(file.name)) and file.is_file():
-                    yield Transcript("pi", home, name["id"], folder / file.name)
+                    yield Transcript("pi", home, name["id"], jsonl.path_of(file))
 
 
 def _summarize_head(path: Path) -> Summary:
