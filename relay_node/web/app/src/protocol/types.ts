@@ -183,6 +183,7 @@ export interface NodeDescription {
   capabilities: Capability[];
   permission_ceiling?: "ask" | "edit" | "full" | "read-only";
   default_permissions?: "ask" | "edit" | "full" | "read-only";
+  user_home?: string | null;
 }
 export interface Capability {
   name: string;
@@ -341,11 +342,15 @@ export interface AgentOptions {
   models: ModelOption[];
   commands: SlashCommand[];
 }
+/**
+ * If `id` is an alias, `resolves_to` is the model that it stands for.
+ */
 export interface ModelOption {
   id: string;
   name: string;
   description: string;
   efforts: string[];
+  resolves_to?: string | null;
 }
 export interface SlashCommand {
   name: string;
