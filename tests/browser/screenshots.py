@@ -18,7 +18,7 @@ from tests.browser.app import DESKTOP, IPHONE_AGENT, PHONE, App, chromium
 from tests.support.nodes import World
 
 DOCS = Path(__file__).parents[2] / "docs/screenshots"
-IN_DOCS = {"roster", "fork-sheet", "fork-dark", "approval-dark", "desktop"}
+IN_DOCS = {"roster": "light", "fork": "light", "conversation": "dark", "approval": "dark"}
 
 WHY = "Why do some customers get charged twice?"
 TRY_KEYS = "Try idempotency keys instead"
@@ -63,10 +63,10 @@ def tour(browser, node, shop, shoot):
     app.sheet.get_by_label("Task").fill(TRY_KEYS)
     app.sheet.get_by_role("radio", name="Edit").check()
     app.sheet.get_by_role("heading").focus()
-    shoot(app, "fork-sheet", app.sheet)
+    shoot(app, "fork", app.sheet)
     app.confirm_fork()
     expect(app.replies).to_contain_text("no lock")
-    shoot(app, "fork", app.status.get_by_text("Idle"))
+    shoot(app, "conversation", app.status.get_by_text("Idle"))
     app.messages.get_by_text("Write keys.py", exact=True).click()
     app.messages.get_by_text("grep -r").click()
     app.box.fill("/")
@@ -109,10 +109,10 @@ def main(everything_to=None):
 
     def shoot(app, name, ready):
         expect(ready).to_be_visible()
-        for scheme, file in (("dark", f"{name}-dark"), ("light", name)):
-            if everything_to or file in IN_DOCS:
+        for scheme in ("dark", "light"):
+            if everything_to or IN_DOCS.get(name) == scheme:
                 app.page.emulate_media(color_scheme=scheme)
-                app.page.screenshot(path=folder / f"{file}.png")
+                app.page.screenshot(path=folder / (f"{name}-{scheme}.png" if everything_to else f"{name}.png"))
 
     with (
         tempfile.TemporaryDirectory(prefix="") as root,
