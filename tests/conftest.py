@@ -13,26 +13,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--every-real-pi", action="store_true", help="also run `many_starts` tests on the real Pi")
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "many_starts: runs on the real Pi only with --every-real-pi")
-
-
-def pytest_collection_modifyitems(config, items):
-    """The real Pi takes seconds to start, so by default the fake stands in where a test is mostly about the node."""
-
-    def is_costly(item):
-        marked = item.get_closest_marker("many_starts") and item.get_closest_marker("real")
-        return marked and item.callspec.params.get("cli") == "pi"
-
-    if not config.getoption("--every-real-pi"):
-        config.hook.pytest_deselected(items=[item for item in items if is_costly(item)])
-        items[:] = [item for item in items if not is_costly(item)]
-
-
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"

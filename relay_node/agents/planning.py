@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from relay_node.agents.memory import Expected
-from relay_node.agents.sources import FOR_SPAWN, Source, Sources, lookup_limit
+from relay_node.agents.sources import CHECK_SECONDS, FOR_SPAWN, Source, Sources, lookup_limit
 from relay_node.conversations.catalog import reading
 from relay_node.conversations.unfinished import Unfinished
 from relay_node.harnesses.interface import Fork, Harness, Inheritance, Profile, Resume, Transcript, Transcripts
@@ -62,7 +62,10 @@ class Planner:
             source = await self._sources.find(params.source, FOR_SPAWN, cli)
             await self._check_can_fork(source.cli)
             branch = await self._sources.branch_of(source, params.fork_branch, FOR_SPAWN)
-            return await reading(lambda: self._plan_from(branch, params, cli))
+            transcript = await reading(lambda: self._check_source(branch, params, cli))
+        # Not part of the lookup: this reads the whole history, which takes long for a large one on a slow disk.
+        with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
+            return await reading(lambda: self._plan_from(branch, transcript, params))
 
     async def _plan_new(self, params: SpawnParams, cli: str) -> Plan:
         if cli not in self._harnesses:
@@ -83,12 +86,15 @@ class Planner:
         except HarnessError as error:
             raise RelayError(ErrorCode.SPAWN_FORK_UNSUPPORTED, str(error)) from None
 
-    def _plan_from(self, source: Source, params: SpawnParams, cli: str | None) -> Plan:
-        reader = self._harnesses[source.cli].transcripts
-        transcript = _usable_transcript(source, reader, cli)
+    def _check_source(self, source: Source, params: SpawnParams, cli: str | None) -> Transcript:
+        transcript = _usable_transcript(source, self._harnesses[source.cli].transcripts, cli)
         cwd = Path(source.cwd).resolve()
         if params.cwd and self._folder(params.cwd) != cwd:
             raise _invalid(f"{source.name} works in {cwd}, and so must this agent. Leave `cwd` out.")
+        return transcript
+
+    def _plan_from(self, source: Source, transcript: Transcript, params: SpawnParams) -> Plan:
+        reader, cwd = self._harnesses[source.cli].transcripts, Path(source.cwd).resolve()
         try:
             inheritance = reader.inheritance(transcript, params.fork_before and names.folded(params.fork_before))
         except LookupError:

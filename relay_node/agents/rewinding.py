@@ -9,7 +9,7 @@ from relay_node.agents import brief
 from relay_node.agents.agent import Agent, unavailable
 from relay_node.agents.memory import Expected, tell_and_check
 from relay_node.agents.planning import PERMISSION_GUESSES, no_fork_point
-from relay_node.agents.sources import FOR_READING, Sources, lookup_limit
+from relay_node.agents.sources import CHECK_SECONDS, FOR_READING, Sources, lookup_limit
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses import display
 from relay_node.harnesses.interface import Fork, Inheritance, Resume, Transcript
@@ -34,6 +34,7 @@ async def rewind(agent: Agent, params: RewindParams, sources: Sources) -> Rewoun
             )
             if (transcript := source.transcript) is None:
                 raise unavailable("no_history", f"Nothing has been said in {agent.record.name} yet.")
+        with lookup_limit(FOR_READING, CHECK_SECONDS):
             before = params.before
             cut = await reading(lambda: _plan_cut(agent, transcript, before)) if before else None
         await agent.stop()

@@ -16,6 +16,7 @@ from relay_node.harnesses.interface import Transcript, Transcripts
 from relay_protocol import ErrorCode, RelayError, names
 
 LOOKUP_SECONDS = 10
+CHECK_SECONDS = 120
 _CANDIDATES_SHOWN = 20
 
 
@@ -61,14 +62,14 @@ FOR_READING = Codes(ErrorCode.NOT_FOUND, ErrorCode.INVALID_INPUT, ErrorCode.UNAV
 
 
 @contextmanager
-def lookup_limit(codes: Codes) -> Iterator[None]:
+def lookup_limit(codes: Codes, seconds: int = LOOKUP_SECONDS) -> Iterator[None]:
     """Cancel the work inside when it has taken too long."""
-    with anyio.move_on_after(LOOKUP_SECONDS) as scope:
+    with anyio.move_on_after(seconds) as scope:
         yield
     if scope.cancelled_caught:
         raise RelayError(
             codes.unavailable,
-            f"Looking up the conversation was stopped after {LOOKUP_SECONDS} seconds. Try again, or use its full id.",
+            f"Looking up the conversation was stopped after {seconds} seconds. Try again, or use its full id.",
             reason="timeout",
         )
 

@@ -4,8 +4,6 @@ import pytest
 
 from relay_protocol import RelayError
 
-pytestmark = pytest.mark.many_starts
-
 CODE_WORD = "Remember this: the code word is heron"
 
 

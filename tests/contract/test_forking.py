@@ -68,7 +68,6 @@ def test_a_fork_with_no_task_calls_no_model_and_knows_its_name_after_a_crash(cli
     assert model.requests[-1].text.count("You are a fork of") == 1
 
 
-@pytest.mark.many_starts
 def test_a_live_source_carries_on_and_neither_hears_the_other(cli, computer, model, node):
     with computer.open(cli) as source:
         source.say(CODE_WORD)
@@ -95,7 +94,6 @@ def test_a_busy_source_is_forked_at_once_and_finishes_undisturbed(cli, computer,
     assert "turn_aborted" not in model.wait_for("The code word?").text
 
 
-@pytest.mark.many_starts
 def test_a_fork_of_a_fork_remembers_both_and_takes_the_newer_name(cli, computer, node):
     first = node.spawn(cli=cli, cwd=computer.project, name="first", task=CODE_WORD)
     node.call("agent.wait", agent="first")
@@ -123,7 +121,6 @@ def test_a_fork_keeps_its_sources_model_effort_and_permissions(cli, computer, mo
     assert (model.wait_for("as chosen").model, model.wait_for("as chosen").effort) == ("claude-opus-4-6", "high")
 
 
-@pytest.mark.many_starts
 def test_a_fork_of_a_source_that_may_not_write_does_not_write_unasked(cli, computer, node):
     fork = node.spawn(fork_from=computer.converse(cli, CODE_WORD, mode=MODES[cli]["read-only"]), name="scout")
     node.call("agent.send", agent="scout", text=f"WRITE: {computer.project}/note.txt hello")
@@ -170,7 +167,6 @@ def test_adopt_is_refused_while_a_terminal_holds_the_conversation(cli, computer,
     assert refusal.value.data == {"reason": "held"}
 
 
-@pytest.mark.many_starts
 def test_adopt_carries_on_a_closed_conversation_under_its_own_id(cli, computer, model, node):
     source = computer.converse(cli, CODE_WORD, title="Old Work")
 
@@ -183,7 +179,6 @@ def test_adopt_carries_on_a_closed_conversation_under_its_own_id(cli, computer, 
     assert [row["name"] for row in node.json("ls", "--all")] == ["old-work"]
 
 
-@pytest.mark.many_starts
 def test_a_plain_spawn_after_a_fork_holds_nothing_of_it(cli, computer, model, node):
     node.spawn(fork_from=computer.converse(cli, CODE_WORD), name="scout")
     node.spawn(cli=cli, cwd=computer.project, task="a clean start")

@@ -102,7 +102,6 @@ def test_pause_ends_every_process_and_resume_remembers(agent, node, computer):
     assert node.ask(agent, "The code word?") == "The code word is heron."
 
 
-@pytest.mark.many_starts
 def test_rm_keeps_the_transcript(cli, agent, node, computer):
     node.ask(agent, "hello")
     removed = node.json("rm", agent)

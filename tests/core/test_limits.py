@@ -40,6 +40,18 @@ async def test_a_slow_lookup_is_cut_off_at_ten_seconds_and_blocks_nobody(source,
     assert await anyio.to_thread.run_sync(stopped.wait, 20)
 
 
+async def test_a_history_that_takes_long_to_check_is_still_forked(source, core, monkeypatch):
+    inheritance = ClaudeTranscripts.inheritance
+
+    def read_slowly(*arguments):
+        anyio.from_thread.run_sync(skip_seconds, 30)
+        return inheritance(*arguments)
+
+    monkeypatch.setattr(ClaudeTranscripts, "inheritance", read_slowly)
+
+    assert (await core.call("spawn", fork_from="builder"))["forked_from"]["session_id"] == source
+
+
 async def test_a_harness_that_stalls_at_its_start_is_given_up(cli, computer, core, monkeypatch):
     computer.misbehave(cli, start="stall")
     send = Wire.send

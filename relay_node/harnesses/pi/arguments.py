@@ -7,7 +7,7 @@ from relay_node.harnesses.interface import Profile
 from relay_node.harnesses.pi.entries import read_header
 from relay_node.harnesses.program import HarnessError
 
-EXTENSION = Path(__file__).with_name("extension.js")
+EXTENSION = Path(__file__).with_name("extension.mjs")  # Pi would transpile a .js file at each start.
 _MAX_NAME_BYTES = 255
 
 
