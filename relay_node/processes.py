@@ -1,6 +1,7 @@
 """Child processes that speak in lines, and questions about process trees."""
 
 import os
+import re
 import signal
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 MAX_LINE_BYTES = 128 * 2**20
 GRACE_SECONDS = 2.0
 _STDERR_TAIL_BYTES = 2000
+_THROWN = re.compile(r"\w*Error\b")
 _CLOCK_SLACK_SECONDS = 5
 _PIPE_GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, ConnectionError)
 
@@ -58,7 +60,9 @@ class Child:
 
     @property
     def last_error_lines(self) -> str:
-        return " ".join(self._stderr_tail.decode(errors="replace").strip().splitlines()[-3:])
+        lines = self._stderr_tail.decode(errors="replace").strip().splitlines()
+        # Node.js prints an error's message above its stack.
+        return " ".join([line for line in lines if _THROWN.match(line)][-1:] or lines[-3:])
 
     @property
     def exit_status(self) -> int | None:

@@ -126,5 +126,7 @@ def _worth_listing(found: Found) -> bool:
 
 def _mentions(found: Found, words: list[str]) -> bool:
     summary = found.summary
-    parts = (summary.title or "", summary.first_prompt, summary.last_words, summary.cwd, found.transcript.session_id)
-    return not words or all(map(names.folded(" ".join(parts)).__contains__, words))
+    text = (
+        f"{summary.title or ''} {summary.first_prompt} {summary.last_words} {summary.cwd} {found.transcript.session_id}"
+    )
+    return not words or all(map(names.bare(text).casefold().__contains__, words))

@@ -36,7 +36,7 @@ class Index:
         self._unsaved: set[str] = set()
 
     def summary(self, transcript: Transcript, reader: Transcripts, status: os.stat_result) -> Summary:
-        entries, path = self._loaded(), str(transcript.path)
+        entries, path = self._entries or self._loaded(), str(transcript.path)
         entry = entries.get(path)
         same_file = entry is not None and entry.inode == status.st_ino
         if entry and same_file and (entry.size, entry.modified) == (status.st_size, status.st_mtime_ns):

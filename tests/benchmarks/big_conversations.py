@@ -77,6 +77,8 @@ def large(cli, world, computer):
     source = computer.converse(cli, "the code word is heron", transcripts.PROMPT)
     file = computer.transcript(cli, source)
     transcripts.repeat_last_turn(cli, file, LARGE_BYTES // TURN_BYTES, TURN_BYTES)
+    if cli == "pi":
+        transcripts.compact_pi(file)
     node = world.installation(computer).up()
     phone, process = world.elsewhere().pair_with(node), psutil.Process(node.process.pid)
 

@@ -1,5 +1,6 @@
 """Large transcripts, made by repeating the turn of a small one that a harness wrote."""
 
+import collections
 import json
 import re
 import uuid
@@ -49,3 +50,13 @@ def repeat_last_turn(cli, file, times, output_bytes=0):
                 shift = number * len(turn)
                 text = re.sub(r'"ordinal":(\d+)', lambda match, by=shift: f'"ordinal":{int(match[1]) + by}', text)
             out.write(text.replace(MARK, filler))
+
+
+def compact_pi(file):
+    """Pi cannot read a file of 512 MiB, so a fork of one holds what follows its last compaction."""
+    with file.open("rb") as lines:
+        turn = [json.loads(line) for line in collections.deque(lines, maxlen=4)]
+    entry = {"type": "compaction", "id": "compact1", "parentId": turn[-1]["id"], "timestamp": turn[-1]["timestamp"]}
+    entry |= {"summary": "the code word is heron", "firstKeptEntryId": turn[0]["id"], "tokensBefore": 100_000}
+    with file.open("a") as out:
+        out.write(json.dumps(entry) + "\n")

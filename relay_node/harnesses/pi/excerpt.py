@@ -9,8 +9,10 @@ from pathlib import Path
 import msgspec
 
 from relay_node.harnesses.pi.tree import Chain
+from relay_node.harnesses.program import HarnessError
 
 # Node.js holds no string of 512 MiB, and Pi needs five times a file's size in memory well before that.
+MAX_OPEN_BYTES = 511 * 2**20
 MAX_NATIVE_BYTES = 256 * 2**20
 
 
@@ -27,10 +29,16 @@ def write_excerpt(source: Path, leaf: str, cwd: Path) -> Path:
             for offset in reversed(offsets):
                 old.seek(offset)
                 new.write(old.readline().rstrip(b"\n") + b"\n")
+                if new.tell() > MAX_OPEN_BYTES:
+                    raise too_big("Fork it before an earlier message.")
     except BaseException:
         excerpt.unlink(missing_ok=True)
         raise
     return excerpt
+
+
+def too_big(advice: str) -> HarnessError:
+    return HarnessError(f"Pi cannot open a conversation of over {MAX_OPEN_BYTES // 2**20} MiB. {advice}")
 
 
 def _private(path: str, flags: int) -> int:

@@ -29,6 +29,8 @@ def prepare(launch: Launch, chosen_folder: Path | None) -> Opening:
         leaf = origin.mark or tree.leaf_of(origin.transcript)
         place = {"leaf": None if leaf == START else leaf}
         if isinstance(origin, Resume):
+            if file.stat().st_size > excerpt.MAX_OPEN_BYTES:
+                raise excerpt.too_big("Fork it: the fork's file holds only what the model remembers.")
             return Opening(arguments.to_open(file), place)
         if leaf in (None, START) or file.stat().st_size <= excerpt.MAX_NATIVE_BYTES:
             return Opening(arguments.to_fork(file), place)

@@ -97,6 +97,17 @@ async def test_a_file_too_big_for_pi_forks_from_its_compaction(pi, file, branche
     assert pi.transcripts.scan() == [file.transcript]
 
 
+@pytest.mark.parametrize(("how", "advice"), [("fork", "before an earlier message"), ("resume", "Fork it:")])
+async def test_more_than_pi_can_read_is_refused_before_it_starts(pi, file, branched, launch, monkeypatch, how, advice):
+    monkeypatch.setattr(excerpt, "MAX_NATIVE_BYTES", 0)
+    monkeypatch.setattr(excerpt, "MAX_OPEN_BYTES", 500)
+
+    with pytest.raises(HarnessError, match=advice):
+        await pi.launch(launch(Fork(file.transcript, None) if how == "fork" else Resume(file.transcript)), None)
+
+    assert pi.transcripts.scan() == [file.transcript]
+
+
 async def test_a_conversation_that_a_crash_tore_is_resumed_whole(pi, file, branched, running):
     file.write(b'{"type":"mess')
 
