@@ -39,6 +39,7 @@ class App:
     def __init__(self, context):
         self.page = page = context.new_page()
         self.faults = []
+        self.is_narrow = page.viewport_size == PHONE["viewport"]
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: self.faults.append(error.stack or error.message))
         page.on("console", self._note_console)
@@ -80,7 +81,10 @@ class App:
         return self
 
     def back(self):
-        self.page.get_by_role("link", name="Back").click()
+        if self.is_narrow:
+            self.page.get_by_role("link", name="Back").click()
+        else:
+            self.page.go_back()
         expect(self.title).to_have_count(0)
 
     def button(self, name, within=None):
@@ -98,6 +102,19 @@ class App:
         self.box.fill(text)
         self.press("Send")
         expect(self.box).to_have_value("")
+
+    def ask(self, text):
+        """Send a message that the model echoes, and wait for the end of the turn."""
+        self.say(text)
+        expect(self.replies.last).to_have_text(f"echo: {text}")
+        expect(self.status).to_have_text("Idle")
+
+    def act_on(self, message, action=None):
+        """Open the menu of one of the person's messages, and choose from it."""
+        prompt = self.messages.locator(".prompt").filter(has_text=message)
+        self.press("Fork or rewind from this message", prompt)
+        if action:
+            self.press(action, self.sheet)
 
     def confirm_fork(self, name=None, task=None):
         if name:

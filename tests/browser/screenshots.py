@@ -1,5 +1,6 @@
-"""Makes the pictures in the docs: `python -m tests.browser.screenshots`. With a folder, it puts every screen there.
+"""Makes the pictures in the docs: `python -m tests.browser.screenshots`.
 
+With a folder, it puts every screen there, at a phone's size or, with `desktop` after it, at a desktop's.
 The app, node and relay are real. The harnesses are the fakes, and the model's words are written below.
 """
 
@@ -18,10 +19,13 @@ from tests.browser.app import DESKTOP, IPHONE_AGENT, PHONE, App, chromium
 from tests.support.nodes import World
 
 DOCS = Path(__file__).parents[2] / "docs/screenshots"
+SCREENS = {"phone": PHONE | {"device_scale_factor": 2}, "desktop": DESKTOP}
 IN_DOCS = {"roster": "light", "fork": "light", "conversation": "dark", "approval": "dark"}
 
 WHY = "Why do some customers get charged twice?"
 TRY_KEYS = "Try idempotency keys instead"
+NO_RETRIES = "What if we never retry?"
+TRY_INDEX = "Let the database refuse the second charge"
 MIGRATE = "Add the index for order search"
 SCRIPTS = {
     WHY: "SAY: When the payment call times out we **retry it**, but the first one may have gone through. "
@@ -31,6 +35,8 @@ SCRIPTS = {
     "WRITE: keys.py def key_for(order):\\n    return f'charge-{order.id}'\n"
     r"SAY: A retry now sends the same key, so it is charged **once**:\n\n```python\ngateway.charge(\n"
     r"    order.total, key=key_for(order)\n)\n```\n\nThat needs no lock at all.",
+    NO_RETRIES: "SAY: Then the webhook has to settle every charge that timed out.",
+    TRY_INDEX: "SAY: A unique index on the order does that.",
     MIGRATE: r"WRITE: 0042_search.sql CREATE INDEX CONCURRENTLY\n  orders_by_customer"
     r"\n  ON orders (customer_id, placed_at);",
     "Why is order search slow?": "SAY: It scans all of `orders`: nothing indexes the customer and the date together.",
@@ -44,11 +50,42 @@ def scripted(request, translate, answer=script.answer):
     return answer(dataclasses.replace(request, parts=tuple(parts)), translate)
 
 
-def tour(browser, node, shop, shoot):
-    def device(screen=PHONE, scale=2, **options):
-        return App(browser.new_context(**screen, device_scale_factor=scale, reduced_motion="reduce", **options))
+def tour_branches(app, shoot):
+    app.open("retry-keys").act("Export")
+    shoot(app, "export", app.sheet.get_by_role("switch"))
+    app.press("Export", app.sheet)
+    shoot(app, "exported", app.button("Done"))
+    app.press("Done")
+    for name, action in [("compact", "Compact"), ("tmux", "Open in tmux")]:
+        app.act(action)
+        shoot(app, name, app.button("Cancel"))
+        app.press("Cancel")
+    app.act_on(TRY_KEYS)
+    shoot(app, "message", app.sheet)
+    app.press("Fork from here")
+    shoot(app, "fork-from-here", app.sheet.get_by_text("% full"))
+    app.confirm_fork("no-retries")
+    shoot(app, "draft", app.title.get_by_text("no-retries"))
+    app.say(NO_RETRIES)
+    expect(app.replies).to_contain_text("webhook")
+    app.back()
+    app.open("retry-keys").act_on(TRY_KEYS, "Rewind to here")
+    shoot(app, "rewind", app.button("Rewind"))
+    app.press("Rewind")
+    expect(app.box).to_have_value(TRY_KEYS)
+    app.say(TRY_INDEX)
+    expect(app.replies).to_contain_text("unique")
+    app.act("Branches and forks")
+    shoot(app, "tree", app.sheet.get_by_text("Left behind"))
+    app.sheet.get_by_text("Left behind").click()
+    shoot(app, "branch", app.replies.get_by_text("no lock"))
+    app.page.get_by_role("link", name="Back").click()
+    app.back()
 
-    app = device(user_agent=IPHONE_AGENT)
+
+def tour(new_device, node, shop, shoot):
+
+    app = new_device(IPHONE_AGENT)
     app.page.goto(node.url)
     shoot(app, "welcome", app.button("Pair"))
     app.page.goto(node.link())
@@ -56,14 +93,14 @@ def tour(browser, node, shop, shoot):
     app.page.goto(node.link()[:-1])
     shoot(app, "broken-link", app.page.get_by_role("alert"))
 
-    app = device(user_agent="Android").pair(node).open("double-charge")
+    app = new_device("Android").pair(node).open("double-charge")
     shoot(app, "terminal", app.replies.first)
     app.press("Fork")
     app.sheet.get_by_label("Name").fill("retry-keys")
     app.sheet.get_by_label("Task").fill(TRY_KEYS)
     app.sheet.get_by_role("radio", name="Edit").check()
     app.sheet.get_by_role("heading").focus()
-    shoot(app, "fork", app.sheet)
+    shoot(app, "fork", app.sheet.get_by_text("% full"))
     app.confirm_fork()
     expect(app.replies).to_contain_text("no lock")
     shoot(app, "conversation", app.status.get_by_text("Idle"))
@@ -76,6 +113,7 @@ def tour(browser, node, shop, shoot):
     app.press("Model and permissions")
     shoot(app, "configure", app.sheet.get_by_role("group", name="Model"))
     app.press("Close")
+    app.box.fill("")
     app.back()
     shoot(app, "roster", app.row("retry-keys"))
     app.open("order-search")
@@ -85,8 +123,7 @@ def tour(browser, node, shop, shoot):
     shoot(app, "new-agent", app.sheet)
     app.press("Close")
 
-    desktop = device(DESKTOP, scale=1).pair(node).open("retry-keys")
-    shoot(desktop, "desktop", desktop.replies.first)
+    tour_branches(app, shoot)
 
     node.spawn(cli="claude", cwd=shop, name="cache", task="Set up the cache")
     app.open("cache")
@@ -104,11 +141,16 @@ def tour(browser, node, shop, shoot):
     shoot(app, "swipe", app.page.locator(".swipe-action.armed"))
 
 
-def main(everything_to=None):
+def main(everything_to=None, screen="phone"):
     folder = Path(everything_to or DOCS)
+    folder.mkdir(exist_ok=True)
+
+    def new_device(user_agent):
+        return App(browser.new_context(**SCREENS[screen], user_agent=user_agent, reduced_motion="reduce"))
 
     def shoot(app, name, ready):
         expect(ready).to_be_visible()
+        assert name not in IN_DOCS or root not in app.page.locator("body").inner_text(), f"{name} shows a real path"
         for scheme in ("dark", "light"):
             if everything_to or IN_DOCS.get(name) == scheme:
                 app.page.emulate_media(color_scheme=scheme)
@@ -134,7 +176,7 @@ def main(everything_to=None):
         with computer.open("claude", title="double-charge", cwd=shop) as terminal:
             terminal.say(WHY)
             terminal.begin("Do that, and add a test")
-            tour(browser, node, shop, shoot)
+            tour(new_device, node, shop, shoot)
 
 
 if __name__ == "__main__":

@@ -14,20 +14,18 @@ def spawns(node):
     return [entry for entry in node.audit() if "spawn" in entry["event"] or entry.get("method") == "spawn"]
 
 
-@pytest.mark.parametrize(
-    "programs", [pytest.param(None, id="fake"), pytest.param(REAL_CLIS, id="real", marks=pytest.mark.real)]
-)
+@pytest.mark.parametrize("programs", [pytest.param(REAL_CLIS, id="real", marks=pytest.mark.real)])
 def test_a_terminal_conversation_is_forked_and_both_carry_on(cli, computer, model, node, app):
     with computer.open(cli, title="builder") as terminal:
         terminal.say(CODE_WORD)
         app.open("builder")
         expect(app.messages).to_contain_text(CODE_WORD)
-        expect(app.page.get_by_text("read-only here")).to_be_visible()
+        expect(app.page.get_by_text("Pi does not say" if cli == "pi" else "read-only here")).to_be_visible()
         expect(app.box).to_have_count(0)
 
         app.press("Fork")
         expect(app.sheet.get_by_label("Name")).to_have_value("builder-fork")
-        expect(app.sheet).to_contain_text(str(computer.project))
+        expect(app.sheet).to_contain_text("~/project")
         expect(app.sheet).to_contain_text("both agents then edit the same files")
         app.confirm_fork("scout", "Who are you, and what is the code word?")
 
@@ -40,8 +38,8 @@ def test_a_terminal_conversation_is_forked_and_both_carry_on(cli, computer, mode
         assert request.text.index(CODE_WORD) < request.text.index("Your name is @scout")
 
         expect(app.status).to_have_text("Idle")
-        app.say("only for the fork")
-        expect(app.replies.last).to_have_text("echo: only for the fork")
+        expect(app.box).to_have_value("")
+        app.ask("only for the fork")
         app.back()
         expect(app.roster.locator(".row strong")).to_have_text(["builder", "scout"])
         expect(app.row("scout")).to_contain_text("Fork of builder")
@@ -82,13 +80,12 @@ def test_the_header_the_menu_and_a_swipe_each_lead_to_a_fork(node, worker, app):
 
 
 @pytest.mark.parametrize(
-    ("missing", "why"), [(["claude", "codex"], "no usable coding agent"), (["claude"], "no usable Claude Code")]
+    ("missing", "why"), [(["claude", "codex", "pi"], "no usable coding agent"), (["claude"], "no usable Claude Code")]
 )
 def test_a_computer_that_cannot_fork_says_why_and_is_sent_nothing(missing, why, computer, world, new_app):
     computer.converse("claude", CODE_WORD, title="builder")
-    for program in computer.bin.iterdir():
-        if program.name in missing or (len(missing) > 1 and program.name != "node"):
-            program.unlink()
+    for program in missing:
+        (computer.bin / program).unlink()
     node = world.installation(computer).up()
 
     app = new_app().pair(node).open("builder")

@@ -1,6 +1,6 @@
 // Why an agent cannot be started, and what to do next. The node's own sentences speak of the command line.
 import type { NodeDescription } from "../protocol";
-import { messageOf, RelayError } from "../protocol/errors";
+import { messageOf, RelayError, reasonOf } from "../protocol/errors";
 import { harnessLabel } from "./words";
 
 export interface Problem {
@@ -77,9 +77,9 @@ export function spawnProblem(error: unknown, computer: string): Problem {
   }
 }
 
-/** Why a message was not delivered. */
-export function sendProblem(error: unknown): string {
-  const reason = error instanceof RelayError ? error.details.reason : undefined;
+/** Why a request to an agent failed. */
+export function failureSentence(error: unknown): string {
+  const reason = reasonOf(error);
   if (reason === "paused") return "The agent is paused. Resume it first.";
   if (reason === "held") return "A terminal has this conversation open. Close it there, or fork it.";
   return messageOf(error);

@@ -1,17 +1,26 @@
 // Every screen has an address in the fragment, which no server sees.
 
-export type Route =
-  { screen: "roster" | "settings" | "add" } | { screen: "conversation"; computer: string; id: string };
+export interface ConversationRoute {
+  screen: "conversation";
+  computer: string;
+  id: string;
+  /** One that was left. Without it, the active one. */
+  branch?: string;
+}
+
+export type Route = { screen: "roster" | "settings" | "add" } | ConversationRoute;
 
 export function parseRoute(hash: string): Route {
-  const [, screen, computer, id] = hash.split("/");
-  if (screen === "settings" || screen === "add") return { screen };
   try {
-    if (screen === "c" && computer && id) return { screen: "conversation", computer, id: decodeURIComponent(id) };
+    const [, screen, computer, id, branch] = hash.split("/").map(decodeURIComponent);
+    if (screen === "settings" || screen === "add") return { screen };
+    if (screen === "c" && computer && id) return { screen: "conversation", computer, id, branch: branch || undefined };
   } catch {
     // A mangled address leads to the roster, like any unknown one.
   }
   return { screen: "roster" };
 }
 
-export const conversationHash = (computer: string, id: string): string => `#/c/${computer}/${encodeURIComponent(id)}`;
+export function conversationHash(computer: string, id: string, branch?: string): string {
+  return `#/c/${[computer, id, ...(branch ? [branch] : [])].map(encodeURIComponent).join("/")}`;
+}

@@ -13,7 +13,7 @@ export const STATE_LABELS: Record<State, string> = {
   failed: "Failed",
   open: "Open",
   closed: "Closed",
-  unknown: "Saved",
+  unknown: "Unknown",
 };
 
 /** Narrowest first. */
@@ -40,6 +40,15 @@ export const harnessLabel = (cli: string): string => HARNESS_LABELS.get(cli) ?? 
 export const folderName = (path: string): string => path.split("/").findLast(Boolean) ?? path;
 
 export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+
+/** As in "1.2K" and "200K". */
+export const roughly = (amount: number): string => amount.toLocaleString("en", { notation: "compact" });
+
+/** Writes the user's home as ~ wherever a path in `text` starts with it. */
+export function withTilde(text: string, home: string | null | undefined): string {
+  if (!home) return text;
+  return text === home ? "~" : ` ${text}`.replaceAll(` ${home}/`, " ~/").slice(1);
+}
 
 /** Both times are in seconds since 1970. */
 export function age(then: number, now: number): string {

@@ -31,3 +31,6 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is RelayEr
 export const isUnanswered = (error: unknown): boolean => hasCode(error, "unreachable", "not_paired");
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export const reasonOf = (error: unknown): string | undefined =>
+  error instanceof RelayError ? error.details.reason : undefined;

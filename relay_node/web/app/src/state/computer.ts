@@ -1,6 +1,7 @@
 // One paired computer: what it has, kept fresh by events and, for terminals, by looking.
 import { computed, effect, signal } from "@preact/signals";
 import { agentSubject, conversationSubject, type Subject } from "../logic/subjects";
+import { withTilde } from "../logic/words";
 import type { Agent, Approval, CallerDescription, Conversation, NodeDescription, NumberedEvent } from "../protocol";
 import type { Address } from "../protocol/links";
 import { Link } from "./link";
@@ -65,6 +66,10 @@ export class Computer {
 
   get name(): string {
     return this.description.value.name;
+  }
+
+  shortPath(path: string): string {
+    return withTilde(path, this.description.value.user_home);
   }
 
   start(): this {

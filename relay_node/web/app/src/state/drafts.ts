@@ -1,4 +1,5 @@
 // What the person has typed or attached and not yet sent. It outlives a reload.
+import { type Signal, signal } from "@preact/signals";
 import { createStore, del, delMany, get, keys, set } from "idb-keyval";
 import { useEffect, useState } from "preact/hooks";
 import type { Image } from "../protocol";
@@ -6,14 +7,32 @@ import { keysUnder, load, saveIfRoom } from "./storage";
 
 const imageStore = createStore("relay-node-drafts", "images");
 
-/** `key` must not change while the component lives. */
+const texts = new Map<string, Signal<string>>();
+const lastOffered = new Map<string, string>();
+
+export const composerKey = (computer: string, agent: string): string => `${computer}/${agent}`;
+
 export function useDraft(key: string): [string, (text: string) => void] {
-  const [text, setText] = useState(() => load<string>(`draft:${key}`) ?? "");
-  const write = (next: string) => {
-    setText(next);
-    saveIfRoom(`draft:${key}`, next || undefined);
-  };
-  return [text, write];
+  return [textOf(key).value, (text) => writeText(key, text)];
+}
+
+/** Puts text in a draft to be edited. It replaces an earlier offer, but never what the person has written. */
+export function offerDraft(key: string, text: string): void {
+  const present = textOf(key).peek();
+  const disposable = !present.trim() || present === text || present === lastOffered.get(key);
+  lastOffered.set(key, text);
+  writeText(key, disposable ? text : `${text}\n\n${present}`);
+}
+
+function textOf(key: string): Signal<string> {
+  const text = texts.get(key) ?? signal(load<string>(`draft:${key}`) ?? "");
+  texts.set(key, text);
+  return text;
+}
+
+function writeText(key: string, text: string): void {
+  textOf(key).value = text;
+  saveIfRoom(`draft:${key}`, text || undefined);
 }
 
 export function useDraftImages(key: string): [Image[], (images: Image[]) => Promise<void>] {
@@ -29,7 +48,7 @@ export function useDraftImages(key: string): [Image[], (images: Image[]) => Prom
 }
 
 export async function dropDrafts(prefix: string): Promise<void> {
-  for (const key of keysUnder(`draft:${prefix}`)) saveIfRoom(key, undefined);
+  for (const key of keysUnder(`draft:${prefix}`)) writeText(key.slice("draft:".length), "");
   await delMany(
     (await keys<string>(imageStore)).filter((key) => key.startsWith(prefix)),
     imageStore,

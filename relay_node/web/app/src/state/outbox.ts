@@ -2,9 +2,9 @@
 
 import { effect, signal } from "@preact/signals";
 import { createStore, del, set, values } from "idb-keyval";
-import { sendProblem } from "../logic/problems";
+import { failureSentence } from "../logic/problems";
 import type { Image } from "../protocol";
-import { isUnanswered } from "../protocol/errors";
+import { isUnanswered, reasonOf } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { computers, computerWith } from "./computers";
 import { isStale, newRequestId } from "./storage";
@@ -20,6 +20,8 @@ export interface Outgoing {
   left: boolean;
   /** Why it was not sent. It then waits for the person. */
   problem?: string;
+  /** Whether the problem is that a terminal has the conversation. */
+  held?: boolean;
 }
 
 export const outbox = signal<Outgoing[]>([]);
@@ -42,7 +44,11 @@ export function send(computer: Computer, agent: string, text: string, images: Im
 }
 
 export const retry = (message: Outgoing): Promise<void> =>
-  keep({ ...message, problem: undefined, askedAt: Date.now() });
+  keep({ ...message, problem: undefined, held: false, askedAt: Date.now() });
+
+/** Gives a refused message to another agent. A refusal leaves its `request_id` unspent. */
+export const redirect = (message: Outgoing, computer: string, agent: string): Promise<void> =>
+  retry({ ...message, computer, agent, left: false });
 
 export async function discard({ id }: Outgoing): Promise<void> {
   await del(id, store);
@@ -79,7 +85,8 @@ async function deliver(computer: Computer, message: Outgoing): Promise<void> {
     await computer.link.call("agent.send", { agent, text, images, request_id: id });
   } catch (error) {
     // Without an answer it stays first in line, for the next connection.
-    return isUnanswered(error) ? undefined : keep({ ...message, problem: sendProblem(error) });
+    if (isUnanswered(error)) return;
+    return keep({ ...message, problem: failureSentence(error), held: reasonOf(error) === "held" });
   }
   return discard(message);
 }

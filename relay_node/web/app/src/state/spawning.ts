@@ -1,15 +1,20 @@
 // Starting an agent: once, whatever happens to the connection or the page, on whichever installation has the source.
-import { signal } from "@preact/signals";
 import { capabilityProblem, spawnProblem } from "../logic/problems";
 import { conversationHash } from "../logic/routes";
-import type { Notice, SpawnParams } from "../protocol";
+import type { Progress, SpawnParams } from "../protocol";
 import { hasCode } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { computerWith, siblingsOf } from "./computers";
+import { composerKey, offerDraft } from "./drafts";
+import { poll } from "./polling";
 import { isStale, keysUnder, load, newRequestId, save } from "./storage";
 import { toast } from "./toasts";
+import { setWarnings } from "./warnings";
+
+const PROGRESS_POLL_MS = 600;
 
 type Request = SpawnParams & { request_id: string };
+type OnProgress = (progress: Progress) => void;
 
 interface Unanswered {
   computer: string;
@@ -18,16 +23,15 @@ interface Unanswered {
 }
 
 export interface Started {
+  computer: string;
+  id: string;
   name: string;
   /** The address of its conversation. */
   hash: string;
 }
 
-/** By agent id: what its spawn warned of, until the person has read it. */
-export const warnings = signal<Record<string, Notice[]>>({});
-
-export function spawn(computer: Computer, params: SpawnParams): Promise<Started> {
-  return fallThrough(computer, { ...params, request_id: newRequestId() });
+export function spawn(computer: Computer, params: SpawnParams, onProgress: OnProgress): Promise<Started> {
+  return fallThrough(computer, { ...params, request_id: newRequestId() }, onProgress);
 }
 
 /** Asks again for what a reload cut short. The node answers with the first outcome. */
@@ -48,12 +52,12 @@ export function announceFailure(computer: Computer, error: unknown): void {
   toast(`The agent did not start. ${spawnProblem(error, computer.name).what}`);
 }
 
-async function fallThrough(first: Computer, request: Request): Promise<Started> {
+async function fallThrough(first: Computer, request: Request, onProgress?: OnProgress): Promise<Started> {
   const able = (sibling: Computer) => sibling.commandable.value && !capabilityProblem(sibling.description.value);
   let notFound: unknown;
   for (const computer of [first, ...siblingsOf(first).filter(able)]) {
     try {
-      return await ask(computer, request);
+      return await ask(computer, request, onProgress);
     } catch (error) {
       if (!hasCode(error, "spawn_fork_not_found")) throw error;
       notFound ??= error;
@@ -62,14 +66,21 @@ async function fallThrough(first: Computer, request: Request): Promise<Started> 
   throw notFound;
 }
 
-async function ask(computer: Computer, request: Request): Promise<Started> {
+async function ask(computer: Computer, request: Request, onProgress?: OnProgress): Promise<Started> {
   const key = `spawn:${request.request_id}`;
   save(key, { computer: computer.key, request, askedAt: Date.now() } satisfies Unanswered);
+  const stopAsking = poll(
+    () => computer.link.call("spawn.progress", { request_id: request.request_id }).then(onProgress),
+    PROGRESS_POLL_MS,
+    () => onProgress !== undefined && computer.online.value,
+  );
   try {
-    const spawned = await computer.link.spawn(request);
-    warnings.value = { ...warnings.value, [spawned.id]: spawned.warnings };
-    return { name: spawned.name, hash: conversationHash(computer.key, spawned.id) };
+    const { id, name, draft, warnings } = await computer.link.spawn(request);
+    if (draft) offerDraft(composerKey(computer.key, id), draft);
+    setWarnings(id, warnings);
+    return { computer: computer.key, id, name, hash: conversationHash(computer.key, id) };
   } finally {
+    stopAsking();
     save(key, undefined);
   }
 }

@@ -1,7 +1,8 @@
 // The conversation on screen. An agent's is kept fresh by events; a terminal tells nobody, so it is read again.
 import { computed, signal } from "@preact/signals";
+import type { Part } from "../logic/shortened";
 import { blocksOf, type Timeline, withEvent, withNewest, withOlder } from "../logic/timeline";
-import type { History, NumberedEvent } from "../protocol";
+import type { Excerpt, History, NumberedEvent } from "../protocol";
 import { isUnanswered, messageOf } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { poll } from "./polling";
@@ -23,20 +24,22 @@ export class Thread {
 
   private timeline?: Timeline;
   /** Events that arrive while a page is on its way, to be laid over it. */
-  private readonly backlogs = new Set<NumberedEvent[]>();
+  private backlog?: NumberedEvent[];
   private stale = true;
   private loadingOlder = false;
   private redraw?: ReturnType<typeof setTimeout>;
 
   constructor(
-    private readonly computer: Computer,
-    private readonly id: string,
+    readonly computer: Computer,
+    readonly id: string,
+    /** One that was left, and so no longer changes. */
+    readonly branch?: string,
   ) {}
 
   /** Returns the function that stops following. */
   follow(): () => void {
     const stopListening = this.computer.listen((event) => this.apply(event));
-    const refresh = async () => (this.stale || !this.hasEvents()) && this.loadNewest();
+    const refresh = async () => (this.stale || !(this.branch || this.hasEvents())) && this.loadNewest();
     const stopPolling = poll(refresh, TERMINAL_POLL_MS, () => this.computer.online.value);
     return () => {
       stopListening();
@@ -53,6 +56,10 @@ export class Thread {
     if (page && this.timeline.messages[0]?.id === before) this.show(withOlder(this.timeline, page));
   }
 
+  excerpt(id: string, part: Part, offset: number): Promise<Excerpt> {
+    return this.computer.link.call("conversation.read", { source: this.id, branch: this.branch, id, part, offset });
+  }
+
   /** While an agent has no process, a terminal may take up its conversation. */
   private hasEvents(): boolean {
     const state = this.computer.subject(this.id)?.agent?.state;
@@ -61,10 +68,11 @@ export class Thread {
 
   private async loadNewest(): Promise<void> {
     const backlog: NumberedEvent[] = [];
-    this.backlogs.add(backlog);
+    this.backlog = backlog;
     this.stale = false;
     const page = await this.read();
-    this.backlogs.delete(backlog);
+    if (this.backlog !== backlog) return; // A later request is under way, and this page may be of a replaced history.
+    this.backlog = undefined;
     if (page) this.show(backlog.reduce(withEvent, withNewest(this.timeline, page)));
     else this.stale = true;
   }
@@ -73,6 +81,7 @@ export class Thread {
     try {
       const page = await this.computer.link.call("conversation.history", {
         source: this.id,
+        branch: this.branch,
         limit: PAGE_LENGTH,
         before,
         tools: true,
@@ -87,10 +96,11 @@ export class Thread {
 
   private apply(numbered: NumberedEvent): void {
     const { event } = numbered;
+    if (this.branch) return;
     if (event.type === "events.lost") this.loadNewest();
     if (!("agent_id" in event) || event.agent_id !== this.id) return;
     if (event.type === "history.replaced") this.loadNewest();
-    for (const backlog of this.backlogs) backlog.push(numbered);
+    this.backlog?.push(numbered);
     if (!this.timeline) return;
     this.timeline = withEvent(this.timeline, numbered);
     // A model can send a thousand pieces a second, and each drawing parses the whole reply.

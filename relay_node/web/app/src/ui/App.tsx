@@ -71,7 +71,7 @@ function Detail() {
   const current = route.value;
   switch (current.screen) {
     case "conversation":
-      return <ConversationScreen key={current.computer} computerKey={current.computer} id={current.id} />;
+      return <ConversationScreen key={current.computer} route={current} />;
     case "settings":
       return <Settings />;
     case "add":

@@ -1,7 +1,7 @@
 import { Hand } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { revealed } from "../../logic/untrusted";
-import { relativeTo } from "../../logic/words";
+import { relativeTo, withTilde } from "../../logic/words";
 import type { AnswerParams, Approval } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { dropDrafts, useDraft } from "../../state/drafts";
@@ -51,7 +51,7 @@ export function ApprovalCard({ computer, approval, arrangement }: Props) {
         <Hand size={17} />
         {title}
       </h2>
-      {approval.kind !== "question" && <Request approval={approval} />}
+      {approval.kind !== "question" && <Request approval={approval} home={computer.description.value.user_home} />}
       <Failure error={error} />
       <fieldset class="stack" disabled={busy || !computer.commandable.value}>
         {approval.kind === "question" ? (
@@ -70,7 +70,8 @@ export function ApprovalCard({ computer, approval, arrangement }: Props) {
 }
 
 /** All of it, never shortened or scrolled out of sight. */
-function Request({ approval: { kind, summary, detail, diff, cwd, reason } }: { approval: Approval }) {
+function Request({ approval, home }: { approval: Approval; home?: string | null }) {
+  const { kind, summary, detail, diff, cwd, reason } = approval;
   if (kind === "plan") return <Markdown text={detail || summary} />;
   // The summary repeats the detail, but its first words can matter, as in "Run outside the sandbox".
   const lead = kind === "command" ? summary.split(": ")[0] : diff && cwd ? relativeTo(cwd, summary) : summary;
@@ -78,8 +79,8 @@ function Request({ approval: { kind, summary, detail, diff, cwd, reason } }: { a
     <>
       {lead && lead !== "Run" && <p class="lead">{revealed(lead)}</p>}
       {detail && !(diff && summary.endsWith(detail)) && <pre class="exact">{revealed(detail)}</pre>}
-      {diff && <Diff diff={diff} />}
-      {cwd && !diff && <p class="hint">In {revealed(cwd)}</p>}
+      {diff && <Diff diff={diff} home={home} />}
+      {cwd && !diff && <p class="hint">In {revealed(withTilde(cwd, home))}</p>}
       {reason && <p class="hint">The agent says: {reason}</p>}
     </>
   );

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { isBusy, type Subject } from "../../logic/subjects";
 import type { Computer } from "../../state/computer";
 import { hasKeyboard } from "../../state/device";
-import { useDraft, useDraftImages } from "../../state/drafts";
+import { composerKey, useDraft, useDraftImages } from "../../state/drafts";
 import { send } from "../../state/outbox";
 import { toastFailure } from "../../state/toasts";
 import { Failure } from "../parts/Failure";
@@ -13,7 +13,7 @@ import { MAX_IMAGES, readImage } from "./images";
 import { SlashCommands } from "./SlashCommands";
 
 export function Composer({ computer, subject }: { computer: Computer; subject: Subject }) {
-  const draftKey = `${computer.key}/${subject.id}`;
+  const draftKey = composerKey(computer.key, subject.id);
   const [text, setText] = useDraft(draftKey);
   const [images, setImages] = useDraftImages(draftKey);
   const { error, run } = useAction();

@@ -1,5 +1,6 @@
 import { Ellipsis, GitFork, Laptop, MessageSquareOff } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
+import { type ConversationRoute, conversationHash } from "../../logic/routes";
 import type { Subject } from "../../logic/subjects";
 import type { Computer } from "../../state/computer";
 import { computerWith } from "../../state/computers";
@@ -10,13 +11,16 @@ import { LinkStatus, linkLabel, StateLabel } from "../parts/Status";
 import { TopBar } from "../parts/TopBar";
 import { ActionsSheet } from "../sheets/ActionsSheet";
 import { ForkSheet } from "../sheets/ForkSheet";
+import { BranchFoot } from "./BranchFoot";
 import { Foot } from "./Foot";
 import { Transcript } from "./Transcript";
 
-export function ConversationScreen({ computerKey, id }: { computerKey: string; id: string }) {
-  const computer = computerWith(computerKey);
+export function ConversationScreen({ route }: { route: ConversationRoute }) {
+  const { id, branch } = route;
+  const computer = computerWith(route.computer);
   const subject = computer?.subject(id);
-  if (computer && subject) return <Conversation key={subject.id} computer={computer} subject={subject} />;
+  if (computer && subject)
+    return <Conversation key={`${subject.id}/${branch}`} computer={computer} subject={subject} branch={branch} />;
   return (
     <>
       <TopBar title="Conversation" subtitle={computer && <LinkStatus computer={computer} />} />
@@ -55,10 +59,10 @@ function Lookup({ computer, id }: { computer: Computer; id: string }) {
   );
 }
 
-function Conversation({ computer, subject }: { computer: Computer; subject: Subject }) {
+function Conversation({ computer, subject, branch }: { computer: Computer; subject: Subject; branch?: string }) {
   const status = computer.online.value ? (
     <span role="status">
-      <StateLabel state={subject.state} />
+      {branch ? <span class="status closed">Branch left behind</span> : <StateLabel state={subject.state} />}
     </span>
   ) : (
     <LinkStatus computer={computer} />
@@ -67,6 +71,7 @@ function Conversation({ computer, subject }: { computer: Computer; subject: Subj
     <>
       <TopBar
         title={subject.title}
+        parent={branch && conversationHash(computer.key, subject.id)}
         subtitle={
           <>
             {status}
@@ -77,7 +82,7 @@ function Conversation({ computer, subject }: { computer: Computer; subject: Subj
         <button
           type="button"
           class="button tinted"
-          onClick={() => openSheet(<ForkSheet computer={computer} source={subject} />)}
+          onClick={() => openSheet(<ForkSheet computer={computer} source={subject} branch={branch} />)}
         >
           <GitFork size={16} />
           Fork
@@ -85,12 +90,16 @@ function Conversation({ computer, subject }: { computer: Computer; subject: Subj
         <IconButton
           icon={Ellipsis}
           label="Actions"
-          onClick={() => openSheet(<ActionsSheet computer={computer} subject={subject} />)}
+          onClick={() => openSheet(<ActionsSheet computer={computer} subject={subject} branch={branch} />)}
         />
       </TopBar>
       {/* An agent moves to another conversation on /clear, and nothing of the old one may stay. */}
-      <Transcript key={subject.sessionId} computer={computer} subject={subject} />
-      <Foot computer={computer} subject={subject} />
+      <Transcript key={subject.sessionId} computer={computer} subject={subject} branch={branch} />
+      {branch ? (
+        <BranchFoot computer={computer} subject={subject} branch={branch} />
+      ) : (
+        <Foot computer={computer} subject={subject} />
+      )}
     </>
   );
 }

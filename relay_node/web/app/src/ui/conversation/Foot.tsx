@@ -1,11 +1,12 @@
 // What lies under a conversation: anything that the person should know, then the way to go on.
 import { GitFork, X } from "lucide-preact";
 import { isDormant, type Subject } from "../../logic/subjects";
+import { harnessLabel } from "../../logic/words";
 import type { Agent } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { openSheet } from "../../state/navigation";
-import { warnings } from "../../state/spawning";
 import { toastFailure } from "../../state/toasts";
+import { setWarnings, warnings } from "../../state/warnings";
 import { Callout, Sentence } from "../parts/Callout";
 import { IconButton } from "../parts/IconButton";
 import { Unpaired } from "../roster/Unpaired";
@@ -33,9 +34,7 @@ export function Foot({ computer, subject }: { computer: Computer; subject: Subje
 
 function Notices({ computer, agent: { id, state, problem } }: { computer: Computer; agent: Agent }) {
   const unread = warnings.value[id] ?? [];
-  const dismiss = () => {
-    warnings.value = { ...warnings.value, [id]: [] };
-  };
+  const dismiss = () => setWarnings(id, []);
   const resume = computer.commandable.value && (
     <button
       type="button"
@@ -98,8 +97,9 @@ function ReadOnly({ computer, subject }: { computer: Computer; subject: Subject 
   );
 }
 
-function whoHolds({ state }: Subject): string {
+function whoHolds({ state, cli }: Subject): string {
   if (state === "closed") return "No terminal has this conversation open.";
-  if (state === "unknown") return "A terminal may have this conversation open. If so, fork it.";
+  if (state === "unknown")
+    return `${harnessLabel(cli)} does not say whether a terminal has this open. A fork is safe either way.`;
   return "A terminal has this conversation, so it is read-only here.";
 }

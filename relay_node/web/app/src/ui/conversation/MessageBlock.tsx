@@ -1,8 +1,10 @@
 import { Component, createRef } from "preact";
 import type { Block } from "../../logic/timeline";
+import type { Thread } from "../../state/thread";
 import { MessageView } from "./MessageView";
 
 interface Props {
+  thread: Thread;
   block: Block;
   /** What the conversation was forked from. */
   source?: string;
@@ -26,12 +28,12 @@ export class MessageBlock extends Component<Props> {
     requestAnimationFrame(() => requestAnimationFrame(() => this.element.current?.classList.add("measured")));
   }
 
-  override render({ block, source }: Props) {
+  override render({ thread, block, source }: Props) {
     return (
       <div class="block" ref={this.element}>
         {block.messages.map((message, index) => (
           <div key={message.id} class={index < block.inherited ? "entry inherited" : "entry"}>
-            <MessageView message={message} inherited={index < block.inherited} source={source} />
+            <MessageView thread={thread} message={message} inherited={index < block.inherited} source={source} />
           </div>
         ))}
       </div>

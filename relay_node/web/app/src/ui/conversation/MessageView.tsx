@@ -1,38 +1,62 @@
-import { GitFork, Image } from "lucide-preact";
+import { GitBranch, GitFork, Image } from "lucide-preact";
+import type { ComponentChildren } from "preact";
 import { count } from "../../logic/words";
 import type { Message } from "../../protocol";
+import { openSheet } from "../../state/navigation";
+import type { Thread } from "../../state/thread";
+import { IconButton } from "../parts/IconButton";
+import { MessageSheet } from "../sheets/MessageSheet";
 import { Markdown } from "../text/Markdown";
+import { Shortened } from "./Shortened";
 import { ToolFold } from "./ToolFold";
 
 interface Props {
+  thread: Thread;
   message: Message;
   inherited: boolean;
   source?: string;
 }
 
-export function MessageView({ message, inherited, source }: Props) {
-  const { role, text, tool, images = 0, shortened } = message;
+export function MessageView(props: Props) {
+  const { thread, message } = props;
+  if (!message.shortened) return draw(props);
+  return (
+    // A running tool's message is replaced when it ends, and is then read afresh.
+    <Shortened key={message.tool?.status} thread={thread} message={message}>
+      {(longer, offer) => draw({ ...props, message: longer }, offer)}
+    </Shortened>
+  );
+}
+
+function draw({ thread, message, inherited, source }: Props, rest?: ComponentChildren) {
+  const { role, text, tool, images = 0 } = message;
   const speaker = (name: string) => (inherited ? `${name}, inherited` : name);
-  const cut = shortened && <p class="hint">Shortened here. All of it is on the computer.</p>;
   if (tool)
     return (
-      <ToolFold title={text} tool={tool}>
-        {cut}
+      <ToolFold title={text} tool={tool} home={thread.computer.description.peek().user_home}>
+        {rest}
       </ToolFold>
     );
   switch (role) {
     case "user":
       return (
-        <article class="message user" aria-label={speaker("You")}>
-          <Said text={text} images={images} />
-          {cut}
-        </article>
+        <div class="prompt">
+          <article class="message user" aria-label={speaker("You")}>
+            <Said text={text} images={images} />
+            {rest}
+          </article>
+          <IconButton
+            icon={GitBranch}
+            label="Fork or rewind from this message"
+            onClick={() => openSheet(<MessageSheet thread={thread} message={message} />)}
+          />
+        </div>
       );
     case "assistant":
       return (
         <article class="message assistant" aria-label={speaker("Agent")}>
           <Markdown text={text} />
-          {cut}
+          {rest}
         </article>
       );
     case "brief":
@@ -49,7 +73,12 @@ export function MessageView({ message, inherited, source }: Props) {
         </details>
       );
     default:
-      return <p class="note verbatim">{text}</p>;
+      return (
+        <>
+          <p class="note verbatim">{text}</p>
+          {rest}
+        </>
+      );
   }
 }
 

@@ -1,5 +1,5 @@
+import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
-import { useAgentOptions } from "../../state/options";
 
 interface Props {
   computer: Computer;
@@ -11,7 +11,8 @@ interface Props {
 /** The harness's own commands, offered while the message is a slash and the start of a word. */
 export function SlashCommands({ computer, agent, text, onChoose }: Props) {
   const typed = /^\/(\S*)$/.exec(text)?.[1]?.toLowerCase();
-  const { options } = useAgentOptions(computer, agent, typed !== undefined);
+  // Asking wakes a sleeping agent, so it waits for the slash.
+  const { result: options } = useAnswer(computer, "agent.options", { agent }, typed !== undefined);
   const commands =
     typed === undefined ? [] : (options?.commands.filter(({ name }) => name.toLowerCase().includes(typed)) ?? []);
   if (commands.length === 0) return null;

@@ -3,10 +3,18 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { diffLines } from "../../logic/diff";
 import { revealed } from "../../logic/untrusted";
+import { withTilde } from "../../logic/words";
 import type { ToolCall } from "../../protocol";
 import { Diff } from "../text/Diff";
 
-export function ToolFold({ title, tool, children }: { title: string; tool: ToolCall; children: ComponentChildren }) {
+interface Props {
+  title: string;
+  tool: ToolCall;
+  home?: string | null;
+  children: ComponentChildren;
+}
+
+export function ToolFold({ title, tool, home, children }: Props) {
   const [open, setOpen] = useState(false);
   const Icon = tool.status === "failed" ? CircleX : tool.diff ? FilePen : SquareTerminal;
   return (
@@ -14,14 +22,20 @@ export function ToolFold({ title, tool, children }: { title: string; tool: ToolC
       <summary>
         {tool.status === "running" ? <span class="spinner" /> : <Icon size={16} />}
         {/* Of a path, the end says most. */}
-        <span class="tool-title">{tool.diff ? title.replace(/ \/\S*\//g, " ") : title || tool.name}</span>
+        <span class="tool-title">
+          {tool.diff ? title.replace(/ \/\S*\//g, " ") : withTilde(title, home) || tool.name}
+        </span>
         {tool.status !== "done" && <span class="unseen">{tool.status}</span>}
         {tool.diff && <DiffSize diff={tool.diff} />}
         <ChevronRight class="chevron" size={16} />
       </summary>
       {open && (
         <div class="tool-body">
-          {tool.diff ? <Diff diff={tool.diff} /> : tool.input && <pre class="exact">{revealed(tool.input)}</pre>}
+          {tool.diff ? (
+            <Diff diff={tool.diff} home={home} />
+          ) : (
+            tool.input && <pre class="exact">{revealed(tool.input)}</pre>
+          )}
           {tool.output && (
             <pre class="output" tabIndex={0}>
               {tool.output}

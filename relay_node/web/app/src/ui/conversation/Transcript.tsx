@@ -12,20 +12,22 @@ import { MessageBlock } from "./MessageBlock";
 import { OutgoingMessage } from "./OutgoingMessage";
 import { useScrolling } from "./useScrolling";
 
-export function Transcript({ computer, subject }: { computer: Computer; subject: Subject }) {
+export function Transcript({ computer, subject, branch }: { computer: Computer; subject: Subject; branch?: string }) {
   const { id } = subject;
 
-  const thread = useMemo(() => new Thread(computer, id), [computer, id]);
+  const thread = useMemo(() => new Thread(computer, id, branch), [computer, id, branch]);
   useEffect(() => thread.follow(), [thread]);
 
   const blocks = thread.blocks.value;
   const { scroller, onScroll, atEnd, toEnd } = useScrolling(blocks[0]?.messages[0]?.id, () => thread.loadOlder());
-  const outgoing = outbox.value.filter((message) => message.computer === computer.key && message.agent === id);
+  const outgoing = branch
+    ? []
+    : outbox.value.filter((message) => message.computer === computer.key && message.agent === id);
   const newestOutgoing = outgoing.at(-1)?.id;
   useEffect(() => {
     if (newestOutgoing) toEnd();
   }, [newestOutgoing, toEnd]);
-  const approvals = computer.approvals.value.filter((approval) => approval.agent_id === id);
+  const approvals = branch ? [] : computer.approvals.value.filter((approval) => approval.agent_id === id);
 
   return (
     <div class="transcript">
@@ -33,9 +35,9 @@ export function Transcript({ computer, subject }: { computer: Computer; subject:
         <div class="messages">
           <Beginning computer={computer} thread={thread} />
           {blocks.map((block) => (
-            <MessageBlock key={block.number} block={block} source={subject.origin?.name} />
+            <MessageBlock key={block.number} thread={thread} block={block} source={subject.origin?.name} />
           ))}
-          <Streaming thread={thread} working={subject.state === "working" && computer.online.value} />
+          <Streaming thread={thread} working={!branch && subject.state === "working" && computer.online.value} />
           {outgoing.map((message) => (
             <OutgoingMessage key={message.id} computer={computer} message={message} />
           ))}

@@ -28,7 +28,7 @@ export function useScrolling(firstMessage: string | undefined, loadOlder: () => 
     for (const box of [element, element?.firstElementChild]) if (box) observer.observe(box);
     // Unfolding something is reading it: the page must not run on to its end.
     const stay = ({ target }: Event) => {
-      if (target instanceof Element && target.closest("summary")) following.current = false;
+      if (target instanceof Element && target.closest("summary, [data-unfolds]")) following.current = false;
     };
     element?.addEventListener("click", stay);
     return () => observer.disconnect();

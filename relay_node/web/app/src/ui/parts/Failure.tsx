@@ -1,10 +1,10 @@
-import { messageOf } from "../../protocol/errors";
+import { failureSentence } from "../../logic/problems";
 import { Callout, Sentence } from "./Callout";
 
 export function Failure({ error }: { error: unknown }) {
   return error ? (
     <Callout tone="error">
-      <Sentence text={messageOf(error)} />
+      <Sentence text={failureSentence(error)} />
     </Callout>
   ) : null;
 }

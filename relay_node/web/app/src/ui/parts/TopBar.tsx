@@ -4,19 +4,21 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 
 interface Props {
   title: string;
+  /** Where Back leads, if not to the roster. */
+  parent?: string;
   subtitle?: ComponentChildren;
   children?: ComponentChildren;
 }
 
-/** The head of a screen that opens from the roster. It takes the focus, so that a screen reader says where it is. */
-export function TopBar({ title, subtitle, children }: Props) {
+/** The head of every screen but the roster. It takes the focus, so that a screen reader says where it is. */
+export function TopBar({ title, parent, subtitle, children }: Props) {
   const heading = useRef<HTMLHeadingElement>(null);
   useLayoutEffect(() => {
     if (!document.activeElement?.matches("input, textarea")) heading.current?.focus({ preventScroll: true });
   }, []);
   return (
     <header class="top-bar">
-      <a class="icon-button back" href="#/" aria-label="Back">
+      <a class={parent ? "icon-button back nested" : "icon-button back"} href={parent ?? "#/"} aria-label="Back">
         <ChevronLeft size={26} />
       </a>
       <div class="titles">

@@ -18,6 +18,7 @@ export function ComputerSection({ computer, search }: { computer: Computer; sear
   const listed = subjectsToList(computer);
   const hits = listed.filter((subject) => matches(subject, search) || foundIds.includes(subject.id));
   const subjects = listed.filter((subject) => hits.includes(subject) || hits.some((hit) => isSourceOf(hit, subject)));
+  const projects = projectsOf(subjects);
   return (
     <section class={computer.online.value ? "computer" : "computer away"} aria-label={computer.name}>
       <header>
@@ -27,8 +28,13 @@ export function ComputerSection({ computer, search }: { computer: Computer; sear
         <LinkStatus computer={computer} />
       </header>
       <Unpaired computer={computer} />
-      {projectsOf(subjects).map((project) => (
-        <ProjectCard key={project.cwd} computer={computer} project={project} />
+      {projects.map((project) => (
+        <ProjectCard
+          key={project.cwd}
+          computer={computer}
+          project={project}
+          ambiguous={projects.some((other) => other !== project && folderName(other.cwd) === folderName(project.cwd))}
+        />
       ))}
       {subjects.length === 0 && <p class="card nothing">{search ? "Nothing matches." : nothingYet(computer)}</p>}
       {search && computer.commandable.value && (
@@ -68,13 +74,21 @@ function useSearch(computer: Computer, search: string): string[] {
   return found.search === search ? found.ids : [];
 }
 
-function ProjectCard({ computer, project: { cwd, rows, older } }: { computer: Computer; project: Project }) {
+interface ProjectProps {
+  computer: Computer;
+  project: Project;
+  /** Whether another project's folder has the same name. */
+  ambiguous: boolean;
+}
+
+function ProjectCard({ computer, project: { cwd, rows, older }, ambiguous }: ProjectProps) {
+  const path = computer.shortPath(cwd);
   const [all, setAll] = useState(false);
   return (
     <div class="project">
-      <h3 title={cwd}>
+      <h3 title={path}>
         <Folder size={14} />
-        <span>{folderName(cwd)}</span>
+        <span>{ambiguous ? path : folderName(path)}</span>
       </h3>
       <ul class="card">
         {[...rows, ...(all ? older : [])].map((row) => (

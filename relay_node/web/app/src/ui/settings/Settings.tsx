@@ -2,6 +2,7 @@ import { Plus } from "lucide-preact";
 import { computers } from "../../state/computers";
 import { disablePush, enablePush, pushObstacle, subscription } from "../../state/push";
 import { Failure } from "../parts/Failure";
+import { Switch } from "../parts/Switch";
 import { TopBar } from "../parts/TopBar";
 import { useAction } from "../parts/useAction";
 import { ComputerSettings } from "./ComputerSettings";
@@ -39,21 +40,16 @@ function Notifications() {
   const obstacle = pushObstacle();
   return (
     <div class="stack">
-      <label class="card line">
-        <span>
-          Notifications
-          <small>{obstacle ?? "When an agent on any of your computers needs you or has finished."}</small>
-        </span>
-        <input
-          type="checkbox"
-          role="switch"
-          aria-checked={on}
-          checked={on}
-          aria-busy={busy}
+      <div class="card">
+        <Switch
+          label="Notifications"
+          hint={obstacle ?? "When an agent on any of your computers needs you or has finished."}
+          on={on}
+          busy={busy}
           disabled={Boolean(obstacle) && !on}
-          onChange={() => run(on ? disablePush : enablePush)}
+          onToggle={() => run(on ? disablePush : enablePush)}
         />
-      </label>
+      </div>
       <Failure error={error} />
     </div>
   );

@@ -1,14 +1,18 @@
 import {
   Bell,
   BellOff,
+  FileDown,
   GitFork,
-  type LucideIcon,
+  ListTree,
   MessageSquare,
   Pause,
   Play,
+  Shrink,
   SlidersHorizontal,
+  SquareTerminal,
   Trash2,
 } from "lucide-preact";
+import type { VNode } from "preact";
 import { isDormant, type Subject } from "../../logic/subjects";
 import { harnessLabel } from "../../logic/words";
 import type { Agent } from "../../protocol";
@@ -16,61 +20,45 @@ import type { Computer } from "../../state/computer";
 import { closeSheet, go, openSheet } from "../../state/navigation";
 import { mute, subscription } from "../../state/push";
 import { toastFailure } from "../../state/toasts";
+import { Menu, type MenuItem } from "../parts/Menu";
 import { Sheet } from "../parts/Sheet";
+import { CompactSheet } from "./CompactSheet";
 import { ConfigureSheet } from "./ConfigureSheet";
 import { ConfirmSheet } from "./ConfirmSheet";
 import { ContinueSheet } from "./ContinueSheet";
+import { ExportSheet } from "./ExportSheet";
 import { ForkSheet } from "./ForkSheet";
+import { TmuxSheet } from "./TmuxSheet";
+import { TreeSheet } from "./TreeSheet";
 
-interface Action {
-  icon: LucideIcon;
-  label: string;
-  dangerous?: boolean;
-  run(): void;
+interface Props {
+  computer: Computer;
+  subject: Subject;
+  /** On a branch that was left, only what reads it is offered. */
+  branch?: string;
 }
 
-export function ActionsSheet({ computer, subject }: { computer: Computer; subject: Subject }) {
-  const fork: Action = {
-    icon: GitFork,
-    label: "Fork",
-    run: () => openSheet(<ForkSheet computer={computer} source={subject} />),
-  };
-  const actions = [fork, ...(computer.owned.value ? ownerActions(computer, subject) : [])];
+export function ActionsSheet(props: Props) {
+  const { computer, subject } = props;
   return (
     <Sheet title={subject.title}>
       <p class="hint">
-        {harnessLabel(subject.cli)} on {computer.name}, in {subject.cwd}
+        {harnessLabel(subject.cli)} on {computer.name}, in {computer.shortPath(subject.cwd)}
       </p>
-      <ul class="menu">
-        {actions.map(({ icon: Icon, label, dangerous, run }) => (
-          <li key={label}>
-            <button type="button" class={dangerous ? "dangerous" : undefined} onClick={run}>
-              <Icon size={20} />
-              {label}
-            </button>
-          </li>
-        ))}
-      </ul>
+      <Menu items={[...actions(props)]} />
     </Sheet>
   );
 }
 
-function* ownerActions(computer: Computer, subject: Subject): Generator<Action> {
+function* actions({ computer, subject, branch }: Props): Generator<MenuItem> {
   const { agent, id } = subject;
-  if (isDormant(subject)) {
-    yield {
-      icon: MessageSquare,
-      label: "Continue here",
-      run: () => openSheet(<ContinueSheet computer={computer} subject={subject} />),
-    };
-  }
-  if (agent) {
-    yield {
-      icon: SlidersHorizontal,
-      label: "Model and permissions",
-      run: () => openSheet(<ConfigureSheet computer={computer} id={id} />),
-    };
-  }
+  yield opens(GitFork, "Fork", <ForkSheet computer={computer} source={subject} branch={branch} />);
+  if (!computer.owned.value) return;
+  yield opens(ListTree, "Branches and forks", <TreeSheet computer={computer} subject={subject} branch={branch} />);
+  yield opens(FileDown, "Export", <ExportSheet computer={computer} subject={subject} branch={branch} />);
+  if (branch) return;
+  if (isDormant(subject))
+    yield opens(MessageSquare, "Continue here", <ContinueSheet computer={computer} subject={subject} />);
   if (subscription.value) {
     const muted = computer.muted.value.includes(id);
     yield {
@@ -79,12 +67,22 @@ function* ownerActions(computer: Computer, subject: Subject): Generator<Action> 
       run: () => closeAnd(mute(computer, id, !muted)),
     };
   }
-  if (agent) {
-    const paused = agent.state === "paused";
-    const toggle = () => closeAnd(computer.link.call(paused ? "agent.resume" : "agent.pause", { agent: id }));
-    yield { icon: paused ? Play : Pause, label: paused ? "Resume" : "Pause", run: toggle };
-    yield { icon: Trash2, label: "Remove", dangerous: true, run: () => askToRemove(computer, agent) };
-  }
+  if (!agent) return;
+  if (agent.state !== "attached") yield* processActions(computer, agent);
+  yield { icon: Trash2, label: "Remove", dangerous: true, run: () => askToRemove(computer, agent) };
+}
+
+function* processActions(computer: Computer, agent: Agent): Generator<MenuItem> {
+  yield opens(SlidersHorizontal, "Model and permissions", <ConfigureSheet computer={computer} id={agent.id} />);
+  yield opens(Shrink, "Compact", <CompactSheet computer={computer} agent={agent} />);
+  yield opens(SquareTerminal, "Open in tmux", <TmuxSheet computer={computer} agent={agent} />);
+  const paused = agent.state === "paused";
+  const toggle = () => closeAnd(computer.link.call(paused ? "agent.resume" : "agent.pause", { agent: agent.id }));
+  yield { icon: paused ? Play : Pause, label: paused ? "Resume" : "Pause", run: toggle };
+}
+
+function opens(icon: MenuItem["icon"], label: string, sheet: VNode): MenuItem {
+  return { icon, label, run: () => openSheet(sheet) };
 }
 
 function closeAnd(request: Promise<unknown>): void {
@@ -95,7 +93,7 @@ function closeAnd(request: Promise<unknown>): void {
 function askToRemove(computer: Computer, { id, name }: Agent): void {
   const remove = async () => {
     await computer.link.call("agent.remove", { agent: id });
-    if (location.hash.endsWith(`/${id}`)) go("#/");
+    if (location.hash.includes(`/${id}`)) go("#/");
   };
   openSheet(
     <ConfirmSheet title={`Remove ${name}?`} verb="Remove" action={remove}>

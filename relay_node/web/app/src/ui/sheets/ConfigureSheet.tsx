@@ -1,42 +1,55 @@
 import type { ConfigureParams } from "../../protocol";
+import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
-import { useAgentOptions } from "../../state/options";
 import { Choices } from "../parts/Choices";
 import { Failure } from "../parts/Failure";
 import { Sheet } from "../parts/Sheet";
 import { useAction } from "../parts/useAction";
+import { Waiting } from "../parts/Waiting";
 import { LevelChoices } from "./LevelChoices";
 
 /** A choice takes effect at once. What is ticked is what the agent reports, never merely what was tapped. */
 export function ConfigureSheet({ computer, id }: { computer: Computer; id: string }) {
   const agent = computer.subject(id)?.agent;
-  const { options, error: optionsError } = useAgentOptions(computer, id, true);
+  const { result: options, error: optionsError } = useAnswer(computer, "agent.options", { agent: id });
   const { busy, error, run } = useAction();
   const change = (changes: Omit<ConfigureParams, "agent">) =>
     run(async () => computer.remember(await computer.link.call("agent.configure", { agent: id, ...changes })));
 
-  const models =
-    options?.models.map((model) => ({ value: model.id, label: model.name, hint: model.description })) ?? [];
-  if (agent?.model && !models.some(({ value }) => value === agent.model))
-    models.unshift({ value: agent.model, label: agent.model, hint: "" });
-  const efforts = options?.models.find((model) => model.id === agent?.model)?.efforts ?? [];
+  const offered = options?.models ?? [];
+  // An agent may report its model by an alias or by its full name.
+  const current =
+    offered.find((model) => model.id === agent?.model) ??
+    offered.find((model) => model.resolves_to && model.resolves_to === agent?.model);
+  const models = offered.map(({ id, name, description, resolves_to }) => ({
+    value: id,
+    label: name,
+    hint: [resolves_to, description].filter(Boolean).join(" · "),
+  }));
+  if (agent?.model && !current) models.unshift({ value: agent.model, label: agent.model, hint: "" });
+  const efforts = current?.efforts ?? [];
 
   return (
     <Sheet title="Model and permissions">
-      <Failure error={error ?? optionsError} />
+      <Failure error={error} />
       <div class="stack" aria-busy={busy}>
         <LevelChoices
           computer={computer}
           level={agent?.permissions}
           onChoose={(permissions) => change({ permissions })}
         />
-        {!options && !optionsError && (
-          <p class="hint">
-            <span class="spinner" /> Asking which models there are…
-          </p>
+        {!options && (
+          <Waiting computer={computer} error={optionsError}>
+            Asking which models there are…
+          </Waiting>
         )}
         {options && (
-          <Choices legend="Model" options={models} chosen={[agent?.model]} onChoose={(model) => change({ model })} />
+          <Choices
+            legend="Model"
+            options={models}
+            chosen={[current?.id ?? agent?.model]}
+            onChoose={(model) => change({ model })}
+          />
         )}
         {efforts.length > 0 && (
           <Choices

@@ -1,32 +1,43 @@
 import type { ComponentChildren } from "preact";
-import { closeSheet } from "../../state/navigation";
+import { closeSheet, sheet } from "../../state/navigation";
+import { toastFailure } from "../../state/toasts";
 import { Failure } from "../parts/Failure";
 import { Sheet } from "../parts/Sheet";
 import { useAction } from "../parts/useAction";
 
-interface Props {
+interface Props<T> {
   title: string;
   verb: string;
+  look?: "danger" | "primary";
+  /** What is acted on, shown above the explanation. */
+  subject?: ComponentChildren;
   children: ComponentChildren;
-  action(): Promise<unknown>;
+  action(): Promise<T>;
+  /** In place of closing the sheet. It is not called if the person has moved on meanwhile. */
+  onDone?(result: T): void;
 }
 
-export function ConfirmSheet({ title, verb, children, action }: Props) {
+export function ConfirmSheet<T>({ title, verb, look = "danger", subject, children, action, onDone }: Props<T>) {
   const { busy, error, run } = useAction();
+  const confirm = () =>
+    run(async () => {
+      const own = sheet.peek();
+      const outcome = action();
+      await outcome.catch(() => {});
+      if (sheet.peek() === own) (onDone ?? closeSheet)(await outcome);
+      else toastFailure(outcome);
+    });
   return (
     <Sheet title={title}>
+      {subject}
       <p>{children}</p>
       <Failure error={error} />
       <div class="buttons">
         <button type="button" class="button" onClick={closeSheet}>
-          Cancel
+          {busy ? "Hide" : "Cancel"}
         </button>
-        <button
-          type="button"
-          class="button danger"
-          aria-busy={busy}
-          onClick={() => run(() => action().then(closeSheet))}
-        >
+        <button type="button" class={`button ${look}`} aria-busy={busy} onClick={confirm}>
+          {busy && <span class="spinner" />}
           {verb}
         </button>
       </div>

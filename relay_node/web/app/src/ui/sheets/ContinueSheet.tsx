@@ -1,13 +1,15 @@
 import type { Subject } from "../../logic/subjects";
+import { harnessLabel } from "../../logic/words";
 import type { Computer } from "../../state/computer";
-import { ProblemCallout } from "../parts/Callout";
+import { Callout, ProblemCallout } from "../parts/Callout";
 import { submitting } from "../parts/Field";
 import { Sheet } from "../parts/Sheet";
 import { Confirm } from "./SpawnFields";
 import { useSpawn } from "./useSpawn";
 
 export function ContinueSheet({ computer, subject }: { computer: Computer; subject: Subject }) {
-  const { start, busy, obstacle, problem } = useSpawn(computer, subject.cli);
+  const spawning = useSpawn(computer, subject.cli);
+  const { start, obstacle } = spawning;
   return (
     <Sheet title={`Continue ${subject.title}`}>
       {obstacle ? (
@@ -18,7 +20,13 @@ export function ContinueSheet({ computer, subject }: { computer: Computer; subje
             This same conversation becomes an agent on {computer.name}, and what you say is added to it. To leave it as
             it is, fork it instead.
           </p>
-          <Confirm computer={computer} label="Continue here" busy={busy} problem={problem} />
+          {subject.state === "unknown" && (
+            <Callout tone="warning">
+              {harnessLabel(subject.cli)} does not say whether a terminal has it open. If one does, close it there
+              first.
+            </Callout>
+          )}
+          <Confirm computer={computer} label="Continue here" spawning={spawning} />
         </form>
       )}
     </Sheet>

@@ -3,30 +3,63 @@ import { useState } from "preact/hooks";
 import { freeName, nameFrom } from "../../logic/names";
 import type { Subject } from "../../logic/subjects";
 import { folderName, harnessLabel } from "../../logic/words";
-import type { Level } from "../../protocol";
+import type { Level, Message } from "../../protocol";
+import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { useDraft } from "../../state/drafts";
-import { Callout, ProblemCallout } from "../parts/Callout";
+import { type Outgoing, redirect } from "../../state/outbox";
+import { toastFailure } from "../../state/toasts";
+import { ProblemCallout } from "../parts/Callout";
 import { Choices } from "../parts/Choices";
 import { submitting } from "../parts/Field";
+import { Quote } from "../parts/Quote";
 import { Sheet } from "../parts/Sheet";
+import { Switch } from "../parts/Switch";
+import { ContextMeter } from "./ContextMeter";
 import { LevelChoices } from "./LevelChoices";
 import { Confirm, NameField, TaskField } from "./SpawnFields";
 import { useSpawn } from "./useSpawn";
 
-/** `source` is a row of the roster, or a name or id that the person typed. */
-export function ForkSheet({ computer, source }: { computer: Computer; source: Subject | string }) {
+interface Props {
+  computer: Computer;
+  /** A row of the roster, or a name or id that the person typed. */
+  source: Subject | string;
+  /** One that the source has left. */
+  branch?: string;
+  before?: Message;
+  /** A message that the source would not take, for the fork to get instead. */
+  refused?: Outgoing;
+}
+
+export function ForkSheet({ computer, source, branch, before, refused }: Props) {
   const { id, title, cli, cwd, named } =
     typeof source === "string" ? { id: source, title: source, named: true, cli: undefined, cwd: undefined } : source;
-  const { start, busy, obstacle, problem, candidates } = useSpawn(computer, cli);
+  const spawning = useSpawn(computer, cli);
+  const { obstacle, candidates } = spawning;
   const [name, setName] = useState(() => suggestName(computer, named || !cwd ? title : folderName(cwd)));
   const [task, setTask] = useDraft(`${computer.key}/${id}/fork`);
   const [permissions, setPermissions] = useState<Level>();
-  const [meant, setMeant] = useState<string>();
+  const [compact, setCompact] = useState(false);
+  const [meant, setMeant] = useState(id);
+  const details = useAnswer(computer, "conversation.get", { source: meant, branch }, !obstacle);
+  const folder = cwd ?? details.result?.cwd;
+  const takesTask = !before && !refused;
 
   const fork = () =>
-    start({ fork_from: meant ?? id, name: name || undefined, task: task.trim() || undefined, permissions }, () =>
-      setTask(""),
+    spawning.start(
+      {
+        fork_from: meant,
+        fork_branch: branch,
+        fork_before: before?.id,
+        name: name || undefined,
+        task: (takesTask && task.trim()) || undefined,
+        permissions,
+        compact: compact || undefined,
+      },
+      (started) => {
+        if (takesTask) setTask("");
+        if (refused) toastFailure(redirect(refused, started.computer, started.id));
+      },
     );
 
   if (obstacle)
@@ -36,32 +69,51 @@ export function ForkSheet({ computer, source }: { computer: Computer; source: Su
       </Sheet>
     );
   return (
-    <Sheet title={`Fork ${title}`}>
+    <Sheet title={branch ? `Fork a branch of ${title}` : `Fork ${title}`}>
       <form onSubmit={submitting(fork)}>
         <NameField value={name} onInput={setName} />
-        <TaskField value={task} onInput={setTask} />
+        {takesTask ? (
+          <TaskField value={task} onInput={setTask} />
+        ) : (
+          <div class="field">
+            <span>{before ? "Starts before this message, which you can then edit" : "Its first message"}</span>
+            <Quote text={(before ?? refused)?.text ?? ""} />
+          </div>
+        )}
         <LevelChoices computer={computer} level={permissions} onChoose={setPermissions} />
+        <div class="panel">
+          <ContextMeter details={details} />
+          <Switch
+            label="Compact the fork first"
+            hint={before ? "Only the later messages are left out." : "A fork does not make the context smaller."}
+            on={compact}
+            onToggle={setCompact}
+          />
+        </div>
         <div class="field">
           <span>Runs on {computer.name} in</span>
           <p class="folder">
             <Folder size={16} />
-            <span>{cwd ?? "the folder of its source"}</span>
+            <span>{folder ? computer.shortPath(folder) : "the folder of its source"}</span>
+          </p>
+          <p class="hint">
+            The original carries on untouched, but both agents then edit the same files.
+            {details.result?.unfinished && !before && " What it is in the middle of stays with it."}
           </p>
         </div>
-        <Callout tone="info">The original carries on untouched, but both agents then edit the same files.</Callout>
         {candidates.length > 0 && (
           <Choices
             legend="Which one?"
             options={candidates.map((each) => ({
               value: each.id,
               label: `${each.name ?? "Untitled"} · ${each.id.slice(0, 8)}`,
-              hint: `${harnessLabel(each.cli)} in ${each.cwd}`,
+              hint: `${harnessLabel(each.cli)} in ${computer.shortPath(each.cwd)}`,
             }))}
             chosen={[meant]}
             onChoose={setMeant}
           />
         )}
-        <Confirm computer={computer} label="Fork" busy={busy} problem={problem} />
+        <Confirm computer={computer} label="Fork" spawning={spawning} />
       </form>
     </Sheet>
   );

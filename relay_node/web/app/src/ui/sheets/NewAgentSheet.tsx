@@ -34,10 +34,13 @@ export function NewAgentSheet() {
 }
 
 function NewAgentForm({ computer }: { computer: Computer }) {
-  const { start, busy, obstacle, problem } = useSpawn(computer);
+  const spawning = useSpawn(computer);
+  const { start, obstacle } = spawning;
   const harnesses = harnessesOf(computer.description.value);
   const newestFirst = computer.subjects.value.toSorted((first, second) => second.updatedAt - first.updatedAt);
-  const folders = [...new Set(newestFirst.map((subject) => subject.cwd))].filter(Boolean).slice(0, RECENT_FOLDERS);
+  const folders = [...new Set(newestFirst.map((subject) => computer.shortPath(subject.cwd)))]
+    .filter(Boolean)
+    .slice(0, RECENT_FOLDERS);
   const [cli, setCli] = useState(harnesses.find((each) => each === newestFirst[0]?.cli) ?? harnesses[0]);
   const [cwd, setCwd] = useState(folders[0] ?? "");
   const [name, setName] = useState("");
@@ -90,7 +93,7 @@ function NewAgentForm({ computer }: { computer: Computer }) {
       <TaskField value={task} onInput={setTask} />
       <NameField value={name} onInput={setName} />
       <LevelChoices computer={computer} level={permissions} onChoose={setPermissions} />
-      <Confirm computer={computer} label="Start" busy={busy} problem={problem} />
+      <Confirm computer={computer} label="Start" spawning={spawning} />
     </form>
   );
 }

@@ -1,9 +1,9 @@
 // The parts that the sheets for a fork and for a new agent share.
 import { isAgentName } from "../../logic/names";
-import type { Problem } from "../../logic/problems";
 import type { Computer } from "../../state/computer";
 import { ProblemCallout } from "../parts/Callout";
 import { Field, VERBATIM } from "../parts/Field";
+import type { Spawning } from "./useSpawn";
 
 interface TextProps {
   value: string;
@@ -34,7 +34,7 @@ export function TaskField({ value, onInput }: TextProps) {
   return (
     <Field label="Task (optional)">
       <textarea
-        rows={3}
+        rows={2}
         value={value}
         placeholder="What should it do first?"
         onInput={(event) => onInput(event.currentTarget.value)}
@@ -46,15 +46,17 @@ export function TaskField({ value, onInput }: TextProps) {
 interface ConfirmProps {
   computer: Computer;
   label: string;
-  busy: boolean;
-  problem?: Problem;
+  spawning: Spawning;
 }
 
-export function Confirm({ computer, label, busy, problem }: ConfirmProps) {
+export function Confirm({ computer, label, spawning: { busy, problem, progress } }: ConfirmProps) {
   const online = computer.online.value;
   return (
     <div class="confirm">
       {problem && <ProblemCallout problem={problem} />}
+      <p class="hint" role="status">
+        {progress?.message}
+      </p>
       <button type="submit" class="button primary wide" disabled={!online && !busy} aria-busy={busy}>
         {busy && <span class="spinner" />}
         {!online ? `Waiting for ${computer.name}…` : busy ? "Starting…" : label}

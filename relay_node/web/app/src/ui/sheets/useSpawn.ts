@@ -1,31 +1,37 @@
+import { useState } from "preact/hooks";
 import { capabilityProblem, spawnProblem, viewerProblem } from "../../logic/problems";
-import type { SpawnParams } from "../../protocol";
+import type { Progress, SpawnParams } from "../../protocol";
 import { RelayError } from "../../protocol/errors";
 import type { Computer } from "../../state/computer";
 import { go, sheet } from "../../state/navigation";
-import { announce, announceFailure, spawn } from "../../state/spawning";
+import { announce, announceFailure, type Started, spawn } from "../../state/spawning";
 import { useAction } from "../parts/useAction";
 
 /** What the sheets that start an agent share. While there is an `obstacle`, they send nothing. */
 export function useSpawn(computer: Computer, cli?: string) {
   const { busy, error, run } = useAction();
-  const start = (params: SpawnParams, onStarted?: () => void) =>
+  const [progress, setProgress] = useState<Progress>();
+  const start = (params: SpawnParams, onStarted?: (started: Started) => void) =>
     run(async () => {
+      setProgress(undefined);
       // The person may close the sheet and move on meanwhile. Then they are told, and not taken anywhere.
       const own = sheet.peek();
-      const started = await spawn(computer, params).catch((failure: unknown) => {
+      const started = await spawn(computer, params, setProgress).catch((failure: unknown) => {
         if (sheet.peek() !== own) announceFailure(computer, failure);
         throw failure;
       });
-      onStarted?.();
+      onStarted?.(started);
       if (sheet.peek() === own) go(started.hash);
       else announce(started);
     });
   return {
     start,
     busy,
+    progress: busy ? progress : undefined,
     obstacle: computer.owned.value ? capabilityProblem(computer.description.value, cli) : viewerProblem(computer.name),
     problem: error ? spawnProblem(error, computer.name) : undefined,
     candidates: (error instanceof RelayError && error.details.candidates) || [],
   };
 }
+
+export type Spawning = ReturnType<typeof useSpawn>;

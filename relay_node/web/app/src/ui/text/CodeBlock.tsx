@@ -1,9 +1,9 @@
 import { CopyButton } from "../parts/CopyButton";
 import { Diff } from "./Diff";
 
-export function CodeBlock({ language, text }: { language?: string; text: string }) {
+export function CodeBlock({ language, text, wraps }: { language?: string; text: string; wraps?: boolean }) {
   return (
-    <div class="code-block">
+    <div class={wraps ? "code-block wraps" : "code-block"}>
       <div class="code-head">
         <span>{language || "text"}</span>
         <CopyButton text={text} label="Copy" />

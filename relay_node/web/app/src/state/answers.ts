@@ -1,0 +1,33 @@
+import { useEffect, useState } from "preact/hooks";
+import type { MethodName, ParamsOf, ResultOf } from "../protocol";
+import type { Computer } from "./computer";
+
+export interface Answer<T> {
+  result?: T;
+  error?: unknown;
+}
+
+/** Asks once, as soon as it is `wanted` and the computer is online. After a failure, it asks again on reconnecting. */
+export function useAnswer<M extends MethodName>(
+  computer: Computer,
+  method: M,
+  params: ParamsOf<M>,
+  wanted = true,
+): Answer<ResultOf<M>> {
+  const question = JSON.stringify([computer.key, method, params]);
+  const [held, setHeld] = useState<Answer<ResultOf<M>> & { question?: string }>({});
+  const answer = held.question === question ? held : {};
+  const ask = wanted && computer.online.value && answer.result === undefined;
+  useEffect(() => {
+    if (!ask) return undefined;
+    let current = true;
+    computer.link.call(method, params).then(
+      (result) => current && setHeld({ question, result }),
+      (error: unknown) => current && setHeld({ question, error }),
+    );
+    return () => {
+      current = false;
+    };
+  }, [question, ask]);
+  return answer;
+}

@@ -1,0 +1,24 @@
+import type { Agent } from "../../protocol";
+import { useAnswer } from "../../state/answers";
+import type { Computer } from "../../state/computer";
+import { ConfirmSheet } from "./ConfirmSheet";
+import { ContextMeter } from "./ContextMeter";
+
+export function CompactSheet({ computer, agent }: { computer: Computer; agent: Agent }) {
+  const details = useAnswer(computer, "conversation.get", { source: agent.id });
+  return (
+    <ConfirmSheet
+      title={`Compact ${agent.name}?`}
+      verb="Compact"
+      look="primary"
+      subject={
+        <div class="panel">
+          <ContextMeter details={details} />
+        </div>
+      }
+      action={() => computer.link.call("agent.compact", { agent: agent.id })}
+    >
+      The model sums up the conversation and goes on from that summary, so it may forget details. This can take minutes.
+    </ConfirmSheet>
+  );
+}

@@ -1,0 +1,30 @@
+import type { Agent, Message } from "../../protocol";
+import type { Computer } from "../../state/computer";
+import { go } from "../../state/navigation";
+import { rewind } from "../../state/rewinding";
+import { Quote } from "../parts/Quote";
+import { ConfirmSheet } from "./ConfirmSheet";
+
+interface Props {
+  computer: Computer;
+  agent: Agent;
+  branch?: string;
+  /** Without it, the agent returns to the end of `branch`. */
+  before?: Message;
+}
+
+export function RewindSheet({ computer, agent, branch, before }: Props) {
+  return (
+    <ConfirmSheet
+      title={before ? `Rewind ${agent.name}?` : "Return to this branch?"}
+      verb={before ? "Rewind" : "Return"}
+      look="primary"
+      subject={before && <Quote text={before.text} />}
+      action={() => rewind(computer, { agent: agent.id, branch, before: before?.id })}
+      onDone={go}
+    >
+      {agent.name} goes on from {before ? "just before this message, which you can then edit" : "the end of it"}. The
+      branch that it leaves is kept, under Branches and forks. <strong>Files are not put back.</strong>
+    </ConfirmSheet>
+  );
+}
