@@ -14,7 +14,7 @@ DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 IPHONE_AGENT = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148 Safari/604.1"
 # Loopback under a name that is not a secure context, as a computer on the same network is not.
 PLAIN_HTTP_HOST = "desk.test"
-PATIENCE_MS = 40_000
+PATIENCE_MS = 20_000
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -99,6 +99,7 @@ class App:
         self.press(action, self.sheet)
 
     def say(self, text):
+        expect(self.sheet).to_have_count(0)  # Beneath a sheet, the box takes no text.
         self.box.fill(text)
         self.press("Send")
         expect(self.box).to_have_value("")
@@ -128,12 +129,15 @@ class App:
         self.press(f"Fork “{reference}” by name or id", self.computer(computer))
 
     def swipe(self, title, pixels=130, *, release=True):
+        self.drag(self.row(title), left=pixels, release=release)
+
+    def drag(self, target, *, left=0, down=0, release=True):
         """With real touch events, so that the browser decides between scrolling and swiping as on a phone."""
-        box = self.row(title).bounding_box()
+        box = target.bounding_box()
         x, y = box["x"] + box["width"] - 80, box["y"] + box["height"] / 2
         devtools = self.page.context.new_cdp_session(self.page)
         for step in range(6):
-            point = {"x": x - pixels * step / 5, "y": y}
+            point = {"x": x - left * step / 5, "y": y + down * step / 5}
             devtools.send(
                 "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": [point]}
             )

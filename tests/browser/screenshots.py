@@ -1,7 +1,7 @@
 """Makes the pictures in the docs: `python -m tests.browser.screenshots`.
 
 With a folder, it puts every screen there, at a phone's size or, with `desktop` after it, at a desktop's.
-The app, node and relay are real. The harnesses are the fakes, and the model's words are written below.
+The app, node, relay and harnesses are real. The model is scripted: its words are written below.
 """
 
 import dataclasses
@@ -13,10 +13,10 @@ from unittest import mock
 from playwright.sync_api import expect
 
 from fakes.computer import Computer
-from fakes.models import ModelServer, script
+from fakes.models import ModelServer, anthropic, script
 from fakes.models.request import Part
 from tests.browser.app import DESKTOP, IPHONE_AGENT, PHONE, App, chromium
-from tests.support.nodes import World
+from tests.support.nodes import REAL_CLIS, World
 
 DOCS = Path(__file__).parents[2] / "docs/screenshots"
 SCREENS = {"phone": PHONE | {"device_scale_factor": 2}, "desktop": DESKTOP}
@@ -117,6 +117,7 @@ def tour(new_device, node, shop, shoot):
     app.back()
     shoot(app, "roster", app.row("retry-keys"))
     app.open("order-search")
+    expect(app.button("Allow")).to_be_enabled()
     shoot(app, "approval", app.button("Allow"))
     app.back()
     app.press("New agent")
@@ -159,11 +160,12 @@ def main(everything_to=None, screen="phone"):
     with (
         tempfile.TemporaryDirectory(prefix="") as root,
         mock.patch.object(script, "answer", scripted),
+        mock.patch.dict(anthropic.USAGE, input_tokens=124_000),
         ModelServer() as model,
         World(Path(root)) as world,
         chromium() as browser,
     ):
-        computer = Computer(Path(root), model.url)
+        computer = Computer(Path(root), model.url, REAL_CLIS)
         shop, handbook = computer.home / "shop", computer.home / "handbook"
         shop.mkdir()
         handbook.mkdir()

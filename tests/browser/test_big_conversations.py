@@ -2,13 +2,16 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from fakes.models import script
+from tests.support.nodes import REAL_CLIS
 
 COMPACTED = "The conversation was compacted here."
 
 
+@pytest.mark.parametrize("programs", [pytest.param(REAL_CLIS, id="real", marks=pytest.mark.real)])
 def test_a_fork_is_compacted_with_progress_and_its_source_only_when_asked(node, worker, model, app, monkeypatch):
     def held_summary(request, translate, answer=script.answer):
         step = answer(request, translate)

@@ -67,6 +67,9 @@ def test_the_header_the_menu_and_a_swipe_each_lead_to_a_fork(node, worker, app):
     expect(app.title).to_have_text("worker-fork-2")
     app.back()
 
+    app.swipe("worker")
+    app.drag(app.sheet.locator("header"), down=120)
+    expect(app.sheet).to_have_count(0)
     app.swipe("worker-fork-2", pixels=40)
     app.swipe("worker-fork")
     expect(app.sheet.get_by_role("heading")).to_have_text("Fork worker-fork")
@@ -180,7 +183,6 @@ def test_a_closed_conversation_is_continued_and_a_new_agent_starts_in_a_recent_f
 
     app.open("builder").press("Continue here")
     app.press("Continue here", app.sheet)
-    expect(app.sheet).to_have_count(0)
     app.say("What is the code word?")
     expect(app.replies.last).to_have_text("The code word is heron.")
     assert model.wait_for("What is").session_id == session_id

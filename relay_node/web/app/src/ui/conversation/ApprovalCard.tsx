@@ -46,7 +46,7 @@ export function ApprovalCard({ computer, approval, arrangement }: Props) {
     });
   const title = TITLES[approval.kind] ?? "Allow this?";
   return (
-    <section class="approval" aria-label={title}>
+    <section class="approval" aria-label={title} tabIndex={-1}>
       <h2>
         <Hand size={17} />
         {title}

@@ -67,7 +67,7 @@ function draw({ thread, message, inherited, source }: Props, rest?: ComponentChi
               <GitFork size={15} />
               <span>{source && !inherited ? `Forked from ${source}` : "Forked here"}</span>
             </span>
-            <small>Everything above is inherited</small>
+            {!inherited && <small>Everything above is inherited</small>}
           </summary>
           <p class="verbatim">{text}</p>
         </details>

@@ -31,6 +31,9 @@ export function Transcript({ computer, subject, branch }: { computer: Computer; 
 
   return (
     <div class="transcript">
+      <button type="button" class="button primary skip" onClick={skipMessages}>
+        Skip the messages
+      </button>
       <section class="scroller" aria-label="Messages" tabIndex={0} ref={scroller} onScroll={onScroll}>
         <div class="messages">
           <Beginning computer={computer} thread={thread} />
@@ -63,6 +66,14 @@ export function Transcript({ computer, subject, branch }: { computer: Computer; 
       )}
     </div>
   );
+}
+
+/** Messages hold buttons, and a keyboard would have to pass them all. */
+function skipMessages(): void {
+  const targets = [".approval", ".foot textarea", ".foot button"].map((place) =>
+    document.querySelector<HTMLElement>(place),
+  );
+  targets.find(Boolean)?.focus();
 }
 
 function Beginning({ computer, thread }: { computer: Computer; thread: Thread }) {

@@ -7,29 +7,31 @@ import { now } from "../../state/device";
 import { openSheet, route } from "../../state/navigation";
 import { IconButton } from "../parts/IconButton";
 import { StateLabel } from "../parts/Status";
+import { useSwipe } from "../parts/useSwipe";
 import { ActionsSheet } from "../sheets/ActionsSheet";
 import { ForkSheet } from "../sheets/ForkSheet";
-import { useSwipe } from "./useSwipe";
 
 const DEEPEST_INDENT = 3;
+const LONGEST_SWIPE_PX = 140;
 
 export function RosterRow({ computer, subject, depth }: Row & { computer: Computer }) {
-  const swipe = useSwipe(() => openSheet(<ForkSheet computer={computer} source={subject} />));
+  const swipe = useSwipe("left", () => openSheet(<ForkSheet computer={computer} source={subject} />));
+  const pulled = Math.min(swipe.distance, LONGEST_SWIPE_PX);
   const shown = route.value;
   const current = shown.screen === "conversation" && shown.computer === computer.key && shown.id === subject.id;
   return (
     <li class="row" {...swipe.handlers}>
-      {swipe.distance > 0 && (
+      {pulled > 0 && (
         <div
           class={swipe.armed ? "swipe-action armed" : "swipe-action"}
-          style={{ width: `${swipe.distance}px` }}
+          style={{ width: `${pulled}px` }}
           aria-hidden="true"
         >
           <GitFork size={20} />
           Fork
         </div>
       )}
-      <div class="row-face" style={{ translate: `${-swipe.distance}px`, "--depth": Math.min(depth, DEEPEST_INDENT) }}>
+      <div class="row-face" style={{ translate: `${-pulled}px`, "--depth": Math.min(depth, DEEPEST_INDENT) }}>
         <a
           href={conversationHash(computer.key, subject.id)}
           aria-current={current ? "page" : undefined}

@@ -54,11 +54,11 @@ function* actions({ computer, subject, branch }: Props): Generator<MenuItem> {
   const { agent, id } = subject;
   yield opens(GitFork, "Fork", <ForkSheet computer={computer} source={subject} branch={branch} />);
   if (!computer.owned.value) return;
+  if (isDormant(subject) && !branch)
+    yield opens(MessageSquare, "Continue here", <ContinueSheet computer={computer} subject={subject} />);
   yield opens(ListTree, "Branches and forks", <TreeSheet computer={computer} subject={subject} branch={branch} />);
   yield opens(FileDown, "Export", <ExportSheet computer={computer} subject={subject} branch={branch} />);
   if (branch) return;
-  if (isDormant(subject))
-    yield opens(MessageSquare, "Continue here", <ContinueSheet computer={computer} subject={subject} />);
   if (subscription.value) {
     const muted = computer.muted.value.includes(id);
     yield {

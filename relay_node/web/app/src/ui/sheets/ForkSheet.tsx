@@ -85,7 +85,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
           <ContextMeter details={details} />
           <Switch
             label="Compact the fork first"
-            hint={before ? "Only the later messages are left out." : "A fork does not make the context smaller."}
+            hint={before ? "It starts with part of this context." : "A fork does not make the context smaller."}
             on={compact}
             onToggle={setCompact}
           />
@@ -97,8 +97,8 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             <span>{folder ? computer.shortPath(folder) : "the folder of its source"}</span>
           </p>
           <p class="hint">
-            The original carries on untouched, but both agents then edit the same files.
-            {details.result?.unfinished && !before && " What it is in the middle of stays with it."}
+            The original {details.result?.unfinished ? "finishes its work undisturbed" : "carries on untouched"}, but
+            both agents then edit the same files.
           </p>
         </div>
         {candidates.length > 0 && (

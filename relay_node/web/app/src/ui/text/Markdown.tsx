@@ -6,6 +6,8 @@ import { safeAddress } from "../../logic/untrusted";
 import { CodeBlock } from "./CodeBlock";
 
 const MAX_DEPTH = 24;
+/** Some text takes quadratic time to lex, so a longer reply is shown as it is. */
+const MAX_LENGTH = 100_000;
 const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', nbsp: "\u00a0", "#39": "'" };
 
 export function Markdown({ text }: { text: string }) {
@@ -22,6 +24,7 @@ export function Markdown({ text }: { text: string }) {
 }
 
 function lex(text: string): Token[] | undefined {
+  if (text.length > MAX_LENGTH) return undefined;
   try {
     return Lexer.lex(text, { gfm: true, breaks: true });
   } catch {
