@@ -30,7 +30,7 @@ def test_a_fork_is_compacted_with_progress_and_its_source_only_when_asked(node, 
     expect(app.sheet.get_by_role("status")).to_contain_text("Claude Code is compacting")
     model.release("summary")
     expect(app.replies.last).to_have_text("The code word is heron.")
-    assert "small talk" not in model.wait_for("What is the code word?").text
+    assert "echo: the code word is heron" not in model.wait_for("What is the code word?").text
 
     app.back()
     expect(app.open("worker").replies.last).to_have_text("echo: small talk")
