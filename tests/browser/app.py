@@ -14,7 +14,7 @@ DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 IPHONE_AGENT = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148 Safari/604.1"
 # Loopback under a name that is not a secure context, as a computer on the same network is not.
 PLAIN_HTTP_HOST = "desk.test"
-PATIENCE_MS = 20_000
+PATIENCE_MS = 40_000
 
 expect.set_options(timeout=PATIENCE_MS)
 

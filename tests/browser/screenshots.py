@@ -1,6 +1,7 @@
 """Makes the pictures in the docs: `python -m tests.browser.screenshots`.
 
-With a folder, it puts every screen there, at a phone's size or, with `desktop` after it, at a desktop's.
+With a folder, it puts every screen there, at a phone's size or, with `desktop` after it, at a desktop's,
+and prints whatever axe-core finds on each.
 The app, node, relay and harnesses are real. The model is scripted: its words are written below.
 """
 
@@ -42,6 +43,8 @@ SCRIPTS = {
     "Why is order search slow?": "SAY: It scans all of `orders`: nothing indexes the customer and the date together.",
     "Check the guide for dead links": "SAY: Fixed 7 dead links in the guide.",
     "Set up the cache": "ASK: Where should the cache live? | In memory | In Redis",
+    "Plan the move to Postgres": r"PLAN: 1. Write to **both** databases\n2. Copy old orders\n3. Read from Postgres",
+    "Clean up": "RUN: rm -r build",
 }
 
 
@@ -80,6 +83,43 @@ def tour_branches(app, shoot):
     app.sheet.get_by_text("Left behind").click()
     shoot(app, "branch", app.replies.get_by_text("no lock"))
     app.page.get_by_role("link", name="Back").click()
+    app.back()
+
+
+def tour_cards(app, node, shop, shoot):
+    for name, task, permissions, button in [
+        ("question", "Set up the cache", "ask", "Answer"),
+        ("plan", "Plan the move to Postgres", "read-only", "Approve"),
+        ("command", "Clean up", "ask", "Allow"),
+    ]:
+        node.spawn(cli="claude", cwd=shop, name=name, task=task, permissions=permissions)
+        app.open(name)
+        shoot(app, name, app.button(button))
+        app.back()
+
+
+def tour_obstacles(app, node, shoot):
+    app.open("dead-links")
+    shoot(app, "closed", app.replies)
+    app.press("Continue here")
+    shoot(app, "continue", app.sheet)
+    app.press("Close")
+    app.press("Fork it")
+    app.confirm_fork("retry-keys")
+    shoot(app, "fork-failed", app.sheet.get_by_role("alert"))
+    app.press("Close")
+    app.back()
+    app.page.get_by_role("searchbox").fill("retry")
+    shoot(app, "search", app.page.get_by_text("by name or id"))
+    app.page.get_by_role("searchbox").fill("")
+    app.open("no-retries").act("Pause")
+    app.say("Which webhook?")
+    shoot(app, "refused", app.button("Try again"))
+    app.back()
+    app.open("retry-keys")
+    node.stop()
+    app.say("Now remove the old retry loop")
+    shoot(app, "offline", app.status.get_by_text("Offline"))
     app.back()
 
 
@@ -125,19 +165,11 @@ def tour(new_device, node, shop, shoot):
     app.press("Close")
 
     tour_branches(app, shoot)
-
-    node.spawn(cli="claude", cwd=shop, name="cache", task="Set up the cache")
-    app.open("cache")
-    shoot(app, "question", app.button("Answer"))
-    app.back()
+    tour_cards(app, node, shop, shoot)
     app.page.get_by_role("link", name="Settings").click()
     shoot(app, "settings", app.page.get_by_text("This device", exact=True))
     app.back()
-    app.open("retry-keys")
-    node.stop()
-    app.say("Now remove the old retry loop")
-    shoot(app, "offline", app.status.get_by_text("Offline"))
-    app.back()
+    tour_obstacles(app, node, shoot)
     app.swipe("retry-keys", release=False)
     shoot(app, "swipe", app.page.locator(".swipe-action.armed"))
 
@@ -152,6 +184,8 @@ def main(everything_to=None, screen="phone"):
     def shoot(app, name, ready):
         expect(ready).to_be_visible()
         assert name not in IN_DOCS or root not in app.page.locator("body").inner_text(), f"{name} shows a real path"
+        for finding in app.accessibility_findings() if everything_to else ():
+            print(name, *finding)
         for scheme in ("dark", "light"):
             if everything_to or IN_DOCS.get(name) == scheme:
                 app.page.emulate_media(color_scheme=scheme)
