@@ -113,6 +113,7 @@ def tour_obstacles(app, node, shoot):
     shoot(app, "search", app.page.get_by_text("by name or id"))
     app.page.get_by_role("searchbox").fill("")
     app.open("no-retries").act("Pause")
+    expect(app.status).to_have_text("Paused")
     app.say("Which webhook?")
     shoot(app, "refused", app.button("Try again"))
     app.back()

@@ -20,6 +20,7 @@ def test_an_agent_opens_in_tmux_and_a_message_that_it_refuses_goes_to_a_fork(com
     launcher.write_text(launcher.read_text().replace("\n", '\n[ -n "$TMUX" ] && exec cat\n', 1))
     node.ask("worker", "the code word is heron")
     app.open("worker").act("Pause")
+    expect(app.status).to_have_text("Paused")
     app.say("What is the code word?")
     expect(app.messages).to_contain_text("Not sent")
 
@@ -43,6 +44,22 @@ def test_an_agent_opens_in_tmux_and_a_message_that_it_refuses_goes_to_a_fork(com
     subprocess.run(["tmux", "kill-window", "-t", "relay-node:0"], env=computer.env, check=True)
     expect(app.box).to_be_visible()
     expect(app.messages.locator(".outgoing")).to_have_count(0)
+
+
+def test_a_terminal_in_the_middle_of_a_turn_is_forked_at_once_and_finishes(computer, model, app):
+    with computer.open("claude", title="builder") as terminal:
+        terminal.say("the code word is heron")
+        terminal.begin("HOLD: rest\nSAY: finished")
+        model.wait_for("HOLD: rest")
+        expect(app.open("builder").status).to_have_text("Working")
+
+        app.press("Fork to keep talking")
+        expect(app.sheet).to_contain_text("The original finishes its work undisturbed")
+        app.confirm_fork("scout", "What is the code word?")
+        expect(app.replies).to_have_text(["The code word is heron."])
+
+        model.release("rest")
+        assert terminal.finish() == "finished"
 
 
 def test_a_pi_conversation_is_said_to_be_unknown_and_continuing_it_warns(computer, app):
