@@ -21,9 +21,13 @@ SUBSCRIBE_ON_LOOPBACK = """({ endpoint, keys }) => {
         return { endpoint, getKey: name => new Uint8Array(keys[name]).buffer };
     };
 }"""
-NEXT_NOTIFICATION = """async () => {
-    const worker = await navigator.serviceWorker.ready;
-    for (;;) for (const { title, data } of await worker.getNotifications()) return { title, data };
+# In the worker, since asking the page for its notifications can miss one that is just being shown.
+WATCH_NOTIFICATIONS = """() => {
+    const show = registration.showNotification.bind(registration);
+    self.shown = new Promise(resolve => {
+        registration.showNotification = (title, options) =>
+            show(title, options).then(() => resolve({ title, ...options }));
+    });
 }"""
 
 
@@ -93,12 +97,15 @@ def test_one_subscription_hears_from_every_computer_and_an_agent_can_be_muted(se
     assert desk_signature.endswith(f"k={key}")
     assert laptop_signature.endswith(f"k={key}")
 
+    app.page.wait_for_function("() => navigator.serviceWorker.controller")
+    [service_worker] = app.page.context.service_workers
+    service_worker.evaluate(WATCH_NOTIFICATIONS)
     devtools = app.page.context.new_cdp_session(app.page)
     devtools.send("ServiceWorker.enable")
     devtools.send(
         "ServiceWorker.deliverPushMessage", {"origin": desk.url, "registrationId": "0", "data": json.dumps(notice)}
     )
-    shown = app.page.evaluate(NEXT_NOTIFICATION)
+    shown = service_worker.evaluate("shown")
     assert shown["title"] == "on-desk needs you"
     app.page.goto(f"{desk.url}/{shown['data']}")
     expect(app.page.get_by_role("region", name="Run this command?")).to_contain_text("touch it")
