@@ -113,6 +113,7 @@ class Computer:
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "PI_OFFLINE": "1",
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={scratch}/no-bus",  # No node may ask the real one to stay awake.
         }
 
     def converse(self, cli: str, *prompts: str, **choices: Unpack[Choices]) -> str:
@@ -149,6 +150,13 @@ class Computer:
         for path in (harness_home or self._home_of(cli)).glob(TRANSCRIPTS[cli].format(session_id)):
             return path
         raise FileNotFoundError(f"{cli} has no transcript of {session_id}")
+
+    def transcripts(self) -> set[Path]:
+        return {
+            path
+            for cli, files in TRANSCRIPTS.items()
+            for path in self._home_of(cli).glob(files.format("*").replace("**.", "*."))
+        }
 
     def archive(self, thread_id: str) -> None:
         with AppServerPeer(self.bin / "codex", self.project, self.env) as codex:

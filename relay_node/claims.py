@@ -44,6 +44,13 @@ class Claims:
         for holder in list(self._own):
             self.release(holder)
 
+    def sweep(self) -> None:
+        """Delete the files that nodes which crashed have left."""
+        for file in self._folder.glob("*"):
+            with suppress(OSError):
+                self.take("sweep", unquote(file.name))
+        self.release("sweep")
+
     def taken(self) -> set[str]:
         """List the conversations that any installation has claimed."""
         claimed = set()

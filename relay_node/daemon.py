@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import anyio
+import structlog
 from anyio.abc import TaskGroup
 
-from relay_node import machine
+from relay_node import __version__, machine
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
 from relay_node.agents.agent import Surroundings
@@ -22,6 +23,7 @@ from relay_node.agents.spawning import Spawner
 from relay_node.api.connection import Api
 from relay_node.api.handlers import HANDLERS
 from relay_node.api.services import RelayStatus, Services
+from relay_node.children import end_survivors
 from relay_node.claims import Claims
 from relay_node.conversations.catalog import Catalog
 from relay_node.conversations.index import Index
@@ -29,16 +31,19 @@ from relay_node.conversations.paging import Pager
 from relay_node.dialing import reach_of
 from relay_node.events import Events
 from relay_node.harnesses import all_harnesses
-from relay_node.home import Home, RunningNode
+from relay_node.home import SERVICE_VARIABLE, Home, RunningNode
 from relay_node.relay import serve_relay
 from relay_node.settings import Settings
-from relay_node.store import Database, open_database
+from relay_node.store import Database, open_database, storage_explained
 from relay_node.tmux import Tmux
 from relay_node.transports.local import serve_locally
 from relay_node.transports.uplink import keep_uplink
 from relay_node.workflows.notifier import Notifier
 from relay_node.workflows.push import Push
+from relay_node.workflows.staying_awake import StayAwake
 from relay_protocol.keys import key_to_text
+
+log = structlog.get_logger()
 
 
 @asynccontextmanager
@@ -46,28 +51,36 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
     """Run a node for the length of the block. Leaving it ends every agent's process."""
     home = Home.of(environ)
     async with AsyncExitStack() as stack:
+        stack.enter_context(storage_explained())
         stack.enter_context(home.held())
-        keys = home.key_pair("node")
         database = stack.enter_context(open_database(home.database_file))
+        keys = home.key_pair("node")
+        if survivors := await anyio.to_thread.run_sync(end_survivors, home.processes_folder.glob("*")):
+            log.warning("node.survivors_ended", count=survivors)
         relay = await _relay_for(settings, keys.public, stack)
 
         claims = Claims(home.claims_folder)
+        claims.sweep()
         stack.callback(claims.release_all)
         tasks = await stack.enter_async_context(anyio.create_task_group())
         stack.callback(tasks.cancel_scope.cancel)
         node = _services(environ, settings, keys.public, relay, database, claims, tasks)
+        await node.roster.recover()
         node.terminals.follow_all()
         api = Api(node, HANDLERS, tasks)
         address = key_to_text(keys.public)
         notifier = Notifier(node.push, node.roster, node.catalog, address, tasks)
         tasks.start_soon(notifier.follow_agents, node.events)
         tasks.start_soon(notifier.follow_terminals)
+        if settings.keep_awake:
+            tasks.start_soon(node.stay_awake.run)
 
         await stack.enter_async_context(serve_locally(api, home))
         await tasks.start(keep_uplink, api, keys)
         stack.enter_context(
             home.announced(RunningNode(str(home.path), settings.name, address, os.getpid(), time.time()))
         )
+        log.info("node.started", version=__version__, agents=len(node.roster.all()))
         yield api
 
 
@@ -94,7 +107,9 @@ def _services(
     audit, outcomes = Audit(home.audit_file), Outcomes(database)
     catalog = Catalog(harnesses, Index(home.index_file), claims, settings.name)
     around = Surroundings(settings, harnesses, AgentRecords(database), claims, events, tasks)
+    tasks.start_soon(around.records.keep_up)
     roster = Roster(around)
+    devices = Devices(database, events)
     sources = Sources(roster, catalog)
     return Services(
         home=home,
@@ -105,7 +120,7 @@ def _services(
         harnesses=harnesses,
         events=events,
         audit=audit,
-        devices=Devices(database, events),
+        devices=devices,
         catalog=catalog,
         roster=roster,
         sources=sources,
@@ -113,5 +128,8 @@ def _services(
         spawner=Spawner(Planner(settings, harnesses, sources, home.user_home), roster, outcomes, audit, database),
         terminals=Terminals(around, roster, Tmux(environ), home.terminals_folder),
         pager=Pager(),
-        push=Push(database, settings.push),
+        push=Push(database, devices, settings.push),
+        stay_awake=StayAwake(environ, roster, events),
+        as_service=SERVICE_VARIABLE in environ,
+        restart_wanted=anyio.Event(),
     )

@@ -5,7 +5,7 @@ Subscribers read from one shared, bounded log. A slow one costs no memory: it fa
 
 import time
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
 import anyio
@@ -42,7 +42,7 @@ class Events:
         self._published.set()
         self._published = anyio.Event()
 
-    async def follow(self, after: int) -> AsyncIterator[NumberedEvent]:
+    async def follow(self, after: int) -> AsyncGenerator[NumberedEvent, None]:
         while True:
             behind = self.cursor - after
             if behind == 0:

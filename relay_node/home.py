@@ -17,6 +17,7 @@ from relay_protocol.keys import KeyPair
 
 HOME_VARIABLE = "RELAY_NODE_HOME"
 AGENT_VARIABLE = "RELAY_NODE_AGENT"
+SERVICE_VARIABLE = "RELAY_NODE_SERVICE"
 AGENT_HEADER = "Relay-Node-Agent"
 
 _MAX_SOCKET_PATH = 100  # The system's limit is 104 bytes on macOS and 108 on Linux.
@@ -55,6 +56,14 @@ class Home:
         return self.path / "audit.jsonl"
 
     @property
+    def log_file(self) -> Path:
+        return self.path / "node.log"
+
+    @property
+    def backups_folder(self) -> Path:
+        return self.path / "backups"
+
+    @property
     def pairings_folder(self) -> Path:
         return self.path / "pairings"
 
@@ -69,6 +78,10 @@ class Home:
     @property
     def terminals_folder(self) -> Path:
         return self.path / "terminals"
+
+    @property
+    def processes_folder(self) -> Path:
+        return self.path / "processes"
 
     @property
     def claims_folder(self) -> Path:
@@ -122,6 +135,16 @@ class Home:
                     f"{who} already runs on {self.path}. Use it, or set {HOME_VARIABLE} to start a second one.",
                 ) from None
             yield
+
+    def is_held(self) -> bool:
+        """Whether a node runs here. After a crash, `running_node` alone would say yes."""
+        if self.running_node() is None:
+            return False
+        try:
+            with self.held():
+                return False
+        except RelayError:
+            return True
 
     @contextmanager
     def announced(self, node: RunningNode) -> Iterator[None]:

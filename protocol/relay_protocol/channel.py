@@ -4,6 +4,7 @@ The initiator knows the responder's key beforehand; the responder learns the ini
 Whether that key may do anything is for the caller to decide.
 """
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -24,6 +25,14 @@ UPLINK_PROLOGUE = b"relay-node/1 uplink"
 MAX_FRAME_BYTES = 65_535
 _PIECE_BYTES = MAX_FRAME_BYTES - 16 - 1  # Less the tag and our flag.
 _LAST, _MORE = b"\x00", b"\x01"
+
+
+def pass_for(secret: bytes) -> bytes:
+    """From a device's public key or a link's token, neither of which a stranger or a relay ever sees.
+
+    Shown in the first frame, it lets a node keep room for its own devices during a flood. It proves nothing else.
+    """
+    return hashlib.sha256(b"relay-node/1 pass" + secret).digest()[:16]
 
 
 class ChannelError(Exception):
@@ -50,6 +59,8 @@ class Channel:
         self._handshake = noise.noise_protocol.handshake_state
         self._pieces = bytearray()
         self.message_limit = MAX_MESSAGE_BYTES
+        self.shown_pass: bytes | None = None
+        """What came with the peer's first frame."""
 
     @classmethod
     def initiator(cls, own: KeyPair, peer_key: bytes, prologue: bytes = DEVICE_PROLOGUE) -> Self:
@@ -75,15 +86,16 @@ class Channel:
             raise ChannelError("the handshake is not finished")
         return bytes(self._handshake.rs.public_bytes)
 
-    def begin(self) -> bytes:
+    def begin(self, shown_pass: bytes = b"") -> bytes:
         """Return the initiator's first handshake frame."""
         with _noise_errors():
-            return bytes(self._noise.write_message())
+            return bytes(self._noise.write_message(shown_pass))
 
     def shake(self, frame: bytes) -> bytes | None:
         """Take a handshake frame and return the one that answers it, if any does."""
         with _noise_errors():
-            self._noise.read_message(frame)
+            payload = bytes(self._noise.read_message(frame))
+            self.shown_pass = payload if self.shown_pass is None else self.shown_pass
             return None if self.established else bytes(self._noise.write_message())
 
     def seal(self, message: bytes) -> list[bytes]:
@@ -100,6 +112,8 @@ class Channel:
         self._pieces += plain[1:]
         if len(self._pieces) > self.message_limit:
             raise ChannelError(f"a message is longer than {self.message_limit} bytes")
+        if plain == _MORE:
+            raise ChannelError("a piece of a message is empty")
         if plain[:1] == _MORE:
             return None
         message, self._pieces = bytes(self._pieces), bytearray()

@@ -36,6 +36,7 @@ class ErrorCode(StrEnum):
     HARNESS_FAILED = "harness_failed", 1104
     PAIRING_FAILED = "pairing_failed", 1105
     LIMIT_EXCEEDED = "limit_exceeded", 1106
+    STORAGE_FAILED = "storage_failed", 1107
 
     # Raised on the caller's own side; a node never sends these.
     UNREACHABLE = "unreachable", 1201

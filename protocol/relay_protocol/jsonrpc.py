@@ -1,5 +1,7 @@
 """JSON-RPC 2.0 framing."""
 
+import itertools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,9 @@ from relay_protocol.errors import ErrorCode, RelayError
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_BATCH_LENGTH = 100
+MAX_NESTING = 32
+MAX_VALUES = 10_000
+_STRUCTURE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[][{},]', re.DOTALL)
 
 Id = str | int | float | None
 Json = dict[str, Any]
@@ -33,15 +38,34 @@ class Malformed:
 
 def parse(data: bytes) -> Request | Malformed | list[Request | Malformed]:
     """Read one message from a client. A list is a batch."""
+    if excess := _excess_in(data):
+        return _invalid(excess)
     try:
         value = msgspec.json.decode(data)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         return Malformed(RelayError(ErrorCode.PARSE_ERROR, f"The message is not valid JSON: {error}."))
     if not isinstance(value, list):
         return _parse_request(value)
     if not 0 < len(value) <= MAX_BATCH_LENGTH:
         return _invalid(f"A batch holds 1 to {MAX_BATCH_LENGTH} requests.")
     return [_parse_request(member) for member in value]
+
+
+def _excess_in(data: bytes) -> str | None:
+    """Look before decoding: 16 MiB of tiny values would take seconds, and many times the memory."""
+    if data.count(b"[") + data.count(b"{") <= MAX_NESTING and data.count(b",") < MAX_VALUES:
+        return None
+    depth = values = 0
+    # A value is at most a key, a string and a comma, so text with more tokens than that is no JSON.
+    for token in itertools.islice(_STRUCTURE.finditer(data), 4 * MAX_VALUES):
+        first = data[token.start()]
+        depth += (first in b"[{") - (first in b"]}")
+        values += first in b",[{"
+        if depth > MAX_NESTING:
+            return f"A message is nested at most {MAX_NESTING} deep."
+        if values >= MAX_VALUES:
+            return f"A message holds at most {MAX_VALUES:,} values."
+    return None
 
 
 def _parse_request(value: object) -> Request | Malformed:

@@ -35,6 +35,11 @@ class Method(Generic[P, R]):
 
 NODE_DESCRIBE = Method("node.describe", "Name the node and what it can do.", m.NoParams, m.NodeDescription, KNOWN)
 NODE_DOCTOR = Method("node.doctor", "Check the harnesses, their logins and the relay.", m.NoParams, list[m.Check])
+NODE_LOGS = Method("node.logs", "Read the node's log.", m.LogParams, m.LogLines)
+NODE_BACKUP = Method("node.backup", "Write the node's state to a file on the computer.", m.BackupParams, m.Backup)
+NODE_RESTORE = Method(
+    "node.restore", "Restart the node from a backup. Only for a caller on the computer.", m.RestoreParams, m.Backup
+)
 CALLER_DESCRIBE = Method("caller.describe", "Say who is calling.", m.NoParams, m.CallerDescription, KNOWN)
 
 SPAWN = Method(
@@ -55,7 +60,9 @@ AGENT_SEND = Method(
     "agent.send", "Send a message. It wakes a sleeping agent and steers a busy one.", m.SendParams, m.Sent
 )
 AGENT_WAIT = Method("agent.wait", "Wait for the running turn, or give the last.", m.AgentParams, m.TurnResult, READERS)
-AGENT_INTERRUPT = Method("agent.interrupt", "Stop the running turn and its commands.", m.AgentParams, m.Agent)
+AGENT_INTERRUPT = Method(
+    "agent.interrupt", "Stop the running turn and its commands, and drop unsent messages.", m.AgentParams, m.Agent
+)
 AGENT_CONFIGURE = Method("agent.configure", "Change the model, effort or permissions.", m.ConfigureParams, m.Agent)
 AGENT_OPTIONS = Method("agent.options", "List the harness's models and slash commands.", m.AgentParams, m.AgentOptions)
 AGENT_PAUSE = Method("agent.pause", "End the agent's process until it is resumed.", m.AgentParams, m.Agent)

@@ -63,6 +63,8 @@ def relay_url(text: str) -> str:
     """Return a relay's address in its one spelling: http or https, with no closing slash. Raises ValueError."""
     url = urlsplit(text.strip())
     scheme = {"http": "http", "ws": "http", "https": "https", "wss": "https"}.get(url.scheme)
+    if not url.geturl().isprintable() or " " in url.geturl():
+        scheme = None
     if not scheme or not url.hostname or url.port == 0 or url.username or url.query or url.fragment:
         raise ValueError("it should look like https://relay.example.com")
     return f"{scheme}://{url.netloc.lower()}{url.path.rstrip('/')}"

@@ -6,24 +6,30 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from relay_node.home import private_opener
+from relay_node.logs import append_line
+from relay_node.rates import Budget
 from relay_protocol.messages import CallerDescription
 
 log = structlog.get_logger()
-MAX_FILE_BYTES = 10 * 2**20
+STRANGERS_PER_HOUR = 60
 
 
 class Audit:
     def __init__(self, file: Path) -> None:
         self._file = file
+        self._strangers = Budget(STRANGERS_PER_HOUR / 3600, STRANGERS_PER_HOUR)
+        self._unlisted = 0
 
     def record(self, event: str, caller: CallerDescription, **facts: str | None) -> None:
-        entry = {"time": datetime.now(UTC), "event": event, "caller": caller, **facts}
+        # Or a flood would push everything else out of the log.
+        if caller.role == "stranger" and not self._strangers.take():
+            self._unlisted += 1
+            return
+        entry: dict[str, object] = {"time": datetime.now(UTC), "event": event, "caller": caller, **facts}
+        if self._unlisted:
+            entry["unlisted_strangers"], self._unlisted = self._unlisted, 0
         try:
-            with open(self._file, "ab", opener=private_opener) as file:
-                file.write(msgspec.json.encode(entry) + b"\n")
-                if file.tell() > MAX_FILE_BYTES:
-                    self._file.replace(self._file.with_suffix(".1.jsonl"))
+            append_line(self._file, msgspec.json.encode(entry))
         except OSError as error:
             # What it records has happened already, and its caller must still hear so.
             log.error("audit.not_written", entry=event, error=error.strerror)

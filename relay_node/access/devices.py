@@ -5,42 +5,61 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
+
 from relay_node.events import Events
-from relay_node.store import Database
+from relay_node.rates import Budget
+from relay_node.store import Database, storage_problem
 from relay_protocol import ErrorCode, RelayError, names
+from relay_protocol.channel import pass_for
 from relay_protocol.links import TOKEN_BYTES
 from relay_protocol.messages import Device, DevicePaired, DeviceRevoked, DeviceRole
+
+FAILED_PAIRINGS_PER_MINUTE = 30
+_SEEN_PRECISION_SECONDS = 60
 
 
 class _Offer(NamedTuple):
     role: DeviceRole
     expires_at: float
+    shown_pass: bytes
 
 
 class Devices:
+    """The gate asks about each request and event, so devices are held in memory as well."""
+
     def __init__(self, database: Database, events: Events, clock: Callable[[], float] = time.time) -> None:
         self._database = database
         self._events = events
         self._clock = clock  # Wall time: a link must also expire while the laptop sleeps.
         self._offers: dict[bytes, _Offer] = {}
+        self._failures = Budget.per_minute(FAILED_PAIRINGS_PER_MINUTE)
+        self._by_key = {row["key"]: _device(row) for row in database.execute("SELECT * FROM devices")}
+        self._barred: set[str] = set()
 
     def invite(self, role: DeviceRole, seconds: float) -> tuple[str, float]:
         """Return a token and the time at which it expires. Stopping the node ends it too."""
         now = self._clock()
         self._offers = {digest: offer for digest, offer in self._offers.items() if offer.expires_at > now}
         token = secrets.token_urlsafe(TOKEN_BYTES)
-        self._offers[_digest(token)] = _Offer(role, now + seconds)
+        self._offers[_digest(token)] = _Offer(role, now + seconds, pass_for(token.encode()))
         return token, now + seconds
 
     def pair(self, key: bytes, token: str, name: str) -> Device:
         """Spend a token. The key that spent it may ask again, in case it never heard the answer."""
         digest, now = _digest(token), self._clock()
-        if device := self._find("key = ? AND token_hash = ?", key, digest):
+        spent = self._database.execute("SELECT 1 FROM devices WHERE key = ? AND token_hash = ?", (key, digest))
+        if spent.fetchone() and (device := self.with_key(key)):
             return device
-        offer = self._offers.pop(digest, None)
+        offer = self._offers.get(digest)
         if offer is None or offer.expires_at <= now:
+            if not self._failures.take():
+                raise RelayError(
+                    ErrorCode.LIMIT_EXCEEDED, "Too many links have failed. Get a new one, which will work."
+                )
             raise RelayError(
                 ErrorCode.PAIRING_FAILED,
                 "This pairing link has been used or has expired. Run `relay-node pair` on the computer for a new one.",
@@ -51,20 +70,35 @@ class Devices:
             {"id": secrets.token_hex(4), "key": key, "name": " ".join(name.split()) or "device"}
             | {"role": offer.role, "digest": digest, "now": now},
         )
-        self._events.publish(DevicePaired(_device(row)))
-        return _device(row)
+        del self._offers[digest]
+        device = self._by_key[key] = _device(row)
+        self._barred.discard(device.id)
+        self._events.publish(DevicePaired(device))
+        return device
 
     def with_key(self, key: bytes) -> Device | None:
-        return self._find("key = ?", key)
+        device = self._by_key.get(key)
+        return None if device is None or device.id in self._barred else device
+
+    def is_owner(self, device_id: str) -> bool:
+        return any(d.id == device_id and d.role == "owner" for d in self.all()) and device_id not in self._barred
+
+    def knows_pass(self, shown: bytes) -> bool:
+        offered = (offer.shown_pass for offer in self._offers.values())
+        return any(secrets.compare_digest(shown, own) for own in (*map(pass_for, self._by_key), *offered))
 
     def seen(self, key: bytes) -> None:
-        self._database.execute("UPDATE devices SET last_seen_at = ? WHERE key = ?", (self._clock(), key))
+        device, now = self.with_key(key), self._clock()
+        if device and now - device.last_seen_at > _SEEN_PRECISION_SECONDS:
+            self._by_key[key] = msgspec.structs.replace(device, last_seen_at=now)
+            with suppress(sqlite3.Error):  # A full disk must not keep the owner out.
+                self._database.execute("UPDATE devices SET last_seen_at = ? WHERE key = ?", (now, key))
 
     def all(self) -> list[Device]:
-        return [_device(row) for row in self._database.execute("SELECT * FROM devices ORDER BY paired_at")]
+        return sorted(self._by_key.values(), key=lambda device: device.paired_at)
 
-    def revoke(self, reference: str) -> tuple[Device, bytes]:
-        """Forget a device, and return it with the key that it had."""
+    def revoke(self, reference: str, cut_off: Callable[[bytes], None]) -> Device:
+        """Forget a device. `cut_off` is given its key at once, even if the database then fails."""
         wanted, devices = names.folded(reference), self.all()
         matches = [d for d in devices if d.id == wanted] or [d for d in devices if names.folded(d.name) == wanted]
         if not matches:
@@ -75,13 +109,20 @@ class Devices:
                 f"{len(matches)} devices are called {reference}. Use an id: {', '.join(d.id for d in matches)}.",
                 candidates=matches,
             )
-        [row] = self._database.execute("DELETE FROM devices WHERE id = ? RETURNING key", (matches[0].id,))
-        self._events.publish(DeviceRevoked(matches[0].id))
-        return matches[0], row["key"]
-
-    def _find(self, condition: str, *values: bytes) -> Device | None:
-        row = self._database.execute(f"SELECT * FROM devices WHERE {condition}", values).fetchone()
-        return _device(row) if row else None
+        [(key, device)] = [(key, device) for key, device in self._by_key.items() if device is matches[0]]
+        self._barred.add(device.id)
+        cut_off(key)
+        try:
+            self._database.execute("DELETE FROM devices WHERE id = ?", (device.id,))
+        except sqlite3.Error as error:
+            raise RelayError(
+                ErrorCode.STORAGE_FAILED,
+                f"{device.name} is cut off only until the node restarts. {storage_problem(error)}",
+            ) from None
+        del self._by_key[key]
+        self._barred.discard(device.id)
+        self._events.publish(DeviceRevoked(device.id))
+        return device
 
 
 def _digest(token: str) -> bytes:

@@ -7,10 +7,13 @@ from collections.abc import Callable
 import anyio
 import msgspec
 
+from relay_node.agents.outbox import Outbox
 from relay_node.agents.records import AgentRecord
 from relay_node.events import Events
 from relay_node.harnesses import display
 from relay_node.harnesses.display import MAX_TEXT_CHARS
+from relay_node.harnesses.program import HarnessError
+from relay_node.rates import Budget
 from relay_protocol.messages import (
     Approval,
     ApprovalClosed,
@@ -24,21 +27,27 @@ from relay_protocol.messages import (
     TurnResult,
 )
 
+MAX_APPROVALS = 100
+PIECES_PER_SECOND = 100
+CUT_OFF = TurnResult("cut_off", "", "The turn was cut off when the node stopped. Send a message to go on.")
 _RECENT_MESSAGES = 50
 
 
 class Activity:
-    def __init__(self, record: AgentRecord, events: Events, changed: Callable[[], None]) -> None:
+    def __init__(self, record: AgentRecord, outbox: Outbox, events: Events, changed: Callable[[], None]) -> None:
         self._record = record
+        self._outbox = outbox
         self._events = events
         self._changed = changed
         self._turn_over: anyio.Event | None = None
         self._streamed: list[str] = []
         self._streamed_length = 0
+        self._held_back: list[str] = []
+        self._pieces = Budget(PIECES_PER_SECOND, 5 * PIECES_PER_SECOND)
         self.quiet_since = 0.0
         """When the process last had a reason to write to its conversation."""
-        self.trouble: TurnResult | None = None
-        """Why the last turn or the process failed, until something next goes well."""
+        self.failures = 0
+        """How many processes in a row have failed since a turn last ended."""
         self.recent: dict[str, Message] = {}
         """The newest messages, which may not be on disk yet."""
         self.approvals: dict[str, Approval] = {}
@@ -56,29 +65,40 @@ class Activity:
         if self._turn_over:
             await self._turn_over.wait()
 
+    def conversation_made(self, session_id: str) -> None:
+        if self._record.half_made:
+            self._record.half_made.session_id = session_id
+            self._changed()
+
     def turn_started(self) -> None:
         if not self.working:
-            self._turn_over, self.trouble = anyio.Event(), None
-            self._record.updated_at = time.time()
+            self._turn_over = anyio.Event()
+            self._record.working, self._record.trouble, self._record.updated_at = True, None, time.time()
             self._changed()
 
     def reply_grew(self, text: str) -> None:
         if self._streamed_length < MAX_TEXT_CHARS:
-            self._streamed.append(text)
+            self._held_back.append(text)
             self._streamed_length += len(text)
-            self._events.publish(ReplyGrew(self._record.id, text))
+            # Joined when they come too fast, or one agent would push everyone's events out of the log.
+            if self._pieces.take():
+                self._streamed.append("".join(self._held_back))
+                self._held_back.clear()
+                self._events.publish(ReplyGrew(self._record.id, self._streamed[-1]))
 
     def message_posted(self, message: Message) -> None:
         message = display.shortened(message)
         self._record.brief_compacted |= (message.role, message.text) == ("note", display.COMPACTED)
         if message.role == "assistant":
-            self._streamed, self._streamed_length = [], 0
+            self._end_stream()
         self.recent[message.id] = message
         if len(self.recent) > _RECENT_MESSAGES:
             del self.recent[next(iter(self.recent))]
         self._events.publish(MessagePosted(self._record.id, message))
 
     def asked(self, key: str, ask: Ask) -> None:
+        if len(self.approvals) >= MAX_APPROVALS:
+            raise HarnessError(f"it asked for over {MAX_APPROVALS} approvals at once.")
         self.approvals[key] = Approval(
             **msgspec.structs.asdict(ask),
             id=secrets.token_hex(4),
@@ -95,22 +115,29 @@ class Activity:
             self._changed()
 
     def turn_ended(self, result: TurnResult) -> None:
+        self.failures = 0
+        self._end_turn(result)
+        self._outbox.settle(self._outbox.that_are("handed"))
+
+    def _end_turn(self, result: TurnResult) -> None:
         if self._turn_over is None:
             return
         self._turn_over.set()
-        self._turn_over = None
-        self._streamed, self._streamed_length = [], 0
+        self._turn_over, self._record.working = None, False
+        self._end_stream()
         self._record.last_turn = msgspec.structs.replace(result, reply=result.reply[:MAX_TEXT_CHARS])
         self._record.last_words = display.one_line(result.reply) or self._record.last_words
         self._record.updated_at = self.quiet_since = time.time()
         # Only a turn that got an answer is sure to have been saved.
         self._record.has_history |= result.outcome == "completed" and bool(result.reply)
-        self.trouble = result if result.problem else None
+        self._record.trouble = result if result.problem else None
         self._withdraw_all()
         self._events.publish(TurnEnded(self._record.id, self._record.last_turn))
         self._changed()
 
     def conversation_changed(self, session_id: str) -> None:
+        # The command that moved it may be in neither conversation.
+        self._outbox.settle([sent for sent in self._outbox.that_are("handed") if sent.prompt.text.startswith("/")][:1])
         self._record.pin(session_id)
         self._record.has_history, self._record.brief_compacted = False, False
         self.history_replaced("")
@@ -121,14 +148,18 @@ class Activity:
         self._changed()
         self._events.publish(HistoryReplaced(self._record.id))
 
-    def process_ended(self, problem: str | None) -> None:
-        """`problem` is None if the node ended the process on purpose."""
-        result = TurnResult("failed" if problem else "interrupted", "", problem)
-        self.turn_ended(result)
-        self.trouble = result if problem else None
+    def process_ended(self, trouble: TurnResult | None) -> None:
+        """`trouble` is None if the process was ended on purpose."""
+        self._outbox.mark(self._outbox.that_are("handed"), "in_doubt")
+        self.failures = self.failures + 1 if trouble else 0
+        self._end_turn(trouble or TurnResult("interrupted", ""))
+        self._record.trouble = trouble
         self._withdraw_all()
         self.recent.clear()
         self._changed()
+
+    def _end_stream(self) -> None:
+        self._streamed, self._streamed_length, self._held_back = [], 0, []
 
     def _withdraw_all(self) -> None:
         for key in list(self.approvals):

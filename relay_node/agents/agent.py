@@ -1,33 +1,36 @@
 """One agent: its record, and the process that it has while it is awake."""
 
 import time
-import uuid
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import anyio
 import msgspec
 import structlog
 from anyio.abc import TaskGroup
 
-from relay_node.agents.activity import Activity
-from relay_node.agents.brief import reminder_for
-from relay_node.agents.records import AgentRecord, AgentRecords
+from relay_node.agents.activity import CUT_OFF, Activity
+from relay_node.agents.half_made import delete_half_made
+from relay_node.agents.outbox import Outbox
+from relay_node.agents.records import AgentRecord, AgentRecords, HalfMade
 from relay_node.claims import Claims
 from relay_node.conversations.catalog import reading
 from relay_node.events import Events
-from relay_node.harnesses import display
-from relay_node.harnesses.interface import Fork, Harness, Launch, Profile, Prompt, Resume, Session, Transcript
-from relay_node.harnesses.program import HarnessError
+from relay_node.harnesses.interface import Fork, Harness, Launch, Profile, Resume, Session, Transcript
+from relay_node.harnesses.program import HarnessError, Unanswered
+from relay_node.keeper import GRACE_SECONDS
 from relay_node.permissions import narrower
-from relay_node.processes import GRACE_SECONDS, still_runs
+from relay_node.processes import still_runs
 from relay_node.settings import Settings
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol import messages as m
 
 log = structlog.get_logger()
+PING_EVERY_SECONDS = 60
+PING_ANSWER_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -42,28 +45,49 @@ class Surroundings:
     tasks: TaskGroup
 
 
+class Peers(Protocol):
+    """What an agent needs of the roster that it is on."""
+
+    async def conversations_in_use(self) -> set[str]: ...
+
+    def check_open(self) -> None: ...
+
+    def check_room(self) -> None: ...
+
+    def see_to_outbox(self, agent: "Agent") -> None:
+        """Its process has ended, and it has messages that may not have been taken."""
+
+
 class Agent:
-    def __init__(self, record: AgentRecord, around: Surroundings, check_room: Callable[[], None]) -> None:
+    def __init__(self, record: AgentRecord, around: Surroundings, peers: Peers) -> None:
         self.record = record
+        self.around = around
         self.harness = around.harnesses[record.cli]
-        self.activity = Activity(record, around.events, self.changed)
+        self.outbox = Outbox(around.records.database, record.id)
+        self.activity = Activity(record, self.outbox, around.events, self.changed)
+        self.session: Session | None = None
         self.lock = anyio.Lock()
         """Held to start, stop or instruct the process, so that those never overlap."""
         self.back_from_terminal = anyio.Event()
         self.removed = False
-        self._around = around
-        self._check_room = check_room
-        self._session: Session | None = None
-        self._last_started: Session | None = None
+        self.peers = peers
         self._starting = False
+        self._supervised = anyio.Event()
+        self._verdict: str | None = None
+        """Why the node ended a process that would not end by itself."""
 
     @property
     def awake(self) -> bool:
-        return self.state == "starting" or self._session is not None
+        return self.state == "starting" or self.session is not None
+
+    @property
+    def making(self) -> HalfMade | None:
+        """The conversation that its process is making, if that has not failed."""
+        return self.record.half_made if self.session or self._starting else None
 
     @property
     def pid(self) -> int | None:
-        return self._session.pid if self._session else None
+        return self.session.pid if self.session else None
 
     @property
     def state(self) -> m.AgentState:
@@ -77,16 +101,16 @@ class Agent:
             return "needs_you"
         if self.activity.working:
             return "working"
-        if trouble := self.activity.trouble:
-            return "out_of_quota" if trouble.outcome == "out_of_quota" else "failed"
-        return "idle" if self._session else "asleep"
+        if trouble := self.record.trouble:
+            return trouble.outcome if trouble.outcome in ("out_of_quota", "cut_off") else "failed"
+        return "idle" if self.session else "asleep"
 
     def describe(self) -> m.Agent:
         record = self.record
         return m.Agent(
             id=record.id,
             name=record.name,
-            node=self._around.settings.name,
+            node=self.around.settings.name,
             cli=record.cli,
             session_id=record.session_id,
             cwd=record.cwd,
@@ -95,24 +119,31 @@ class Agent:
             model=record.profile.model,
             effort=record.profile.effort,
             permissions=self.profile.permissions,
-            problem=self.activity.trouble.problem if self.activity.trouble else None,
+            problem=record.trouble.problem if record.trouble else None,
             last_words=record.last_words,
             created_at=record.created_at,
             updated_at=record.updated_at,
+            unsent=len(self.outbox.that_are("unsent")),
         )
 
     @property
     def profile(self) -> Profile:
         """The stored profile under today's ceiling, which may have been lowered since."""
-        level = narrower(self.record.profile.permissions, self._around.settings.permission_ceiling)
+        level = narrower(self.record.profile.permissions, self.around.settings.permission_ceiling)
         return msgspec.structs.replace(self.record.profile, permissions=level)
 
     def changed(self) -> None:
-        if self._session and self.record.ready and not self._starting:
-            self._around.claims.take(self.record.id, self._session.session_id)  # It moves on a `/clear`.
+        if self.session and self.record.ready and not self._starting:
+            with suppress(OSError):  # On a full disk. The next change tries again.
+                self.around.claims.take(self.record.id, self.session.session_id)  # It moves on a `/clear`.
         if not self.removed:
-            self._around.records.save(self.record)
-            self._around.events.publish(m.AgentChanged(self.describe()))
+            self.around.records.note(self.record.id, self.record)
+            self.around.events.publish(m.AgentChanged(self.describe()))
+
+    def save(self) -> None:
+        """For what the owner asked for, who must hear if it could not be stored."""
+        if not self.removed:
+            self.around.records.save(self.record)
 
     def transcript(self, session_id: str | None = None) -> Transcript | None:
         """Find a conversation of the agent's, by default the pinned one. It blocks: call it through `reading`."""
@@ -121,76 +152,6 @@ class Agent:
         if len(copies) > 1:
             copies.sort(key=lambda copy: transcripts.summarize(copy).cwd != self.record.cwd)
         return next(iter(copies), None)
-
-    # What the owner can ask for.
-
-    async def send(self, text: str, images: tuple[m.Image, ...] = ()) -> str:
-        async with self._instructed() as session:
-            return await self.deliver(session, text, images)
-
-    async def compact(self) -> None:
-        async with self._instructed() as session:
-            self.check_idle("compact")
-            if not self.record.has_history:
-                raise unavailable("no_history", f"Nothing has been said in {self.record.name} yet.")
-            await session.compact()
-
-    async def answer(self, key: str, answer: m.AnswerParams) -> None:
-        async with self.lock:
-            approval, session = self.activity.approvals.get(key), self._session
-            if approval is None or session is None:
-                raise RelayError(ErrorCode.NOT_FOUND, "That approval has just been settled.")
-            if approval.kind == "plan" and answer.decision != "deny" and self.profile.permissions == "read-only":
-                if self._around.settings.permission_ceiling == "read-only":
-                    raise RelayError(
-                        ErrorCode.INVALID_INPUT, "This computer's ceiling is read-only, so no plan can run."
-                    )
-                session.profile = self.record.profile = msgspec.structs.replace(self.profile, permissions="ask")
-            self.activity.withdrawn(key)
-            await session.answer(key, answer)
-
-    async def interrupt(self) -> None:
-        if self._session and self.activity.working:
-            await self._session.interrupt()
-            with anyio.move_on_after(GRACE_SECONDS):
-                await self.activity.wait_for_turn()
-
-    async def configure(self, params: m.ConfigureParams) -> None:
-        changes = {field: value for field in ("model", "effort", "permissions") if (value := getattr(params, field))}
-        async with self.lock:
-            profile, session = msgspec.structs.replace(self.profile, **changes), self._session
-            try:
-                if session and not await session.configure(profile):
-                    self.check_idle("restart")
-                    await self.stop()
-            finally:
-                # If the harness took only part of the change, say what it really has.
-                self.record.profile = session.profile if session and self._session else profile
-                self.changed()
-
-    async def options(self) -> m.AgentOptions:
-        async with self._instructed() as session:
-            return await session.options()
-
-    async def pause(self) -> None:
-        async with self.lock:
-            self.record.paused = True
-            self.changed()
-            await self.stop()
-
-    async def resume(self) -> None:
-        async with self._instructed(unpause=True):
-            self.activity.trouble = None
-            self.changed()
-
-    @asynccontextmanager
-    async def _instructed(self, *, unpause: bool = False) -> AsyncIterator[Session]:
-        """Hold the lock, with the agent awake and up to date."""
-        async with self.lock:
-            await self.check_available(even_paused=unpause)
-            if self._session and not self.activity.working and await reading(self._overtaken):
-                await self.stop()
-            yield self._session or await self._wake()
 
     # The process. All of these need the lock.
 
@@ -208,14 +169,24 @@ class Agent:
     def check_idle(self, verb: str) -> None:
         if self.activity.working:
             raise unavailable("working", f"Cannot {verb} {self.record.name} while it works. Stop it first, or wait.")
+        if self.outbox:
+            raise unavailable(
+                "unsent", f"Cannot {verb} {self.record.name} while messages wait. Resume it, or stop it to drop them."
+            )
 
     async def claim(self, transcript: Transcript) -> None:
         """Become a conversation's only writer, with no process yet. `stop` gives it up."""
         held = await reading(lambda: self.harness.transcripts.is_held(transcript, None))
-        if held or not self._around.claims.take(self.record.id, transcript.session_id):
+        if held or not self.around.claims.take(self.record.id, transcript.session_id):
             raise unavailable(
                 "held", f"{self.record.name}'s conversation is open in another process. Close it there, or fork it."
             )
+
+    async def awakened(self) -> Session:
+        """Return a process that is up to date with the conversation, starting one if need be."""
+        if self.session and not self.activity.working and await reading(self._overtaken):
+            await self.stop()
+        return self.session or await self._wake()
 
     def _overtaken(self) -> bool:
         """Whether another process has the conversation open, or has added to it what ours has not seen. It blocks."""
@@ -237,9 +208,9 @@ class Agent:
                     "and starting it blank would hide that. Restore the transcript, or remove the agent."
                 )
             session = await self.start(Resume(transcript) if transcript else None, record.session_id)
-        except (HarnessError, RelayError) as error:
-            await self.stop()
-            self.activity.process_ended(str(error) if isinstance(error, HarnessError) else None)
+        except Exception as error:
+            record.half_made = None
+            await self.stop(str(error) if isinstance(error, HarnessError) or self.outbox else None)
             raise
         record.paused = False
         record.pin(session.session_id)
@@ -253,18 +224,23 @@ class Agent:
     async def start(self, origin: Resume | Fork | None, session_id: str | None = None) -> Session:
         """Start the process. The caller pins its conversation, or follows a failure with `stop` or `undo`."""
         if not self.awake:
-            self._check_room()
-        self._starting, self._last_started = True, None
+            self.peers.check_room()
+        if not isinstance(origin, Resume):
+            self.record.half_made = HalfMade(time.time(), origin.transcript.session_id if origin else None)
+            self.save()
+        self._starting = True
         self.changed()
         try:
             await self.harness.program.version()
-            launch = self.launch(origin, session_id)
-            session = self._session = self._last_started = await self.harness.launch(launch, self.activity)
-            self._around.tasks.start_soon(self._supervise, session)
+            session = self.session = await self.harness.launch(self.launch(origin, session_id), self.activity)
+            self._supervised, self._verdict = anyio.Event(), None
+            self.around.tasks.start_soon(self._supervise, session, self._supervised)
             await session.open()
-            self._around.claims.take(self.record.id, session.session_id)
-            self.record.profile = session.profile
-            self.activity.trouble, self.activity.quiet_since = None, time.time()
+            if self.session is not session:
+                raise Unanswered(f"{self.harness.program.label} ended as soon as it had started.")
+            self.around.claims.take(self.record.id, session.session_id)
+            self.record.profile, self.record.trouble = session.profile, None
+            self.activity.quiet_since = time.time()
             return session
         finally:
             self._starting = False
@@ -275,58 +251,92 @@ class Agent:
         await session.brief(text)
         self.activity.quiet_since = time.time()
 
-    async def deliver(self, session: Session, text: str, images: tuple[m.Image, ...] = ()) -> str:
-        record, opens_turn = self.record, not self.activity.working
-        if record.brief_compacted and record.forked_from and opens_turn:
-            await self.tell(session, reminder_for(record.name, record.forked_from.name))
-            record.brief_compacted = False
-        for pin in record.pins:
-            if pin.session_id == record.session_id and not pin.opening and not text.startswith("/"):
-                pin.opening = display.one_line(text)
-        prompt = Prompt(str(uuid.uuid4()), text, images)
-        await session.send(prompt)
-        shown = display.said(prompt.id, "user", text, time.time(), images=len(images))
-        self.activity.message_posted(msgspec.structs.replace(shown, forkable=opens_turn and not text.startswith("/")))
-        return prompt.id
+    async def interrupt(self) -> None:
+        """This alone needs no lock. A process that does not answer is ended."""
+        if not (session := self.session) or not self.activity.working:
+            return
+        try:
+            await session.interrupt()
+        except Unanswered as error:
+            await self.give_up_on(session, error)
+        with anyio.move_on_after(GRACE_SECONDS):
+            await self.activity.wait_for_turn()
 
-    async def stop(self) -> None:
-        if session := self._session:
+    async def give_up_on(self, session: Session, error: Unanswered) -> None:
+        """End a process that has stopped answering. It needs no lock."""
+        if self.session is session:
+            self._verdict = f"{error} Resume the agent to go on."
+            await session.close()
+            await self._supervised.wait()
+
+    async def stop(self, problem: str | None = None) -> None:
+        if session := self.session:
+            # A stopped turn may end without having taken its messages.
+            self.outbox.mark(self.outbox.that_are("handed"), "in_doubt")
             # Asked first, so that the harness saves a history that ends properly.
             with anyio.move_on_after(GRACE_SECONDS), suppress(HarnessError):
                 await self.interrupt()
-            self._session = None
+            self.session = None
             await session.close()
-        self._process_ended(None)
+        self._process_ended(_failed(problem) if problem else None)
 
     async def undo(self) -> None:
         """End a process whose spawn or rewind failed, and delete the conversation that it made."""
-        self._session = None
-        if self._last_started:
-            await self._last_started.discard()
-        self._around.claims.release(self.record.id)
+        session, self.session = self.session, None
+        if session:
+            await session.close()
+        await delete_half_made(self.harness, self.record, self.peers.conversations_in_use)
+        self.around.claims.release(self.record.id)
 
     def forget(self) -> None:
         self.removed = True
-        self._around.claims.release(self.record.id)
-        self._around.records.delete(self.record)
-        self._around.events.publish(m.AgentRemoved(self.record.id))
+        self.around.claims.release(self.record.id)
+        self.around.records.note(self.record.id, None)
+        self.around.events.publish(m.AgentRemoved(self.record.id))
 
-    async def _supervise(self, session: Session) -> None:
+    async def _supervise(self, session: Session, supervised: anyio.Event) -> None:
         problem = None
         try:
-            problem = await session.run()
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._watch, session)
+                problem = await session.run()
+                tasks.cancel_scope.cancel()
         except Exception:
             log.exception("agent.reader_failed", agent=self.record.id)
-            problem = "The node failed while it read from the harness. Its log has the details."
+            problem = "The node failed while it read from the harness. Its log says why."
         finally:
-            if self._session is session:
-                self._session = None
-                self._process_ended(problem)
+            if self.session is session:
+                self.session, problem = None, self._verdict or problem
+                if problem:
+                    log.warning("agent.process_failed", agent=self.record.id)
+                # With no problem, the node itself is stopping.
+                self._process_ended(
+                    _failed(problem) if problem else CUT_OFF if self.activity.working else self.record.trouble
+                )
+            supervised.set()
 
-    def _process_ended(self, problem: str | None) -> None:
+    async def _watch(self, session: Session) -> None:
+        """Silence proves nothing, since a command may run for hours, so ask."""
+        while True:
+            await anyio.sleep(PING_EVERY_SECONDS)
+            try:
+                if self.activity.working:
+                    await session.ping(PING_ANSWER_SECONDS)
+            except Unanswered as error:
+                await self.give_up_on(session, error)
+            except HarnessError:
+                pass  # A refusal is an answer too.
+
+    def _process_ended(self, trouble: m.TurnResult | None) -> None:
         if not self.record.terminal:
-            self._around.claims.release(self.record.id)
-        self.activity.process_ended(problem)
+            self.around.claims.release(self.record.id)
+        self.activity.process_ended(trouble)
+        if self.outbox:
+            self.peers.see_to_outbox(self)
+
+
+def _failed(problem: str) -> m.TurnResult:
+    return m.TurnResult("failed", "", problem)
 
 
 def unavailable(reason: str, message: str) -> RelayError:

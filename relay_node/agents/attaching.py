@@ -86,7 +86,8 @@ class Terminals:
                 agent.activity.conversation_changed(now_on)
             if not running or agent.removed:
                 break
-            self._around.claims.take(record.id, record.session_id or "")
+            with suppress(OSError):  # On a full disk.
+                self._around.claims.take(record.id, record.session_id or "")
             await anyio.sleep(POLL_SECONDS)
         last_words = ""
         with suppress(OSError):

@@ -1,9 +1,12 @@
 """Makes a request that is sent again have one effect."""
 
 import hashlib
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 import anyio
@@ -19,6 +22,14 @@ R = TypeVar("R")
 KEPT_SECONDS = 7 * 24 * 3600
 
 
+@dataclass(frozen=True)
+class Memo(Generic[R]):
+    """Call `remember` in the same transaction as a request's effect, and `forget` in the one that undoes it."""
+
+    remember: Callable[[R], None] = lambda result: None
+    forget: Callable[[], None] = lambda: None
+
+
 class Outcomes:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._database = database
@@ -30,14 +41,11 @@ class Outcomes:
         caller: Caller,
         method: Method[Any, R],
         params: SpawnParams | SendParams,
-        act: Callable[[Callable[[R], None]], Awaitable[R]],
+        act: Callable[[Memo[R]], Awaitable[R]],
     ) -> R:
-        """Return the request's first result, calling `act` if there is none yet. A failure is not remembered.
-
-        `act` is given a function that stores its result, to call in the same transaction as its effect.
-        """
+        """Return the request's first result, calling `act` if there is none yet. A failure is not remembered."""
         if params.request_id is None:
-            return await act(lambda result: None)
+            return await act(Memo())
         key = (caller.id, params.request_id)
         digest = hashlib.sha256(msgspec.json.encode([method.name, params], order="sorted")).digest()
 
@@ -45,11 +53,15 @@ class Outcomes:
             row = (*key, digest, msgspec.json.encode(result), self._clock())
             self._database.execute("INSERT INTO outcomes VALUES (?, ?, ?, ?, ?)", row)
 
+        def forget() -> None:
+            self._database.execute("DELETE FROM outcomes WHERE caller = ? AND request_id = ?", key)
+
         async with self._running.setdefault(key, anyio.Lock()):
-            self._database.execute("DELETE FROM outcomes WHERE created_at < ?", (self._clock() - KEPT_SECONDS,))
+            with suppress(sqlite3.OperationalError):  # A full disk must not hide an earlier outcome.
+                self._database.execute("DELETE FROM outcomes WHERE created_at < ?", (self._clock() - KEPT_SECONDS,))
             first = self._database.execute("SELECT * FROM outcomes WHERE caller = ? AND request_id = ?", key).fetchone()
             if first is None:
-                return await act(remember)
+                return await act(Memo(remember, forget))
         if first["params_hash"] != digest:
             raise RelayError(method.invalid, "This `request_id` was used with other parameters. Use a new one.")
         return msgspec.json.decode(first["result"], type=method.result)

@@ -46,6 +46,7 @@ async def rewind(agent: Agent, params: RewindParams, sources: Sources) -> Rewoun
             agent.changed()
             raise
         agent.activity.history_replaced(await reading(lambda: last_words_of(agent)))
+        agent.save()
     draft = cut.inheritance.cut_before if cut else None
     warnings = (
         [warning for warning in cut.inheritance.warnings if warning.code not in PERMISSION_GUESSES] if cut else []

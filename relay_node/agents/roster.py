@@ -1,8 +1,13 @@
 """All of a node's agents."""
 
 import itertools
+from contextlib import aclosing
 
-from relay_node.agents.agent import Agent, Surroundings
+from relay_node.agents import controls
+from relay_node.agents.activity import CUT_OFF
+from relay_node.agents.agent import Agent, Surroundings, unavailable
+from relay_node.agents.delivery import restart_for_outbox
+from relay_node.agents.half_made import delete_half_made
 from relay_node.agents.records import AgentRecord
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import AnswerParams, Approval
@@ -11,7 +16,50 @@ from relay_protocol.messages import AnswerParams, Approval
 class Roster:
     def __init__(self, around: Surroundings) -> None:
         self._around = around
-        self._agents = {record.id: self._agent(record) for record in around.records.load()}
+        self._draining = False
+        self._agents = {record.id: Agent(record, around, self) for record in around.records.load()}
+
+    async def recover(self) -> None:
+        """Put right what a crash left. The processes of the node that crashed have ended."""
+        interrupted = [agent for agent in self.all() if agent.record.half_made or not agent.record.ready]
+        for agent in interrupted:
+            if not agent.record.ready:
+                del self._agents[agent.record.id]
+        for agent in interrupted:
+            await delete_half_made(agent.harness, agent.record, self.conversations_in_use)
+            agent.changed() if agent.record.ready else agent.forget()
+        for agent in self.all():
+            record = agent.record
+            if record.working or (agent.outbox and not record.trouble and not record.paused):
+                record.working, record.trouble, record.last_turn = False, CUT_OFF, CUT_OFF
+                agent.changed()
+            if agent.outbox:
+                self.see_to_outbox(agent)
+
+    async def conversations_in_use(self) -> set[str]:
+        events = self._around.events
+        async with aclosing(events.follow(events.cursor)) as changes:
+            while any(agent.making and not agent.making.session_id for agent in self.all()):
+                await anext(changes)
+        pinned = {pin.session_id for agent in self.all() if agent.record.ready for pin in agent.record.pins}
+        return pinned | {agent.making.session_id or "" for agent in self.all() if agent.making}
+
+    async def drain(self) -> None:
+        """Take no more work, and wait until no agent has any that it can finish by itself."""
+        self._draining, events = True, self._around.events
+        async with aclosing(events.follow(events.cursor)) as changes:
+            while self.busy():
+                await anext(changes)
+
+    def busy(self) -> list[Agent]:
+        return [agent for agent in self._agents.values() if agent.state in ("starting", "working")]
+
+    def check_open(self) -> None:
+        if self._draining:
+            raise unavailable("stopping", "The node is stopping. Try again once it is back.")
+
+    def see_to_outbox(self, agent: Agent) -> None:
+        self._around.tasks.start_soon(restart_for_outbox, agent)
 
     def all(self) -> list[Agent]:
         return list(self._agents.values())
@@ -44,13 +92,16 @@ class Roster:
 
     def add(self, record: AgentRecord) -> Agent:
         """Take a name and a place. Nothing here awaits, so two spawns cannot both get the last of either."""
+        self.check_open()
         if self.named(record.name):
             raise RelayError(
                 ErrorCode.SPAWN_AGENT_NAME_IN_USE,
                 f"An agent is already called {record.name}. Choose another, such as {self.free_name(record.name)}.",
             )
-        self._check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
-        agent = self._agent(record)
+        self.check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
+        self._around.records.catch_up()
+        self._around.records.save(record)
+        agent = Agent(record, self._around, self)
         agent.changed()
         self._agents[record.id] = agent
         return agent
@@ -62,6 +113,7 @@ class Roster:
     async def remove(self, agent: Agent) -> None:
         async with agent.lock:
             await agent.stop()
+            self._around.records.delete(agent.record.id)
             self.drop(agent)
 
     def approvals(self) -> list[Approval]:
@@ -73,17 +125,14 @@ class Roster:
             for key, approval in agent.activity.approvals.items():
                 if approval.id == names.folded(answer.id):
                     _check_answers(approval, answer)
-                    await agent.answer(key, answer)
+                    await controls.answer(agent, key, answer)
                     return approval
         raise RelayError(
             ErrorCode.NOT_FOUND,
             f"No approval {answer.id} is waiting; it may be settled. `relay-node approvals` lists them.",
         )
 
-    def _agent(self, record: AgentRecord) -> Agent:
-        return Agent(record, self._around, lambda: self._check_room(ErrorCode.LIMIT_EXCEEDED))
-
-    def _check_room(self, code: ErrorCode) -> None:
+    def check_room(self, code: ErrorCode = ErrorCode.LIMIT_EXCEEDED) -> None:
         limit = self._around.settings.max_agents
         if sum(agent.awake for agent in self._agents.values()) >= limit:
             raise RelayError(

@@ -6,14 +6,16 @@ import time
 from collections.abc import Callable
 
 import anyio
+import msgspec
 import structlog
 
 from relay_node.access.audit import Audit
 from relay_node.access.gate import Caller
 from relay_node.agents.agent import Agent
 from relay_node.agents.brief import brief_for
+from relay_node.agents.delivery import hand_over_unsent, new_prompt
 from relay_node.agents.memory import tell_and_check
-from relay_node.agents.outcomes import Outcomes
+from relay_node.agents.outcomes import Memo, Outcomes
 from relay_node.agents.planning import Plan, Planner
 from relay_node.agents.records import AgentRecord, Pin
 from relay_node.agents.roster import Roster
@@ -51,16 +53,14 @@ class Spawner:
             return progress
         raise RelayError(ErrorCode.NOT_FOUND, "No spawn of yours is running with that `request_id`.")
 
-    async def _tracked(self, caller: Caller, params: SpawnParams, remember: Callable[[Spawned], None]) -> Spawned:
+    async def _tracked(self, caller: Caller, params: SpawnParams, memo: Memo[Spawned]) -> Spawned:
         key = (caller.id, params.request_id)
         try:
-            return await self._spawn(caller, params, remember, functools.partial(self._progress.__setitem__, key))
+            return await self._spawn(caller, params, memo, functools.partial(self._progress.__setitem__, key))
         finally:
             self._progress.pop(key, None)
 
-    async def _spawn(
-        self, caller: Caller, params: SpawnParams, remember: Callable[[Spawned], None], report: Report
-    ) -> Spawned:
+    async def _spawn(self, caller: Caller, params: SpawnParams, memo: Memo[Spawned], report: Report) -> Spawned:
         report(Progress("finding", "Finding and checking the conversation."))
         plan = await self._planner.plan(params)
         # Record first: after a crash, a row with no process is easy to drop, while a process with no row works unseen.
@@ -68,11 +68,11 @@ class Spawner:
         try:
             async with agent.lock:
                 result = _result(agent, plan, await _bring_up(agent, plan, params, report))
-                with transaction(self._database):
-                    agent.record.ready = True
-                    agent.changed()
-                    remember(result)
+                self._commit(agent, params.task, functools.partial(memo.remember, result))
+                await hand_over_unsent(agent)
         except BaseException as error:
+            if agent.record.ready:
+                raise
             with anyio.CancelScope(shield=True):
                 await agent.undo()
             self._roster.drop(agent)
@@ -84,6 +84,22 @@ class Spawner:
         self._audit.record("spawned", caller, name=result.name, cwd=result.cwd, permissions=result.permissions, **facts)
         log.info("agent.spawned", **facts)
         return result
+
+    def _commit(self, agent: Agent, task: str | None, remember: Callable[[], None]) -> None:
+        """The agent, its task and the answer are stored as one, and only then may the task have any effect."""
+        ready = msgspec.structs.replace(agent.record, ready=True, half_made=None)
+
+        def save() -> None:
+            agent.around.records.save(ready)
+            remember()
+
+        if task and task.strip():
+            agent.outbox.add(new_prompt(task), ready.session_id, save)
+        else:
+            with transaction(self._database):
+                save()
+        agent.record.ready, agent.record.half_made = True, None
+        agent.changed()
 
     def _record(self, params: SpawnParams, plan: Plan) -> AgentRecord:
         adopted = plan.origin.transcript.session_id if isinstance(plan.origin, Resume) else None
@@ -127,8 +143,6 @@ async def _bring_up(agent: Agent, plan: Plan, params: SpawnParams, report: Repor
     if params.compact:
         report(Progress("compacting", f"{label} is compacting the conversation. This can take minutes."))
         warnings = await _compact(agent, session)
-    if params.task and params.task.strip():
-        await agent.deliver(session, params.task)
     return warnings
 
 
@@ -143,7 +157,7 @@ async def _compact(agent: Agent, session: Session) -> list[Notice]:
         raise HarnessError(result.problem if result else "The harness ended while it compacted.")
     if agent.record.brief_compacted:
         return []
-    agent.activity.trouble = None
+    agent.record.trouble = None
     reason = result and (result.problem or result.reply)
     return [Notice("not_compacted", f"The conversation was not compacted: {reason or 'it was stopped.'}")]
 

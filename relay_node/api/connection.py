@@ -15,6 +15,7 @@ from relay_node.access.gate import Caller
 from relay_node.api.services import Services
 from relay_node.events import may_see
 from relay_node.harnesses.program import HarnessError
+from relay_node.store import storage_problem
 from relay_protocol import ErrorCode, RelayError, jsonrpc
 from relay_protocol.jsonrpc import Json, Malformed, Request
 from relay_protocol.messages import EVENT_NOTIFICATION
@@ -23,6 +24,7 @@ from relay_protocol.routing import CloseCode
 
 log = structlog.get_logger()
 MAX_IN_FLIGHT = 256
+MAX_UNREAD_BYTES = 2 * jsonrpc.MAX_MESSAGE_BYTES
 
 
 class Peer(Protocol):
@@ -51,6 +53,10 @@ class Call:
     caller: Caller
     connection: "Connection"
 
+    def check_local(self, to: str) -> None:
+        if self.connection.peer.pid is None:
+            raise RelayError(ErrorCode.INVALID_INPUT, f"Only a command on the node's own computer can {to}.")
+
 
 Handler = Callable[[Call, Any], Awaitable[Any]]
 
@@ -76,6 +82,7 @@ class Connection:
         self.peer = peer
         self._api = api
         self._in_flight = 0
+        self._unread_bytes = 0
         self._waits: set[anyio.CancelScope] = set()
         self._subscription = anyio.CancelScope()
         self._open = True
@@ -136,10 +143,18 @@ class Connection:
         else:
             response = await (self._answer_batch(parsed) if isinstance(parsed, list) else self._answer(parsed))
             if response and self._open:
-                await self.peer.send(_encode(response))
+                await self._reply(_encode(response))
         self._in_flight -= 1
         if self._open and self._is_stranger():
             self.hang_up(CloseCode.NOT_PAIRED)
+
+    async def _reply(self, response: bytes) -> None:
+        self._unread_bytes += len(response)
+        if self._unread_bytes > MAX_UNREAD_BYTES:
+            self.hang_up(CloseCode.OVERLOADED)
+        else:
+            await self.peer.send(response)
+        self._unread_bytes -= len(response)
 
     def _is_stranger(self) -> bool:
         return self.peer.identify().role == "stranger"
@@ -165,9 +180,14 @@ class Connection:
             response = jsonrpc.failure(id, error)
         except HarnessError as error:
             response = jsonrpc.failure(id, RelayError(ErrorCode.HARNESS_FAILED, str(error)))
-        except Exception:
-            log.exception("request.failed", method=request.method)
-            response = jsonrpc.failure(id, RelayError(ErrorCode.INTERNAL_ERROR, "The node failed. Its log says why."))
+        except Exception as error:
+            if problem := storage_problem(error):
+                response = jsonrpc.failure(id, RelayError(ErrorCode.STORAGE_FAILED, problem))
+            else:
+                log.exception("request.failed", method=request.method)
+                response = jsonrpc.failure(
+                    id, RelayError(ErrorCode.INTERNAL_ERROR, "The node failed. Its log says why.")
+                )
         return None if request.id is msgspec.UNSET else response
 
     async def _dispatch(self, request: Request) -> object:

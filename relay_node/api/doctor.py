@@ -1,11 +1,19 @@
 """What `doctor` checks."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 
 from relay_node.api.services import RelayStatus
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
+from relay_node.home import Home
+from relay_node.settings import Settings
+from relay_node.store import check_database, storage_explained
+from relay_node.workflows.staying_awake import StayAwake
+from relay_protocol import RelayError
 from relay_protocol.messages import Check, Device
+
+_LOW_DISK_BYTES = 200 * 2**20
 
 
 async def check_harnesses(harnesses: Mapping[str, Harness]) -> list[Check]:
@@ -44,3 +52,40 @@ def check_devices(devices: Sequence[Device]) -> Check:
     if not devices:
         return Check("devices", "ok", "none paired", "Run `relay-node pair` to add one.")
     return Check("devices", "ok", ", ".join(f"{device.name} ({device.role})" for device in devices))
+
+
+def check_service(as_service: bool, harnesses: Sequence[Check]) -> list[Check]:
+    if not as_service:
+        return []
+    advice = (
+        "If a harness works in your terminal and not here, run `relay-node service install` there again, "
+        "with --env NAME for each variable that it needs."
+    )
+    failing = any(check.status == "problem" for check in harnesses)
+    return [
+        Check("service", "ok", "the node runs as a service, without your shell's variables", advice * failing or None)
+    ]
+
+
+def check_storage(home: Home) -> Check:
+    try:
+        with storage_explained():
+            if home.database_file.exists():
+                check_database(home.database_file)
+    except RelayError as error:
+        return Check("storage", "problem", error.message)
+    free = shutil.disk_usage(next(folder for folder in (home.path, *home.path.parents) if folder.exists())).free
+    if free < _LOW_DISK_BYTES:
+        advice = "Free some space: on a full disk, no agent can be started or sent a message."
+        return Check("storage", "warning", f"{home.path}, only {free / 2**20:,.0f} MiB free", advice)
+    return Check("storage", "ok", f"{home.path}, {free / 2**30:,.1f} GiB free")
+
+
+def check_sleep(settings: Settings, stay_awake: StayAwake) -> Check:
+    if not settings.keep_awake or not stay_awake.command:
+        why = "this system offers no way to stop that" if settings.keep_awake else "`keep_awake` is off"
+        return Check("sleep", "ok", f"the computer may sleep while an agent works: {why}")
+    if stay_awake.problem:
+        advice = "Turn automatic sleep off in the system's settings."
+        return Check("sleep", "warning", f"{stay_awake.command[0]} was refused: {stay_awake.problem}", advice)
+    return Check("sleep", "ok", f"{stay_awake.command[0]} keeps the computer awake while an agent works")

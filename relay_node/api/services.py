@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import anyio
+
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
 from relay_node.agents.attaching import Terminals
@@ -18,6 +20,7 @@ from relay_node.harnesses.interface import Harness
 from relay_node.home import Home
 from relay_node.settings import Settings
 from relay_node.workflows.push import Push
+from relay_node.workflows.staying_awake import StayAwake
 
 
 @dataclass
@@ -50,3 +53,6 @@ class Services:
     terminals: Terminals
     pager: Pager
     push: Push
+    stay_awake: StayAwake
+    as_service: bool
+    restart_wanted: anyio.Event

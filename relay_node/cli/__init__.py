@@ -6,14 +6,36 @@ from typing import TypeVar
 import click
 
 from relay_node import __version__
-from relay_node.cli import agents, approvals, attaching, devices, listing, reading, serving, spawning, talking, tools
+from relay_node.cli import (
+    agents,
+    approvals,
+    attaching,
+    backing_up,
+    devices,
+    listing,
+    logging,
+    reading,
+    service,
+    serving,
+    spawning,
+    talking,
+    tools,
+)
 from relay_node.cli.output import report_failure
 from relay_protocol import ErrorCode, RelayError
 
 E = TypeVar("E", bound=BaseException)
 
 SECTIONS = {
-    "Run": [serving.up, serving.relay, tools.doctor],
+    "Run": [
+        serving.up,
+        serving.relay,
+        service.service,
+        tools.doctor,
+        logging.logs,
+        backing_up.backup,
+        backing_up.restore,
+    ],
     "Start agents": [spawning.fork, spawning.spawn, spawning.adopt],
     "Look": [listing.ls, reading.history, reading.show, reading.tree, reading.export],
     "Talk to them": [talking.send, talking.watch, talking.interrupt, attaching.attach],

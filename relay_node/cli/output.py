@@ -21,6 +21,7 @@ _COLOURS = {
     "attached": "magenta",
     "failed": "red",
     "out of quota": "red",
+    "cut off": "red",
     "ok": "green",
     "warning": "yellow",
     "problem": "red",

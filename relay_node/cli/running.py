@@ -34,6 +34,8 @@ effort_option = click.option("--effort", help="A reasoning effort, such as low o
 class Run:
     client: Client
     as_json: bool
+    asked_for: str | None
+    """The node that was named with --node."""
 
     def show(self, value: T, for_people: Callable[[T], None] | str) -> None:
         if self.as_json:
@@ -62,7 +64,7 @@ def with_client(command: Callable[..., Awaitable[int | None]]) -> Callable[..., 
     def body(node: str | None, as_json: bool, **arguments: Any) -> int | None:
         async def run() -> int | None:
             async with Client(node) as client:
-                return await command(Run(client, as_json), **arguments)
+                return await command(Run(client, as_json, node), **arguments)
 
         return anyio.run(run)
 

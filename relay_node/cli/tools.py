@@ -34,7 +34,7 @@ async def doctor(run: Run) -> int:
 
 
 async def _checks_without_a_node() -> list[Check]:
-    from relay_node.api.doctor import check_harnesses
+    from relay_node.api.doctor import check_harnesses, check_storage
     from relay_node.harnesses import all_harnesses
     from relay_node.settings import load_settings
 
@@ -42,7 +42,7 @@ async def _checks_without_a_node() -> list[Check]:
         settings = load_settings(Home.of(os.environ).settings_file)
     except RelayError as error:
         return [Check("settings", "problem", error.message)]
-    return await check_harnesses(all_harnesses(os.environ, settings))
+    return [*await check_harnesses(all_harnesses(os.environ, settings)), check_storage(Home.of(os.environ))]
 
 
 def _print_checks(checks: list[Check]) -> None:

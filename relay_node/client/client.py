@@ -61,7 +61,7 @@ class Client:
                 ErrorCode.INVALID_INPUT,
                 "That link is for this installation's own node, which needs no pairing. Use it on the other device.",
             )
-        node = self._node_for(Pairing("the node", parsed.relay, address))
+        node = self._node_for(Pairing("the node", parsed.relay, address), parsed.token)
         try:
             device = await node.call(methods.DEVICE_PAIR, PairParams(parsed.token, device_name or socket.gethostname()))
             pairing = Pairing((await node.describe()).name, parsed.relay, address)
@@ -151,6 +151,6 @@ class Client:
         self._paired.add(node)
         return node
 
-    def _node_for(self, pairing: Pairing) -> Node:
+    def _node_for(self, pairing: Pairing, token: str | None = None) -> Node:
         key, own = key_from_text(pairing.address), self._home.key_pair("device")
-        return Node(pairing.name, functools.partial(Connection.through, pairing.name, pairing.relay, key, own))
+        return Node(pairing.name, functools.partial(Connection.through, pairing.name, pairing.relay, key, own, token))

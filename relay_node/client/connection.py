@@ -14,7 +14,7 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 from relay_node.dialing import dial, reason_for
 from relay_node.home import AGENT_HEADER, Home
 from relay_protocol import ErrorCode, RelayError, jsonrpc
-from relay_protocol.channel import Channel, ChannelError
+from relay_protocol.channel import Channel, ChannelError, pass_for
 from relay_protocol.keys import KeyPair
 from relay_protocol.messages import EVENT_NOTIFICATION, NumberedEvent
 from relay_protocol.routing import DEVICE_PATH, CloseCode
@@ -55,12 +55,13 @@ class Connection:
         return cls(label, websocket, None)
 
     @classmethod
-    async def through(cls, label: str, relay: str, node_key: bytes, own: KeyPair) -> Self:
+    async def through(cls, label: str, relay: str, node_key: bytes, own: KeyPair, token: str | None = None) -> Self:
+        """`token` is that of the link, for a device that is about to pair."""
         channel, websocket = Channel.initiator(own, node_key), None
         try:
             with anyio.fail_after(CONNECT_SECONDS):
                 websocket = await dial(relay, DEVICE_PATH, node_key)
-                await websocket.send(channel.begin())
+                await websocket.send(channel.begin(pass_for(token.encode() if token else own.public)))
                 await websocket.send(channel.shake(await websocket.recv(decode=False)) or b"")
         except _FAILURES as error:
             if websocket:
@@ -132,5 +133,7 @@ def _lost(label: str, error: Exception) -> RelayError:
             ErrorCode.NOT_PAIRED,
             f"{label} does not know this device; it may have been revoked. Run `relay-node pair` there for a new link.",
         )
+    if code == CloseCode.OVERLOADED:
+        return RelayError(ErrorCode.UNREACHABLE, f"{label} has closed the connection: it is over one of its limits.")
     reason = "it is not connected to its relay" if code == CloseCode.NODE_OFFLINE else reason_for(error)
     return RelayError(ErrorCode.UNREACHABLE, f"Cannot reach {label}: {reason}. Is `relay-node up` running there?")

@@ -82,6 +82,14 @@ class Context:
 
 
 @dataclass(frozen=True)
+class Birth:
+    """Which conversation one was forked from, and when."""
+
+    parent: str
+    at: float
+
+
+@dataclass(frozen=True)
 class Inheritance:
     """What an agent that goes on from a transcript starts with.
 
@@ -124,6 +132,9 @@ class Transcripts(Protocol):
 
     def context(self, transcript: Transcript) -> Context | None:
         """None if nothing is recorded, or nothing since the last compaction."""
+
+    def birth(self, transcript: Transcript) -> Birth | None:
+        """None if the conversation is no fork, or if the harness lets the node choose a fork's id beforehand."""
 
     def is_held(self, transcript: Transcript, own_pid: int | None) -> bool:
         """Whether a process other than the agent's own is known to have the conversation open."""
@@ -174,6 +185,9 @@ class Prompt:
 class Listener(Protocol):
     """What a session reports, in the order in which it happens."""
 
+    def conversation_made(self, session_id: str) -> None:
+        """As soon as the id of a new conversation or a fork is known."""
+
     def turn_started(self) -> None:
         """May be repeated during a turn. A harness also starts turns by itself."""
 
@@ -193,7 +207,10 @@ class Listener(Protocol):
 
 
 class Session(Protocol):
-    """One harness process on one conversation. Whatever fails raises HarnessError, which quotes the harness."""
+    """One harness process on one conversation. Whatever fails raises HarnessError, which quotes the harness.
+
+    A process that has ended or does not answer raises Unanswered.
+    """
 
     session_id: str
     profile: Profile
@@ -228,8 +245,8 @@ class Session(Protocol):
 
     async def options(self) -> AgentOptions: ...
 
-    async def discard(self) -> None:
-        """Close, and delete the conversation if this session made it. For undoing a spawn that failed."""
+    async def ping(self, seconds: float) -> None:
+        """Ask something that changes nothing and needs no network, to see that the process still answers."""
 
     async def close(self) -> None:
         """End the process and its descendants. Never raises, and finishes even when cancelled."""
@@ -248,6 +265,9 @@ class Harness(Protocol):
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         """Start the process and return at once."""
+
+    async def delete(self, transcript: Transcript) -> None:
+        """Only for a conversation that a failed spawn or rewind left half made."""
 
     async def check_login(self) -> None:
         """Raises HarnessError if the harness is not logged in."""

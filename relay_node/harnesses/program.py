@@ -9,8 +9,8 @@ from pathlib import Path
 
 import anyio
 
-from relay_node.home import AGENT_VARIABLE, Home, expand
-from relay_node.processes import Child
+from relay_node.children import Child
+from relay_node.home import AGENT_VARIABLE, SERVICE_VARIABLE, Home, expand, make_private_folder
 
 QUICK_COMMAND_SECONDS = 20
 
@@ -25,6 +25,7 @@ _SURROUNDINGS = (
     "CODEX_THREAD_ID",
     "OLDPWD",
     "PI_CODING_AGENT",
+    SERVICE_VARIABLE,
     "TMUX",
     "TMUX_PANE",
 )
@@ -32,6 +33,10 @@ _SURROUNDINGS = (
 
 class HarnessError(Exception):
     """A harness cannot do what was asked. The message is a sentence for the owner."""
+
+
+class Unanswered(HarnessError):
+    """The harness ended or fell silent, so it is not known whether it did what was asked."""
 
 
 @dataclass
@@ -115,8 +120,10 @@ class Program:
 
     async def start(self, arguments: Sequence[str], home: Path, cwd: Path, agent_id: str = "") -> Child:
         environ = self._environ_for(home) | {"PWD": str(cwd), AGENT_VARIABLE: agent_id}
+        records = Home.of(self.environ).processes_folder
         try:
-            return await Child.start([str(self.path()), *arguments], cwd, environ)
+            make_private_folder(records)
+            return await Child.start([str(self.path()), *arguments], cwd, environ, records)
         except OSError as error:
             raise HarnessError(f"{self.label} could not be started in {cwd}: {error.strerror}.") from error
 

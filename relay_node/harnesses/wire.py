@@ -7,9 +7,10 @@ import anyio
 import msgspec
 import structlog
 
+from relay_node.children import MAX_LINE_BYTES, Child
 from relay_node.harnesses import jsonl
-from relay_node.harnesses.program import HarnessError
-from relay_node.processes import GRACE_SECONDS, MAX_LINE_BYTES, Child
+from relay_node.harnesses.program import HarnessError, Unanswered
+from relay_node.keeper import GRACE_SECONDS
 from relay_node.replies import Replies
 
 log = structlog.get_logger()
@@ -35,16 +36,17 @@ class Wire:
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self.child.drain_stderr)
+                tasks.start_soon(self.child.end_with_keeper)
                 with self._reading:
                     await self._read(handle)
                 await self.child.end()
                 tasks.cancel_scope.deadline = anyio.current_time() + GRACE_SECONDS
         finally:
-            await self.child.end()
+            await self.child.end(leave_seconds=0)  # Nobody reads it any more.
             await self.child.release()
             detail = self.complaint or self.child.last_error_lines
-            reason = f"{self._label} ended with status {self.child.exit_status}" + (f": {detail}" if detail else ".")
-            self.replies.fail(HarnessError(reason))
+            reason = f"{self._label} {self.child.how_it_ended}" + (f": {detail}" if detail else ".")
+            self.replies.fail(Unanswered(reason))
         return reason
 
     async def _read(self, handle: Callable[[Json], None]) -> None:
@@ -57,6 +59,8 @@ class Wire:
                         log.warning("harness.message_skipped", harness=self._label, error=type(error).__name__)
                 while self._unprompted:
                     await self.child.write_line(msgspec.json.encode(self._unprompted.pop(0)))
+        except HarnessError as error:
+            self.complaint = str(error)
         except anyio.DelimiterNotFound:
             self.complaint = f"it wrote a line of over {MAX_LINE_BYTES // 2**20} MiB."
 
@@ -66,7 +70,7 @@ class Wire:
         # Half a line may be in the pipe, so nothing more can be said to this process.
         self.complaint = "it stopped reading its input."
         await self.close()
-        raise HarnessError(f"{self._label} stopped reading its input and was ended.")
+        raise Unanswered(f"{self._label} stopped reading its input and was ended.")
 
     def send_next(self, message: Json) -> None:
         """For `handle`, which cannot wait: send this before the next line is read."""
@@ -76,7 +80,7 @@ class Wire:
         with anyio.move_on_after(seconds):
             reply: Json = await self.replies.expect(key, self.send(message))
             return reply
-        raise HarnessError(f"{self._label} did not answer within {seconds:.0f} seconds.")
+        raise Unanswered(f"{self._label} did not answer within {seconds:.0f} seconds.")
 
     async def close(self) -> None:
         await self.child.end()

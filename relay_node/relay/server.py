@@ -1,5 +1,7 @@
 """The relay's one port: WebSockets for nodes and devices, and the app's files for everything else."""
 
+import asyncio
+import functools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
@@ -13,11 +15,28 @@ from relay_protocol import ErrorCode, RelayError
 from relay_protocol.keys import key_from_text
 from relay_protocol.routing import DEVICE_PATH, MAX_ENVELOPE_BYTES, UPLINK_PATH
 
+MAX_WAITING = 512
+
 
 @asynccontextmanager
 async def serve_relay(host: str, port: int, only_node: bytes | None = None) -> AsyncIterator[int]:
     """Listen, and yield the port. A relay built into a node names it in `only_node`, and carries no other."""
     switchboard, app_files = Switchboard(), AppFiles()
+    waiting: dict[ServerConnection, None] = {}
+
+    class Newcomer(ServerConnection):
+        """Those who connect and say nothing must not use up the process's files. The oldest of them makes room."""
+
+        def connection_made(self, transport: asyncio.BaseTransport) -> None:
+            super().connection_made(transport)
+            waiting[self] = None
+            if len(waiting) > MAX_WAITING:
+                waiting.pop(oldest := next(iter(waiting)))
+                oldest.transport.abort()
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            waiting.pop(self, None)
+            super().connection_lost(exc)
 
     def screen(websocket: ServerConnection, request: Request) -> Response | None:
         route = _route(request.path)
@@ -30,7 +49,8 @@ async def serve_relay(host: str, port: int, only_node: bytes | None = None) -> A
     async def handle(websocket: ServerConnection) -> None:
         if websocket.request and (route := _route(websocket.request.path)):
             path, key = route
-            await (switchboard.serve_node if path == UPLINK_PATH else switchboard.serve_device)(websocket, key)
+            admit = functools.partial(waiting.pop, websocket, None)
+            await (switchboard.serve_node if path == UPLINK_PATH else switchboard.serve_device)(websocket, key, admit)
 
     try:
         server = await serve(
@@ -38,6 +58,9 @@ async def serve_relay(host: str, port: int, only_node: bytes | None = None) -> A
             host,
             port,
             process_request=screen,
+            create_connection=Newcomer,
+            max_queue=4,
+            backlog=1024,
             compression=None,
             max_size=MAX_ENVELOPE_BYTES,
             close_timeout=1,

@@ -1,13 +1,16 @@
 """Joins each device's connection to its node's uplink."""
 
 import itertools
+import math
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 import anyio
 from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 
+from relay_node.relay.closing import close_or_abort
 from relay_protocol.channel import MAX_FRAME_BYTES, UPLINK_PROLOGUE, Channel, ChannelError
 from relay_protocol.jsonrpc import MAX_MESSAGE_BYTES
 from relay_protocol.keys import KeyPair
@@ -15,6 +18,8 @@ from relay_protocol.routing import UPLINK_ACCEPTED, CloseCode, Envelope, Kind
 
 PROOF_SECONDS = 10
 MAX_BACKLOG_BYTES = 2 * MAX_MESSAGE_BYTES
+STALL_SECONDS = 30
+MAX_LINES_PER_NODE = 2048
 
 
 class _Line:
@@ -24,11 +29,11 @@ class _Line:
         self._frames: deque[bytes] = deque()
         self._bytes = 0
         self._news = anyio.Event()
-        self._close_code: CloseCode | None = None
+        self.close_code: CloseCode | None = None
         self.writing = anyio.CancelScope()
 
     def put(self, frame: bytes) -> None:
-        if self._close_code is not None:
+        if self.close_code is not None:
             return
         self._frames.append(frame)
         self._bytes += len(frame)
@@ -39,19 +44,23 @@ class _Line:
             self.writing.cancel()
 
     def close(self, code: CloseCode) -> None:
-        self._close_code = self._close_code or code
+        self.close_code = self.close_code or code
         self._news.set()
 
     async def write_to(self, device: ServerConnection) -> None:
         with self.writing, suppress(ConnectionClosed):
-            while self._frames or self._close_code is None:
+            while self._frames or self.close_code is None:
                 if self._frames:
                     self._bytes -= len(self._frames[0])
+                    self.writing.deadline = anyio.current_time() + STALL_SECONDS
                     await device.send(self._frames.popleft())
+                    self.writing.deadline = math.inf
                 else:
                     self._news = anyio.Event()
                     await self._news.wait()
-        await device.close(self._close_code or CloseCode.NORMAL)
+        self._frames.clear()
+        self.close(CloseCode.OVERLOADED if self.writing.cancelled_caught else CloseCode.NORMAL)
+        await close_or_abort(device, self.close_code or CloseCode.NORMAL)
 
 
 class _Node:
@@ -69,11 +78,12 @@ class Switchboard:
     def __init__(self) -> None:
         self._nodes: dict[bytes, _Node] = {}
 
-    async def serve_node(self, websocket: ServerConnection, key: bytes) -> None:
+    async def serve_node(self, websocket: ServerConnection, key: bytes, admit: Callable[[], None]) -> None:
         try:
             await _challenge(websocket, key)
         except (ChannelError, TimeoutError, ConnectionClosed):
             return await websocket.close(CloseCode.PROTOCOL_ERROR)
+        admit()
         # A node that changed networks is back before its old connection has timed out.
         if earlier := self._nodes.get(key):
             earlier.reading.cancel()
@@ -86,18 +96,24 @@ class Switchboard:
                     if (line := node.lines.get(envelope.line)) and envelope.kind is Kind.DATA:
                         line.put(envelope.payload)
                     elif line:
-                        line.close(envelope.close_code)
+                        node.lines.pop(envelope.line).close(envelope.close_code)
         finally:
             if self._nodes.get(key) is node:
                 del self._nodes[key]
             for line in node.lines.values():
                 line.close(CloseCode.NODE_OFFLINE)
-        return await websocket.close(CloseCode.REPLACED if node.reading.cancel_called else CloseCode.PROTOCOL_ERROR)
+        return await close_or_abort(
+            websocket, CloseCode.REPLACED if node.reading.cancel_called else CloseCode.PROTOCOL_ERROR
+        )
 
-    async def serve_device(self, websocket: ServerConnection, key: bytes) -> None:
+    async def serve_device(self, websocket: ServerConnection, key: bytes, admit: Callable[[], None]) -> None:
+        """Once a connection is admitted, it is for the node to say how long it may stay."""
         node = self._nodes.get(key)
         if node is None:
             return await websocket.close(CloseCode.NODE_OFFLINE)
+        if len(node.lines) >= MAX_LINES_PER_NODE:
+            return await websocket.close(CloseCode.OVERLOADED)
+        admit()
         number = next(node.numbers)
         line = node.lines[number] = _Line()
         try:
@@ -105,12 +121,12 @@ class Switchboard:
                 tasks.start_soon(line.write_to, websocket)
                 with suppress(ConnectionClosed):
                     await node.send(Envelope(Kind.OPEN, number))
-                    while len(frame := await websocket.recv(decode=False)) <= MAX_FRAME_BYTES:
+                    while len(frame := await websocket.recv(decode=False)) <= MAX_FRAME_BYTES and not line.close_code:
                         await node.send(Envelope(Kind.DATA, number, frame))
                     line.close(CloseCode.PROTOCOL_ERROR)
                 line.close(CloseCode.NODE_OFFLINE)  # Either that, or the device has gone and will not hear it.
         finally:
-            del node.lines[number]
+            node.lines.pop(number, None)
         with suppress(ConnectionClosed):
             await node.send(Envelope.close(number, CloseCode.NORMAL))
         return None

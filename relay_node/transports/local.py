@@ -4,6 +4,7 @@ import os
 import socket
 import struct
 import sys
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -16,9 +17,11 @@ from relay_node.access import gate
 from relay_node.access.gate import Caller
 from relay_node.api.connection import Api
 from relay_node.home import AGENT_HEADER, Home
+from relay_node.relay.closing import GONE, close_or_abort
 from relay_protocol.jsonrpc import MAX_MESSAGE_BYTES
 from relay_protocol.routing import CloseCode
 
+MAX_CONNECTIONS_PER_ROLE = 256
 _SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # macOS; Python has no names for them.
 
 
@@ -34,22 +37,29 @@ class _LocalPeer:
         return self._caller
 
     async def send(self, message: bytes) -> None:
-        with suppress(ConnectionClosed):
+        with suppress(*GONE):
             await self._websocket.send(message, text=True)
 
     async def hang_up(self, code: CloseCode) -> None:
-        await self._websocket.close(code)
+        await close_or_abort(self._websocket, code)
 
 
 @asynccontextmanager
 async def serve_locally(api: Api, home: Home) -> AsyncIterator[None]:
+    open_by_role = Counter[str]()
+
     async def serve(websocket: ServerConnection) -> None:
-        connection = api.connect(_LocalPeer(websocket, _caller_on(websocket, api, home)))
+        caller = _caller_on(websocket, api, home)
+        if open_by_role[caller.role] >= MAX_CONNECTIONS_PER_ROLE:
+            return await websocket.close(CloseCode.OVERLOADED)
+        open_by_role[caller.role] += 1
+        connection = api.connect(_LocalPeer(websocket, caller))
         try:
             with suppress(ConnectionClosed):
                 while True:
                     connection.receive(await websocket.recv(decode=False))
         finally:
+            open_by_role[caller.role] -= 1
             connection.closed()
 
     with home.socket_path() as path:

@@ -13,6 +13,8 @@ from relay_node.access.gate import Caller
 from relay_node.api.connection import Api, Connection
 from relay_node.backoff import backoff
 from relay_node.dialing import dial, reason_for
+from relay_node.relay.closing import GONE
+from relay_node.transports.admission import Admission
 from relay_protocol.channel import UPLINK_PROLOGUE, Channel, ChannelError
 from relay_protocol.jsonrpc import MAX_MESSAGE_BYTES
 from relay_protocol.keys import KeyPair
@@ -22,7 +24,6 @@ log = structlog.get_logger()
 
 HANDSHAKE_SECONDS = 10
 STABLE_SECONDS = 30
-MAX_LINES = 1024
 MAX_STRANGER_MESSAGE_BYTES = 4096
 
 
@@ -67,6 +68,7 @@ class _Uplink:
         self.api = api
         self.keys = keys
         self.lines: dict[int, _Line] = {}
+        self.admission = Admission[_Line](api.node.devices, self._evict)
         self._websocket = websocket
 
     async def serve(self) -> None:
@@ -82,7 +84,7 @@ class _Uplink:
                 line.closed()
 
     async def send(self, envelope: Envelope) -> None:
-        with suppress(ConnectionClosed):
+        with suppress(*GONE):
             await self._websocket.send(envelope.encode())
 
     async def _handle(self, envelope: Envelope, tasks: TaskGroup) -> None:
@@ -91,11 +93,13 @@ class _Uplink:
             await line.receive(envelope.payload)
         elif line:
             line.closed()
-        elif envelope.kind is Kind.OPEN and len(self.lines) >= MAX_LINES:
-            await self.send(Envelope.close(envelope.line, CloseCode.OVERLOADED))
         elif envelope.kind is Kind.OPEN:
             line = self.lines[envelope.line] = _Line(self, envelope.line)
             tasks.start_soon(line.hang_up_unless_paired_soon)
+            self.admission.arrived(line)
+
+    def _evict(self, line: "_Line") -> None:
+        self.api.tasks.start_soon(line.hang_up, CloseCode.OVERLOADED)
 
 
 class _Line:
@@ -122,6 +126,7 @@ class _Line:
                 return
             if self._channel.message_limit < MAX_MESSAGE_BYTES and self.identify().role != "stranger":
                 self._channel.message_limit = MAX_MESSAGE_BYTES
+                self._uplink.admission.proved(self, self._channel.peer_key)
             if (message := self._channel.open(frame)) is not None:
                 self._connection.receive(message)
         except ChannelError:
@@ -129,11 +134,15 @@ class _Line:
 
     async def _shake(self, frame: bytes) -> None:
         if reply := self._channel.shake(frame):
-            await self._uplink.send(Envelope(Kind.DATA, self._number, reply))
+            if self._uplink.admission.may_shake(self, self._channel.shown_pass or b""):
+                await self._uplink.send(Envelope(Kind.DATA, self._number, reply))
+            else:
+                await self.hang_up(CloseCode.OVERLOADED)
         else:
             self.key = self._channel.peer_key
             self._channel.message_limit = MAX_STRANGER_MESSAGE_BYTES
             self._uplink.api.node.devices.seen(self.key)
+            self._uplink.admission.proved(self, self.key)
             self._connection = self._uplink.api.connect(self)
 
     async def send(self, message: bytes) -> None:
@@ -157,5 +166,6 @@ class _Line:
     def closed(self) -> None:
         self._closed.set()
         self._uplink.lines.pop(self._number, None)
+        self._uplink.admission.left(self)
         if self._connection:
             self._connection.closed()

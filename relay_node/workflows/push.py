@@ -1,11 +1,14 @@
 """Which devices want notifications, and sending to them."""
 
+import sqlite3
+from contextlib import suppress
 from http import HTTPStatus
 
 import anyio
 import msgspec
 import structlog
 
+from relay_node.access.devices import Devices
 from relay_node.settings import PushSettings
 from relay_node.store import Database
 from relay_protocol import ErrorCode, RelayError
@@ -18,7 +21,8 @@ _RETRY_SECONDS = (2, 10, 60)
 class Push:
     """`web_push` is imported where it is used: its libraries are large, and many nodes never need them."""
 
-    def __init__(self, database: Database, settings: PushSettings) -> None:
+    def __init__(self, database: Database, devices: Devices, settings: PushSettings) -> None:
+        self._devices = devices
         self._database = database
         self._settings = settings
 
@@ -50,10 +54,12 @@ class Push:
 
     def subscriptions(self) -> dict[str, PushSubscribeParams]:
         """By device. A device that has been paired again as a viewer has none."""
-        rows = self._database.execute(
-            "SELECT id, subscription FROM push_subscriptions JOIN devices ON id = device_id WHERE role = 'owner'"
-        )
-        return {row["id"]: msgspec.json.decode(row["subscription"], type=PushSubscribeParams) for row in rows}
+        rows = self._database.execute("SELECT device_id, subscription FROM push_subscriptions")
+        return {
+            id: msgspec.json.decode(stored, type=PushSubscribeParams)
+            for id, stored in rows
+            if self._devices.is_owner(id)
+        }
 
     async def notify(self, device_id: str, notice: PushNotice) -> None:
         from relay_node.workflows import web_push
@@ -73,7 +79,8 @@ class Push:
                 log.warning("push.not_sent", device=device_id, reason=str(error))
                 continue
             if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
-                self.unsubscribe(device_id)
+                with suppress(sqlite3.Error):
+                    self.unsubscribe(device_id)
             if status >= HTTPStatus.MULTIPLE_CHOICES:
                 log.warning("push.refused", device=device_id, status=status)
             if status < HTTPStatus.INTERNAL_SERVER_ERROR and status != HTTPStatus.TOO_MANY_REQUESTS:

@@ -1,3 +1,5 @@
+import anyio
+import msgspec
 import psutil
 import pytest
 
@@ -76,3 +78,30 @@ async def test_a_viewer_reads_the_roster_and_learns_of_no_other_conversation(sou
     assert hidden == absent
     assert hidden["code"] == (await core.error("conversation.list", VIEWER))["code"] == "refused"
     assert (await core.error("agent.send", VIEWER, agent="scout", text="hello"))["code"] == "refused"
+
+
+def least_params(method):
+    """Valid parameters, so that it is the gate that refuses and not the decoder."""
+    special = {"spawn": {"fork_from": "x"}, "agent.rewind": {"before": "x"}}
+    values = {"decision": "allow", "muted": True, "path": "/x", "endpoint": "https://x"}
+    required = [field.encode_name for field in msgspec.structs.fields(method.params) if field.required]
+    return {name: values.get(name, "x") for name in required} | special.get(method.name, {})
+
+
+async def test_each_method_refuses_every_caller_that_it_does_not_name(core, monkeypatch):
+    reached = []
+    for name in METHODS:
+        monkeypatch.setitem(
+            HANDLERS,
+            name,
+            lambda call, params, name=name: anyio.to_thread.run_sync(reached.append, (name, call.caller.role)),
+        )
+
+    for name, method in METHODS.items():
+        for caller in (gate.LOCAL_OWNER, VIEWER, AGENT, gate.STRANGER):
+            answer = await core.connect(caller).exchange(jsonrpc.request(1, name, least_params(method)))
+            if caller.role not in method.callers:
+                refusal = answer and answer["error"]["data"]["code"]
+                assert refusal == (None if caller.role == "stranger" else method.refused), (name, caller.role)
+
+    assert sorted(reached) == sorted((name, role) for name, method in METHODS.items() for role in method.callers)

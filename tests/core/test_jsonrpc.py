@@ -20,7 +20,7 @@ async def test_an_answer_carries_its_requests_id(core, id):
         (b'{"jsonrpc": "2.0", "method": "x', -32700, None),
         (b"\xff", -32700, None),
         (b"", -32700, None),
-        (b"[" * 100_000, -32700, None),
+        (b"[" * 100_000, -32600, None),
         (b"[]", -32600, None),
         (b'"text"', -32600, None),
         ({"jsonrpc": "2.0", "method": 1}, -32600, None),

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import math
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 import anyio
 
@@ -49,6 +49,7 @@ class MemoryPeer:
 class Core:
     def __init__(self, api):
         self.node = api.node
+        self.connections = api.connections
         self._api = api
 
     def connect(self, caller=gate.LOCAL_OWNER):
@@ -61,6 +62,13 @@ class Core:
         """Return the failure's `data`, with its message and number."""
         error = (await self.connect(caller).exchange(jsonrpc.request(1, method, params)))["error"]
         return error["data"] | {"message": error["message"], "number": error["code"]}
+
+    async def until(self, condition):
+        """Wait for a condition, which is tried again after each event."""
+        events = self.node.events
+        async with aclosing(events.follow(events.cursor)) as changes:
+            while not condition():
+                await anext(changes)
 
     def audit(self, computer):
         return [json.loads(line) for line in (computer.home / ".relay-node/audit.jsonl").read_text().splitlines()]

@@ -1,6 +1,7 @@
 """Real nodes and relays, each a process on a throwaway computer, and the ways to talk to them."""
 
 import json
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack, aclosing
@@ -51,7 +52,7 @@ class Installation:
     def stop(self, *, kill=False):
         if process := self.process:
             self.process = None
-            process.kill() if kill else process.terminate()
+            process.send_signal(signal.SIGKILL if kill else signal.SIGINT)
             process.communicate(timeout=30)
             assert kill or process.returncode == 0, self.log.read_text()
             assert "Traceback" not in self.log.read_text(), self.log.read_text()
@@ -59,7 +60,10 @@ class Installation:
     def restart(self, *, kill=False):
         """On the same port, so that paired devices find it again."""
         self.stop(kill=kill)
-        return self.start(*self._started_with, "--port", self.url.rpartition(":")[2])
+        command, port = self._started_with, self.url.rpartition(":")[2]
+        self.start(*command, *(() if "--relay" in command else ("--port", port)))
+        self._started_with = command
+        return self
 
     def run(self, *arguments, input=None, cwd=None):
         """Run a command as a person would."""

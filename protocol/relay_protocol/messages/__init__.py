@@ -56,7 +56,19 @@ from relay_protocol.messages.events import (
     SubscribeParams,
     TurnEnded,
 )
-from relay_protocol.messages.node import FORK_CAPABILITY, CallerDescription, Capability, Check, NodeDescription, Role
+from relay_protocol.messages.node import (
+    FORK_CAPABILITY,
+    Backup,
+    BackupParams,
+    CallerDescription,
+    Capability,
+    Check,
+    LogLines,
+    LogParams,
+    NodeDescription,
+    RestoreParams,
+    Role,
+)
 from relay_protocol.messages.push import PushMuteParams, PushNotice, PushStatus, PushSubscribeParams
 from relay_protocol.messages.spawn import Progress, ProgressParams, Spawned, SpawnParams
 
@@ -77,6 +89,8 @@ __all__ = [
     "Ask",
     "AttachParams",
     "Attached",
+    "Backup",
+    "BackupParams",
     "Branch",
     "CallerDescription",
     "Capability",
@@ -104,6 +118,8 @@ __all__ = [
     "Invitation",
     "InviteParams",
     "Level",
+    "LogLines",
+    "LogParams",
     "Message",
     "MessagePosted",
     "ModelOption",
@@ -124,6 +140,7 @@ __all__ = [
     "Question",
     "ReadParams",
     "ReplyGrew",
+    "RestoreParams",
     "Result",
     "RewindParams",
     "Rewound",

@@ -7,10 +7,10 @@ from msgspec import Meta
 from relay_protocol.messages.base import Effort, Level, ModelName, Notice, Params, Reference, RequestId, Result, Text
 
 AgentState = Literal[
-    "starting", "idle", "working", "needs_you", "asleep", "paused", "attached", "out_of_quota", "failed"
+    "starting", "idle", "working", "needs_you", "asleep", "paused", "attached", "out_of_quota", "failed", "cut_off"
 ]
-"""`attached` is in the person's own terminal."""
-Outcome = Literal["completed", "interrupted", "out_of_quota", "failed"]
+"""`attached` is in the person's own terminal. `cut_off` was in the middle of a turn when the node stopped."""
+Outcome = Literal["completed", "interrupted", "out_of_quota", "failed", "cut_off"]
 
 
 class Origin(Result, frozen=True):
@@ -22,7 +22,10 @@ class Origin(Result, frozen=True):
 
 
 class Agent(Result, frozen=True):
-    """An entry on the roster. `problem` says why it failed or is out of quota."""
+    """An entry on the roster. `problem` says why it failed, is out of quota or was cut off.
+
+    `unsent` counts the acknowledged messages that its harness has not taken yet.
+    """
 
     id: str
     name: str
@@ -39,6 +42,7 @@ class Agent(Result, frozen=True):
     last_words: str
     created_at: float
     updated_at: float
+    unsent: int = 0
 
 
 class AgentParams(Params, frozen=True):

@@ -11,6 +11,7 @@ Level = Literal["read-only", "ask", "edit", "full"]
 
 Reference = Annotated[str, Meta(min_length=1, max_length=1000)]
 Text = Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)]
+AbsolutePath = Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)]
 RequestId = Annotated[str, Meta(min_length=1, max_length=200)]
 # These two end up on a harness's command line, so neither may look like a flag.
 ModelName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][!-~]*$(?!\n)", max_length=300)]

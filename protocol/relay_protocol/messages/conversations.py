@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from relay_protocol.messages.base import Params, Reference, Result
+from relay_protocol.messages.base import AbsolutePath, Params, Reference, Result
 
 ConversationState = Literal["closed", "open", "idle", "working", "needs_you", "unknown"]
 """`open` is held by a process that does not say what it is doing; `unknown` is where the harness tells nothing."""
@@ -147,7 +147,7 @@ class ExportParams(SourceParams, frozen=True):
 
     tools: bool = False
     preview: bool = False
-    path: Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)] | None = None
+    path: AbsolutePath | None = None
 
 
 class Export(Result, frozen=True):

@@ -1,8 +1,10 @@
 """The node, and who is calling it."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from relay_protocol.messages.base import Level, Result
+from msgspec import Meta
+
+from relay_protocol.messages.base import AbsolutePath, Level, Params, Result
 
 FORK_CAPABILITY = "relay:spawn-fork:v1"
 
@@ -46,3 +48,34 @@ class Check(Result, frozen=True):
     status: Literal["ok", "warning", "problem"]
     detail: str
     advice: str | None = None
+
+
+class LogParams(Params, frozen=True):
+    """The newest `limit` lines, of those that follow the cursor `after` if one is given."""
+
+    after: Annotated[str, Meta(pattern=r"^[0-9]{1,20}:[0-9]{1,18}$")] | None = None
+    limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
+
+
+class LogLines(Result, frozen=True):
+    lines: list[str]
+    cursor: str
+
+
+class BackupParams(Params, frozen=True):
+    """Only a caller on the computer may choose the file. By default it goes in the home's `backups` folder."""
+
+    path: AbsolutePath | None = None
+
+
+class Backup(Result, frozen=True):
+    """A file on the computer."""
+
+    path: str
+    created_at: float
+    agents: int
+    devices: int
+
+
+class RestoreParams(Params, frozen=True):
+    path: AbsolutePath

@@ -1,8 +1,7 @@
 """Making agents, talking to them and answering them."""
 
-from collections.abc import Callable
-
-from relay_node.agents import rewinding
+from relay_node.agents import controls, delivery, rewinding
+from relay_node.agents.outcomes import Memo
 from relay_node.api.connection import Call
 from relay_node.api.handlers.table import handles
 from relay_node.permissions import check_ceiling
@@ -32,11 +31,10 @@ async def get_agent(call: Call, params: m.AgentParams) -> m.Agent:
 
 @handles(methods.AGENT_SEND)
 async def send(call: Call, params: m.SendParams) -> m.Sent:
-    async def deliver(remember: Callable[[m.Sent], None]) -> m.Sent:
-        agent = call.node.roster.get(params.agent)
-        sent = m.Sent(agent.record.id, await agent.send(params.text, params.images))
-        remember(sent)
-        return sent
+    async def deliver(memo: Memo[m.Sent]) -> m.Sent:
+        return await delivery.send(
+            call.node.roster.get(params.agent), delivery.new_prompt(params.text, params.images), memo
+        )
 
     return await call.node.outcomes.once(call.caller, methods.AGENT_SEND, params, deliver)
 
@@ -52,7 +50,7 @@ async def wait(call: Call, params: m.AgentParams) -> m.TurnResult:
 @handles(methods.AGENT_INTERRUPT)
 async def interrupt(call: Call, params: m.AgentParams) -> m.Agent:
     agent = call.node.roster.get(params.agent)
-    await agent.interrupt()
+    await controls.interrupt(agent)
     return agent.describe()
 
 
@@ -60,7 +58,7 @@ async def interrupt(call: Call, params: m.AgentParams) -> m.Agent:
 async def configure(call: Call, params: m.ConfigureParams) -> m.Agent:
     agent = call.node.roster.get(params.agent)
     check_ceiling(params.permissions, call.node.settings.permission_ceiling, ErrorCode.INVALID_INPUT)
-    await agent.configure(params)
+    await controls.configure(agent, params)
     if params.permissions:
         call.node.audit.record(
             "permissions_changed", call.caller, agent=agent.record.id, permissions=params.permissions
@@ -70,20 +68,20 @@ async def configure(call: Call, params: m.ConfigureParams) -> m.Agent:
 
 @handles(methods.AGENT_OPTIONS)
 async def options(call: Call, params: m.AgentParams) -> m.AgentOptions:
-    return await call.node.roster.get(params.agent).options()
+    return await controls.options(call.node.roster.get(params.agent))
 
 
 @handles(methods.AGENT_PAUSE)
 async def pause(call: Call, params: m.AgentParams) -> m.Agent:
     agent = call.node.roster.get(params.agent)
-    await agent.pause()
+    await controls.pause(agent)
     return agent.describe()
 
 
 @handles(methods.AGENT_RESUME)
 async def resume(call: Call, params: m.AgentParams) -> m.Agent:
     agent = call.node.roster.get(params.agent)
-    await agent.resume()
+    await controls.resume(agent)
     return agent.describe()
 
 
@@ -97,7 +95,7 @@ async def rewind(call: Call, params: m.RewindParams) -> m.Rewound:
 @handles(methods.AGENT_COMPACT)
 async def compact(call: Call, params: m.AgentParams) -> m.Agent:
     agent = call.node.roster.get(params.agent)
-    await agent.compact()
+    await controls.compact(agent)
     return agent.describe()
 
 

@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from relay_node.agents import delivery
 from relay_node.agents.family import family_tree
 from relay_node.agents.sources import FOR_READING, Source, lookup_limit
 from relay_node.api.connection import Call
 from relay_node.api.handlers.table import handles
 from relay_node.conversations import paging
 from relay_node.conversations.catalog import reading
-from relay_node.harnesses.display import one_line
+from relay_node.harnesses import display
 from relay_node.home import make_private_folder
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol import messages as m
@@ -32,6 +33,7 @@ async def history(call: Call, params: m.HistoryParams) -> m.History:
         return m.History(page, more, "", node.events.cursor)
     activity = source.agent.activity
     page = paging.with_unsaved(page, [new for new in activity.recent.values() if params.tools or not new.tool])
+    page += map(display.shortened, map(delivery.shown, source.agent.outbox.that_are("unsent")))
     return m.History(page[-params.limit :], more or len(page) > params.limit, activity.streaming, node.events.cursor)
 
 
@@ -55,7 +57,7 @@ async def get(call: Call, params: m.SourceParams) -> m.SourceDetails:
         session_id=transcript.session_id if transcript else None,
         context_tokens=context.tokens if context else None,
         context_window=context.window if context else None,
-        unfinished=one_line(unfinished.request) if unfinished else None,
+        unfinished=display.one_line(unfinished.request) if unfinished else None,
     )
 
 
@@ -69,8 +71,8 @@ async def tree(call: Call, params: m.SourceParams) -> list[m.Branch]:
 async def export(call: Call, params: m.ExportParams) -> m.Export:
     from relay_node.conversations.export import export  # Its Markdown parser is slow to import, and seldom needed.
 
-    if params.path and call.connection.peer.pid is None:
-        raise RelayError(ErrorCode.INVALID_INPUT, "Only a command on the node's own computer can choose the file.")
+    if params.path:
+        call.check_local("choose the file")
     source, file = await _source(call, params), None
     if params.path and not params.preview:
         file = Path(params.path)

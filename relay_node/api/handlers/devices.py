@@ -33,8 +33,7 @@ async def list_devices(call: Call, params: m.NoParams) -> list[m.Device]:
 
 @handles(methods.DEVICE_REVOKE)
 async def revoke(call: Call, params: m.DeviceParams) -> m.Device:
-    device, key = call.node.devices.revoke(params.device)
-    call.connection.hang_up_on(key)
+    device = call.node.devices.revoke(params.device, call.connection.hang_up_on)
     call.node.audit.record("revoked", call.caller, device=device.id)
     return device
 

@@ -1,8 +1,11 @@
 """The node itself, its caller and its events."""
 
 import socket
+from pathlib import Path
 
-from relay_node import __version__
+import anyio
+
+from relay_node import __version__, backups, logs
 from relay_node.api import doctor
 from relay_node.api.connection import Call
 from relay_node.api.handlers.table import handles
@@ -30,7 +33,37 @@ async def describe_node(call: Call, params: m.NoParams) -> m.NodeDescription:
 @handles(methods.NODE_DOCTOR)
 async def check_node(call: Call, params: m.NoParams) -> list[m.Check]:
     harnesses = await doctor.check_harnesses(call.node.harnesses)
-    return [*harnesses, doctor.check_relay(call.node.relay), doctor.check_devices(call.node.devices.all())]
+    return [
+        *harnesses,
+        *doctor.check_service(call.node.as_service, harnesses),
+        doctor.check_relay(call.node.relay),
+        doctor.check_devices(call.node.devices.all()),
+        doctor.check_storage(call.node.home),
+        doctor.check_sleep(call.node.settings, call.node.stay_awake),
+    ]
+
+
+@handles(methods.NODE_LOGS)
+async def read_log(call: Call, params: m.LogParams) -> m.LogLines:
+    return await anyio.to_thread.run_sync(logs.read_lines, call.node.home.log_file, params)
+
+
+@handles(methods.NODE_BACKUP)
+async def back_up(call: Call, params: m.BackupParams) -> m.Backup:
+    if params.path:
+        call.check_local("choose the file")
+    backup = await anyio.to_thread.run_sync(backups.back_up, call.node.home, Path(params.path) if params.path else None)
+    call.node.audit.record("backed_up", call.caller, path=backup.path)
+    return backup
+
+
+@handles(methods.NODE_RESTORE)
+async def restore(call: Call, params: m.RestoreParams) -> m.Backup:
+    call.check_local("restore a backup, which also holds the settings")
+    backup = await anyio.to_thread.run_sync(backups.stage, call.node.home, Path(params.path))
+    call.node.audit.record("restored", call.caller, path=backup.path)
+    call.node.restart_wanted.set()
+    return backup
 
 
 @handles(methods.CALLER_DESCRIBE)

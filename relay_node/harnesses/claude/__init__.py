@@ -11,7 +11,7 @@ import msgspec
 
 from relay_node.harnesses.claude.session import SETTINGS, ClaudeSession, arguments_for
 from relay_node.harnesses.claude.transcripts import ClaudeTranscripts
-from relay_node.harnesses.interface import Launch, Listener, Session
+from relay_node.harnesses.interface import Launch, Listener, Session, Transcript
 from relay_node.harnesses.program import HarnessError, Program
 from relay_node.settings import HarnessSettings
 
@@ -44,6 +44,9 @@ class ClaudeCode:
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await ClaudeSession.start(self.program, launch, listener)
+
+    async def delete(self, transcript: Transcript) -> None:
+        transcript.path.unlink(missing_ok=True)
 
     async def check_login(self) -> None:
         output = await self.program.output("auth", "status")

@@ -72,6 +72,7 @@ class ClaudeSession:
             session_id = launch.origin.transcript.session_id
         else:
             session_id = launch.session_id or str(uuid.uuid4())
+            listener.conversation_made(session_id)
         arguments = [*_HEADLESS, "--settings", json.dumps(SETTINGS), *arguments_for(launch, session_id)]
         child = await program.start(arguments, launch.home, launch.cwd, launch.agent_id)
         return cls(program, Wire(program.label, child), launch, listener, session_id)
@@ -165,11 +166,8 @@ class ClaudeSession:
         commands = [SlashCommand(c["name"], c.get("description", "")) for c in self._offered.get("commands", [])]
         return AgentOptions(models, commands)
 
-    async def discard(self) -> None:
-        await self.close()
-        if not isinstance(self._launch.origin, Resume):
-            for file in self._launch.home.glob(f"projects/*/{self.session_id}.jsonl"):
-                file.unlink()
+    async def ping(self, seconds: float) -> None:
+        await self._control({"subtype": "get_settings"}, seconds)
 
     async def close(self) -> None:
         await self._wire.close()

@@ -13,7 +13,7 @@ from relay_node.harnesses import jsonl
 from relay_node.harnesses.claude import modes
 from relay_node.harnesses.claude.chain import Chain
 from relay_node.harnesses.claude.summary import summarize, tail
-from relay_node.harnesses.interface import Branch, Context, Inheritance, Profile, Summary, Transcript
+from relay_node.harnesses.interface import Birth, Branch, Context, Inheritance, Profile, Summary, Transcript
 from relay_protocol.messages import ConversationState, Message, Notice
 
 _FILE_NAME = re.compile(r".{8}(-.{4}){3}-.{12}\.jsonl")
@@ -96,6 +96,9 @@ class ClaudeTranscripts:
             if record.model and record.message and record.message.usage:
                 tokens = sum(filter(None, msgspec.structs.astuple(record.message.usage)))
                 return Context(tokens, anyio.from_thread.run(self._window_of, record.model))
+        return None
+
+    def birth(self, transcript: Transcript) -> Birth | None:
         return None
 
     def is_held(self, transcript: Transcript, own_pid: int | None) -> bool:

@@ -10,8 +10,9 @@ from relay_node.harnesses.codex import presence, sandbox
 from relay_node.harnesses.codex.app_server import AppServer
 from relay_node.harnesses.codex.session import CodexSession
 from relay_node.harnesses.codex.transcripts import CodexTranscripts
-from relay_node.harnesses.interface import Launch, Listener, Session
+from relay_node.harnesses.interface import Launch, Listener, Session, Transcript
 from relay_node.harnesses.program import QUICK_COMMAND_SECONDS, HarnessError, Program
+from relay_node.harnesses.wire import Json
 from relay_node.settings import HarnessSettings
 
 
@@ -36,14 +37,22 @@ class Codex:
         server = await AppServer.start(self.program, launch.home, launch.cwd, launch.agent_id)
         return CodexSession(server, launch, listener)
 
+    async def delete(self, transcript: Transcript) -> None:
+        await self._briefly(transcript.home, {"thread/delete": {"threadId": transcript.session_id}})
+
     async def check_login(self) -> None:
         # `codex login status` says no to a person whose provider needs no login.
-        server = await AppServer.start(self.program, self.program.homes[0], Path("/"))
+        await self._briefly(self.program.homes[0], {})
+
+    async def _briefly(self, home: Path, calls: Mapping[str, Json]) -> None:
+        server = await AppServer.start(self.program, home, Path("/"))
         problem = None
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(server.run, lambda method, params, id: None)
             try:
                 await server.open(QUICK_COMMAND_SECONDS)
+                for method, params in calls.items():
+                    await server.call(method, params)
             except HarnessError as error:
                 problem = error  # Raised outside the group, which would wrap it.
             finally:

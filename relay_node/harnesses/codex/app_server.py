@@ -18,6 +18,7 @@ class AppServer:
         self.wire = wire
         self._program = program
         self._ids = itertools.count(1)
+        self._on_reply: dict[RequestId, Callable[[Json], None]] = {}
 
     @classmethod
     async def start(cls, program: Program, home: Path, cwd: Path, agent_id: str = "") -> Self:
@@ -32,6 +33,8 @@ class AppServer:
                 handle(message["method"], message.get("params") or {}, message.get("id"))
             else:
                 self.wire.replies.deliver(message["id"], message)
+                if on_reply := self._on_reply.pop(message["id"], None):
+                    on_reply(message)
 
         return await self.wire.run(route)
 
@@ -43,10 +46,25 @@ class AppServer:
         if login.get("requiresOpenaiAuth") and not login.get("account"):
             raise self._program.logged_out()
 
-    async def call(self, method: str, params: Json, seconds: float = REPLY_SECONDS) -> Json:
+    async def call(
+        self, method: str, params: Json, seconds: float = REPLY_SECONDS, *, then: Callable[[Json], None] | None = None
+    ) -> Json:
+        """`then` is given the result in its place among the notifications, which may be well before this returns."""
         id = next(self._ids)
+        if then:
+            self._on_reply[id] = lambda reply: then(reply["result"]) if "result" in reply else None
         given = {key: value for key, value in params.items() if value is not None}
         reply = await self.wire.request(id, {"id": id, "method": method, "params": given}, seconds)
-        if error := reply.get("error"):
-            raise HarnessError(f"Codex refused {method}: {error.get('message')}")
+        if "error" in reply:
+            raise HarnessError(_refusal(method, reply))
         return reply.get("result") or {}
+
+    def call_next(self, method: str, params: Json, refused: Callable[[str], None]) -> None:
+        """For a handler, which cannot wait."""
+        id = next(self._ids)
+        self._on_reply[id] = lambda reply: refused(_refusal(method, reply)) if "error" in reply else None
+        self.wire.send_next({"id": id, "method": method, "params": params})
+
+
+def _refusal(method: str, reply: Json) -> str:
+    return f"Codex refused {method}: {reply['error'].get('message')}"

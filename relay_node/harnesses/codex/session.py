@@ -16,7 +16,6 @@ from relay_node.harnesses.codex.open_turn import OpenTurn, open_turn
 from relay_node.harnesses.interface import Fork, Launch, Listener, Profile, Prompt, Resume, Transcript
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.wire import START_SECONDS, Json
-from relay_node.processes import GRACE_SECONDS
 from relay_protocol.messages import AgentOptions, AnswerParams, Ask, ModelOption, TurnResult
 
 _PLAN = "plan"
@@ -34,6 +33,9 @@ class CodexSession:
         self._ended_turn_id: str | None = None
         self._reply = ""
         self._plan: str | None = None
+        self._steers: dict[str, Json] = {}
+        """By id, what was sent into the running turn and has not become a message yet."""
+        self._heard: set[str] = set()
         self._open_items: dict[str, Json] = {}
         self._asked: dict[str, tuple[RequestId, str, Json]] = {}
 
@@ -93,6 +95,8 @@ class CodexSession:
         }
         reply = await self._server.call(method, params | which, START_SECONDS)
         self.session_id = reply["thread"]["id"]
+        if method != "thread/resume":
+            self._listener.conversation_made(self.session_id)
         # Codex passes over a parameter that it does not know, so check what it made of them.
         got = (reply["sandbox"]["type"], reply["approvalPolicy"], Path(reply["cwd"]), reply["model"])
         asked = (access.sandbox_type, access.approval_policy, launch.cwd, profile.model or reply["model"])
@@ -111,9 +115,16 @@ class CodexSession:
             parts.append(
                 {"type": "image", "url": f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"}
             )
-        turn = (await self._call("turn/start", input=parts, clientUserMessageId=prompt.id))["turn"]
-        if turn["id"] != self._ended_turn_id:
-            self._begin_turn(turn["id"])
+        start = {"threadId": self.session_id, "input": parts, "clientUserMessageId": prompt.id}
+        running = self._turn_id
+        await self._server.call("turn/start", start, then=lambda reply: self._joined(reply, running, start))
+
+    def _joined(self, reply: Json, running: str | None, start: Json) -> None:
+        turn_id, id = reply["turn"]["id"], start["clientUserMessageId"]
+        if turn_id != self._ended_turn_id:
+            self._begin_turn(turn_id)
+        if turn_id == running == self._turn_id and id not in self._heard:
+            self._steers[id] = start
 
     async def answer(self, key: str, answer: AnswerParams) -> None:
         if key == _PLAN:
@@ -184,11 +195,8 @@ class CodexSession:
         ]
         return AgentOptions(models, commands=[])
 
-    async def discard(self) -> None:
-        if self.session_id and not isinstance(self._launch.origin, Resume):
-            with anyio.move_on_after(GRACE_SECONDS, shield=True), suppress(HarnessError):
-                await self._call("thread/delete")
-        await self.close()
+    async def ping(self, seconds: float) -> None:
+        await self._server.call("config/read", {}, seconds)
 
     async def close(self) -> None:
         await self._server.wire.close()
@@ -231,6 +239,9 @@ class CodexSession:
         elif item["type"] == "fileChange":
             self._open_items[item["id"]] = item  # Its approval request does not say what would change.
         message = items.message_for(item, time.time())
+        if message and message.role == "user":
+            self._heard.add(message.id)
+            self._steers.pop(message.id, None)
         if message is None or message.role == "user" or params["threadId"] != self.session_id:
             return
         if completed and message.role == "assistant":
@@ -245,9 +256,21 @@ class CodexSession:
             self._listener.withdrawn(_PLAN)
             self._listener.turn_started()
 
+    def _fail(self, problem: str) -> None:
+        if self._turn_id is None:
+            self._listener.turn_ended(TurnResult("failed", "", problem))
+
     def _end_turn(self, turn: Json) -> None:
         self._turn_id, self._ended_turn_id = None, turn["id"]
         self._open_items.clear()
+        self._heard.clear()
+        if self._steers:  # A turn that is stopped drops them.
+            steers, self._steers = self._steers, {}
+            for key in list(self._asked):
+                self._listener.withdrawn(key)
+            for start in steers.values():
+                self._server.call_next("turn/start", start, refused=self._fail)
+            return
         self._listener.turn_ended(_turn_result(turn, self._reply))
         # Codex only shows a plan; going on with it is up to whoever drives the thread.
         if self._plan and turn["status"] == "completed":

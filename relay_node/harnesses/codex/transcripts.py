@@ -11,7 +11,7 @@ from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.codex import presence, sandbox
 from relay_node.harnesses.codex.open_turn import open_turn_id
 from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, Segment, header, message_in, segments
-from relay_node.harnesses.interface import Branch, Context, Inheritance, Profile, Summary, Transcript
+from relay_node.harnesses.interface import Birth, Branch, Context, Inheritance, Profile, Summary, Transcript
 from relay_protocol.messages import ConversationState, Message, Notice
 
 _RECORDS_AT_EACH_END = 200
@@ -90,6 +90,12 @@ class CodexTranscripts:
             match record.event, record.payload.get("info"):
                 case "token_count", {"last_token_usage": {"total_tokens": int(tokens)}}:
                     return Context(tokens, record.payload["info"].get("model_context_window"))
+        return None
+
+    def birth(self, transcript: Transcript) -> Birth | None:
+        match header(transcript.path):
+            case {"forked_from_id": str(parent), "timestamp": str(timestamp)}:
+                return Birth(parent, display.seconds(timestamp) or 0)
         return None
 
     def is_held(self, transcript: Transcript, own_pid: int | None) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from relay_node.harnesses.interface import Launch, Listener, Resume, Session
+from relay_node.harnesses.interface import Launch, Listener, Resume, Session, Transcript
 from relay_node.harnesses.pi import arguments
 from relay_node.harnesses.pi.program import PiProgram
 from relay_node.harnesses.pi.session import PiSession
@@ -30,6 +30,9 @@ class Pi:
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await PiSession.start(self.program, launch, listener)
+
+    async def delete(self, transcript: Transcript) -> None:
+        transcript.path.unlink(missing_ok=True)
 
     async def check_login(self) -> None:
         if b"No models available" in (await self.program.output("--list-models")).stdout:

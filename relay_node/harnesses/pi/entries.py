@@ -15,6 +15,7 @@ class Header(msgspec.Struct, rename="camel"):
     type: str
     id: str
     cwd: str = ""
+    timestamp: str | None = None
     parent_session: str | None = None
 
 

@@ -12,11 +12,10 @@ from relay_node.harnesses.wire import Json
 
 @dataclass(frozen=True)
 class Opening:
-    """`place` is for our extension to move to. `made` is a file that was written for this launch."""
+    """`place` is for our extension to move to."""
 
     arguments: list[str]
     place: Json = field(default_factory=dict)
-    made: Path | None = None
 
 
 def prepare(launch: Launch, chosen_folder: Path | None) -> Opening:
@@ -34,8 +33,7 @@ def prepare(launch: Launch, chosen_folder: Path | None) -> Opening:
             return Opening(arguments.to_open(file), place)
         if leaf in (None, START) or file.stat().st_size <= excerpt.MAX_NATIVE_BYTES:
             return Opening(arguments.to_fork(file), place)
-        made = excerpt.write_excerpt(file, leaf, launch.cwd)
-        return Opening(arguments.to_open(made), place, made)
+        return Opening(arguments.to_open(excerpt.write_excerpt(file, leaf, launch.cwd)), place)
     except LookupError:
         raise HarnessError(f"{file} has no branch {origin.transcript.branch}.") from None
     except OSError as error:

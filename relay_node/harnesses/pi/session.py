@@ -3,7 +3,6 @@
 import json
 import uuid
 from collections import deque
-from pathlib import Path
 from typing import Self
 
 import anyio
@@ -33,7 +32,6 @@ class PiSession:
         self._launch = launch
         self._listener = listener
         self._opening = opening
-        self._made = opening.made
         self._dialogs = dialogs.Dialogs(listener, str(launch.cwd))
         self._turn: Turn | None = None
         # One at a time: Pi loses a prompt that comes while it is taking another, or while it compacts.
@@ -46,12 +44,7 @@ class PiSession:
     async def start(cls, program: PiProgram, launch: Launch, listener: Listener) -> Self:
         opening = await anyio.to_thread.run_sync(lambda: prepare(launch, program.chosen_session_folder(launch.home)))
         argv = ["--mode", "rpc", *opening.arguments, *arguments.for_profile(launch.profile)]
-        try:
-            child = await program.start(argv, launch.home, launch.cwd, launch.agent_id)
-        except BaseException:
-            if opening.made:
-                opening.made.unlink()
-            raise
+        child = await program.start(argv, launch.home, launch.cwd, launch.agent_id)
         return cls(program, Wire(program.label, child), launch, listener, opening)
 
     @property
@@ -66,7 +59,7 @@ class PiSession:
         state = await self._call({"type": "get_state"}, START_SECONDS)
         self.session_id = state["sessionId"]
         if not isinstance(origin, Resume):
-            self._made = Path(state["sessionFile"])
+            self._listener.conversation_made(self.session_id)
         elif self.session_id != origin.transcript.session_id:
             raise HarnessError(f"Pi opened the conversation {self.session_id}, not {origin.transcript.session_id}.")
         model, usable = state.get("model") or {}, {model["provider"] for model in await self._models()}
@@ -103,6 +96,7 @@ class PiSession:
         # The abort goes first, or the model would be asked what to do about a call that was not allowed.
         for request in [{"type": "abort"}, *self._dialogs.cancel_all()]:
             await self._wire.send(request)
+        await self.ping(REPLY_SECONDS)
 
     async def configure(self, profile: Profile) -> bool:
         if msgspec.structs.replace(self.profile, permissions=profile.permissions) != profile:
@@ -117,10 +111,8 @@ class PiSession:
         commands = [SlashCommand(c["name"], c.get("description") or "") for c in await self._commands()]
         return AgentOptions(models, [command for command in commands if command.name != _OUR_COMMAND])
 
-    async def discard(self) -> None:
-        await self.close()
-        if self._made:
-            self._made.unlink(missing_ok=True)
+    async def ping(self, seconds: float) -> None:
+        await self._call({"type": "get_state"}, seconds)
 
     async def close(self) -> None:
         await self._wire.close()

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from relay_node.harnesses import jsonl
-from relay_node.harnesses.interface import Branch, Context, Inheritance, Profile, Summary, Transcript
+from relay_node.harnesses import display, jsonl
+from relay_node.harnesses.interface import Birth, Branch, Context, Inheritance, Profile, Summary, Transcript
 from relay_node.harnesses.pi import messages, settings, tree
 from relay_node.harnesses.pi.arguments import model_name
 from relay_node.harnesses.pi.entries import Entry, read_entry, read_header
@@ -86,6 +86,11 @@ class PiTranscripts:
                 window = window or settings.declared_window(transcript.home, said.provider, said.model)
                 return Context(said.usage.tokens, window)
         return None
+
+    def birth(self, transcript: Transcript) -> Birth | None:
+        header = read_header(transcript.path)
+        parent = _FILE_NAME.fullmatch(Path(header.parent_session or "").name) if header else None
+        return Birth(parent["id"], display.seconds(header.timestamp) or 0) if header and parent else None
 
     def is_held(self, transcript: Transcript, own_pid: int | None) -> bool:
         return False

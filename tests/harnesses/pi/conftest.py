@@ -70,6 +70,9 @@ class Owner:
         self.messages, self.asks, self.ended, self.conversations = [], {}, [], []
         self._news = anyio.Event()
 
+    def conversation_made(self, session_id):
+        pass
+
     def turn_started(self):
         pass
 

@@ -89,7 +89,8 @@ async def test_a_file_too_big_for_pi_forks_from_its_compaction(pi, file, branche
         [own] = pi.transcripts.find(file.transcript.home, fork.session.session_id)
         inheritance = await read(pi.transcripts.inheritance, own, None)
         assert b"msg-1" not in own.path.read_bytes()
-        await fork.session.discard()
+        await fork.session.close()
+        await pi.delete(own)
 
     assert "the summary" in model.requests[-1].text
     assert numbers_seen(model) == [5, 6, 7, 8]

@@ -1,0 +1,75 @@
+"""What the owner can do to an agent, apart from talking to it."""
+
+import msgspec
+
+from relay_node.agents.agent import Agent, unavailable
+from relay_node.agents.delivery import instructed
+from relay_protocol import ErrorCode, RelayError
+from relay_protocol import messages as m
+
+
+async def compact(agent: Agent) -> None:
+    async with instructed(agent) as session:
+        agent.check_idle("compact")
+        if not agent.record.has_history:
+            raise unavailable("no_history", f"Nothing has been said in {agent.record.name} yet.")
+        await session.compact()
+
+
+async def answer(agent: Agent, key: str, given: m.AnswerParams) -> None:
+    async with agent.lock:
+        approval, session = agent.activity.approvals.get(key), agent.session
+        if approval is None or session is None:
+            raise RelayError(ErrorCode.NOT_FOUND, "That approval has just been settled.")
+        if approval.kind == "plan" and given.decision != "deny" and agent.profile.permissions == "read-only":
+            if agent.around.settings.permission_ceiling == "read-only":
+                raise RelayError(ErrorCode.INVALID_INPUT, "This computer's ceiling is read-only, so no plan can run.")
+            session.profile = agent.record.profile = msgspec.structs.replace(agent.profile, permissions="ask")
+        agent.activity.withdrawn(key)
+        await session.answer(key, given)
+
+
+async def interrupt(agent: Agent) -> None:
+    """With no process, there is only what waits to stop: that is the way out when a message keeps crashing it."""
+    if agent.awake:
+        await agent.interrupt()
+    elif unsent := agent.outbox.that_are("unsent"):
+        agent.outbox.remove(unsent)
+        agent.activity.history_replaced(agent.record.last_words)
+
+
+async def configure(agent: Agent, params: m.ConfigureParams) -> None:
+    changes = {field: value for field in ("model", "effort", "permissions") if (value := getattr(params, field))}
+    async with agent.lock:
+        profile, session = msgspec.structs.replace(agent.profile, **changes), agent.session
+        try:
+            if session and not await session.configure(profile):
+                agent.check_idle("restart")
+                await agent.stop()
+        finally:
+            # If the harness took only part of the change, say what it really has.
+            agent.record.profile = session.profile if session and agent.session else profile
+            agent.changed()
+        agent.save()
+
+
+async def options(agent: Agent) -> m.AgentOptions:
+    async with instructed(agent) as session:
+        return await session.options()
+
+
+async def pause(agent: Agent) -> None:
+    async with agent.lock:
+        agent.record.paused = True
+        agent.changed()
+        await agent.stop()
+        agent.save()
+
+
+async def resume(agent: Agent) -> None:
+    agent.record.trouble, agent.activity.failures = None, 0
+    try:
+        async with instructed(agent, unpause=True):
+            agent.save()
+    finally:
+        agent.changed()

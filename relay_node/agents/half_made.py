@@ -1,0 +1,57 @@
+"""Deleting the conversation that a failed or cut-off spawn was making. No other transcript is ever deleted."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+
+import structlog
+
+from relay_node.agents.records import AgentRecord, HalfMade
+from relay_node.conversations.catalog import reading
+from relay_node.harnesses.interface import Harness, Transcript, Transcripts
+from relay_node.harnesses.program import HarnessError
+from relay_node.harnesses.wire import START_SECONDS
+
+log = structlog.get_logger()
+_CLOCK_SLACK_SECONDS = 0.05  # Files get their times from a coarser clock.
+
+
+async def delete_half_made(harness: Harness, record: AgentRecord, in_use: Callable[[], Awaitable[set[str]]]) -> None:
+    """Its process has ended. `in_use` lists the conversations of all agents, once each has said which it is on."""
+    if (half_made := record.half_made) is None:
+        return
+    reader = harness.transcripts
+
+    def find() -> set[Transcript]:
+        found = set(reader.find(record.home, half_made.session_id) if half_made.session_id else ())
+        found.update(_untouched_forks(reader, half_made) if half_made.source else ())
+        return {transcript for transcript in found if not _taken_up(reader, transcript, half_made)}
+
+    try:
+        for transcript in await reading(find):
+            if transcript.session_id not in await in_use():
+                await harness.delete(transcript)
+    except (OSError, HarnessError) as error:
+        log.warning("agent.half_made_kept", agent=record.id, error=str(error))
+    record.half_made = None
+
+
+def _taken_up(reader: Transcripts, transcript: Transcript, half_made: HalfMade) -> bool:
+    """The person may have come upon it in the harness while the node was down."""
+    for message in reader.messages(transcript):
+        if message.role == "brief" or (message.at or 0) < half_made.began:
+            break
+        if message.role == "user" and not message.text.startswith("/"):
+            return True
+    return reader.is_held(transcript, None)
+
+
+def _untouched_forks(reader: Transcripts, half_made: HalfMade) -> Iterator[Transcript]:
+    """A harness may have written a fork and not said its id. Such a one holds nothing that its source does not."""
+    began = half_made.began - _CLOCK_SLACK_SECONDS
+    for transcript in reader.scan():
+        with suppress(OSError):
+            birth = reader.birth(transcript) if transcript.path.stat().st_mtime >= began else None
+            if birth and birth.parent == half_made.source and began <= birth.at <= began + START_SECONDS:
+                newest = next(reader.messages(transcript), None)
+                if newest is None or (newest.at or 0) <= birth.at:
+                    yield transcript

@@ -1,0 +1,99 @@
+"""An agent's messages, from the moment that one is acknowledged until its harness has dealt with it."""
+
+import itertools
+import sqlite3
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Literal
+
+import msgspec
+
+from relay_node.harnesses.interface import Prompt
+from relay_node.store import Database, transaction
+from relay_protocol import ErrorCode, RelayError
+from relay_protocol.messages import Message
+
+MAX_MESSAGES = 100
+_CLOCK_SLACK_SECONDS = 24 * 3600  # The clock may have been set back since a message was sent.
+
+State = Literal["unsent", "handing", "handed", "in_doubt"]
+"""Only a turn that ends after a message was handed over has dealt with it.
+
+A message is in doubt if the process that it was handed to has ended. Only the transcript can settle that.
+"""
+
+
+class Letter(msgspec.Struct, frozen=True):
+    prompt: Prompt
+    sent_at: float
+    session_id: str | None
+
+
+class Outbox:
+    def __init__(self, database: Database, agent_id: str) -> None:
+        self._database = database
+        self._agent_id = agent_id
+        rows = database.execute("SELECT message FROM outbox WHERE agent_id = ? ORDER BY rowid", (agent_id,))
+        letters = (msgspec.msgpack.decode(message, type=Letter) for (message,) in rows)
+        self._letters = {letter.prompt.id: letter for letter in letters}
+        self._states: dict[str, State] = dict.fromkeys(self._letters, "in_doubt")
+
+    def __bool__(self) -> bool:
+        return bool(self._letters)
+
+    def that_are(self, state: State) -> list[Letter]:
+        return [letter for id, letter in self._letters.items() if self._states[id] == state]
+
+    def add(self, prompt: Prompt, session_id: str | None, together_with: Callable[[], None]) -> None:
+        """Store a message in one transaction with whatever acknowledges it."""
+        if len(self._letters) >= MAX_MESSAGES:
+            raise RelayError(
+                ErrorCode.LIMIT_EXCEEDED, f"An agent takes {MAX_MESSAGES} messages in one turn. Wait for it to end."
+            )
+        letter = Letter(prompt, time.time(), session_id)
+        with transaction(self._database):
+            together_with()
+            row = (prompt.id, self._agent_id, msgspec.msgpack.encode(letter))
+            self._database.execute("INSERT INTO outbox VALUES (?, ?, ?)", row)
+        self._letters[prompt.id], self._states[prompt.id] = letter, "unsent"
+
+    def mark(self, letters: Iterable[Letter], state: State) -> None:
+        self._states |= {letter.prompt.id: state for letter in letters if letter.prompt.id in self._letters}
+
+    def remove(self, letters: Iterable[Letter], together_with: Callable[[], None] = lambda: None) -> None:
+        if not (ids := [letter.prompt.id for letter in letters]):
+            return
+        with transaction(self._database):
+            together_with()
+            self._database.executemany("DELETE FROM outbox WHERE id = ?", [(id,) for id in ids])
+        self._forget(ids)
+
+    def settle(self, letters: list[Letter]) -> None:
+        """Let go of messages that the harness took. A row that a full disk leaves is found in the transcript later."""
+        with suppress(sqlite3.Error):
+            self.remove(letters)
+        self._forget(letter.prompt.id for letter in letters)
+
+    def _forget(self, ids: Iterable[str]) -> None:
+        for id in ids:
+            self._letters.pop(id, None)
+            self._states.pop(id, None)
+
+
+def taken(letters: list[Letter], newest_first: Iterable[Message]) -> list[Letter]:
+    """Return the letters that a conversation holds."""
+    since = min(letter.sent_at for letter in letters)
+    missing = {letter.prompt.id: letter for letter in letters}
+    others = []
+    for message in itertools.takewhile(lambda m: (m.at or since) > since - _CLOCK_SLACK_SECONDS, newest_first):
+        if message.role == "user" and not missing.pop(message.id, None) and (message.at or 0) >= int(since):
+            others.append(message)
+        if not missing:
+            break
+    # Slash commands and old Codex threads are saved without our id, so those are known by their words and their time.
+    for message in reversed(others):
+        alike = (letter for letter in missing.values() if letter.prompt.text.split() == message.text.split())
+        if (letter := next(alike, None)) and (message.at or 0) >= letter.sent_at - 0.001:
+            del missing[letter.prompt.id]
+    return [letter for letter in letters if letter.prompt.id not in missing]

@@ -1,0 +1,79 @@
+"""`backup` and `restore`. They go through this home's node if it runs, and straight to its files if not."""
+
+import os
+import time
+from pathlib import Path
+
+import anyio
+import click
+
+from relay_node.cli import output
+from relay_node.cli.running import Run, params_for, with_client
+from relay_node.client import Node
+from relay_node.home import AGENT_VARIABLE, Home
+from relay_protocol import ErrorCode, RelayError, methods
+from relay_protocol.messages import Backup
+
+_FILE = click.Path(path_type=Path, resolve_path=True)
+_POLL_SECONDS = 0.1
+_START_SECONDS = 30
+
+
+@click.command()
+@click.argument("file", required=False, type=_FILE)
+@with_client
+async def backup(run: Run, file: Path | None) -> None:
+    """Save the roster, devices, keys and settings to one file.
+
+    FILE may be a folder. By default it is the `backups` folder in the node's home.
+    """
+    from relay_node import backups, store
+
+    if node := await _running_node(run):
+        made = await node.call(methods.NODE_BACKUP, params_for(methods.NODE_BACKUP, path=file and str(file)))
+    else:
+        with store.storage_explained():
+            made = backups.back_up(Home.of(os.environ), file)
+    run.show(made, f"Saved {_contents(made)} to {made.path}\nIt holds the node's keys: keep it private.")
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+@with_client
+async def restore(run: Run, file: Path) -> None:
+    """Go back to a backup. A running node restarts on it.
+
+    What it replaces is kept in the home's `backups` folder. A device that was revoked since stays revoked.
+    """
+    from relay_node import backups, settings, store
+
+    home = Home.of(os.environ)
+    if node := await _running_node(run):
+        before, seconds = home.running_node(), settings.load_settings(home.settings_file).drain_seconds
+        restored = await node.call(methods.NODE_RESTORE, params_for(methods.NODE_RESTORE, path=str(file)))
+        if not run.asked_for:
+            await _restart_of(home, before, seconds + _START_SECONDS)
+    else:
+        with store.storage_explained():
+            restored = backups.stage(home, file)
+        backups.restore_staged(home)
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(restored.created_at))
+    run.show(restored, f"Restored {output.counted(restored.agents, 'agent')} as of {when}. `relay-node ls` lists them.")
+
+
+async def _running_node(run: Run) -> Node | None:
+    if run.asked_for or AGENT_VARIABLE in os.environ or Home.of(os.environ).is_held():
+        return await run.client.first()
+    return None
+
+
+async def _restart_of(home: Home, before: object, seconds: float) -> None:
+    with anyio.move_on_after(seconds):
+        while home.running_node() in (before, None):  # noqa: ASYNC110
+            await anyio.sleep(_POLL_SECONDS)
+        return
+    raise RelayError(ErrorCode.UNREACHABLE, "The node has not come back. `relay-node doctor` says why.")
+
+
+def _contents(made: Backup) -> str:
+    return f"{output.counted(made.agents, 'agent')} and {output.counted(made.devices, 'device')}"

@@ -1,0 +1,105 @@
+"""`service install`, `status` and `uninstall`."""
+
+import math
+import os
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from relay_node.cli import output
+from relay_node.cli.running import json_option
+from relay_node.cli.serving import up_options
+from relay_node.home import HOME_VARIABLE, SERVICE_VARIABLE, Home
+from relay_protocol import ErrorCode, RelayError
+
+if TYPE_CHECKING:
+    from relay_node.service import Manager
+
+_ALWAYS_PASSED = ("HOME", "PATH", "LANG", "LC_ALL", "SHELL")
+_LOGIN_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "_OAUTH_TOKEN", "_BASE_URL")
+_START_SECONDS = 30
+_STOP_MARGIN_SECONDS = 15
+
+
+@click.group()
+def service() -> None:
+    """Have the system keep the node running, from each login on."""
+
+
+@service.command()
+@up_options
+@click.option(
+    "--env", "passed", multiple=True, metavar="NAME", help="Give the service this variable too, as it is now."
+)
+@json_option
+def install(passed: tuple[str, ...], as_json: bool, **flags: object) -> None:
+    """Install and start the service, with this terminal's PATH. Run it again to change anything."""
+    from relay_node.harnesses import all_harnesses
+    from relay_node.service import Job, manager_for
+    from relay_node.settings import load_settings
+
+    home, manager = Home.of(os.environ), manager_for(os.environ)
+    settings = load_settings(home.settings_file, **flags)
+    if missing := [name for name in passed if name not in os.environ]:
+        raise RelayError(ErrorCode.INVALID_INPUT, f"{missing[0]} is not set here. Export it, and give only its name.")
+    if home.is_held() and not manager.is_running():
+        raise RelayError(ErrorCode.CANNOT_START, f"A node already runs on {home.path}. Stop it, then install again.")
+    homes = [harness.program.home_variable for harness in all_harnesses(os.environ, settings).values()]
+    environment = {name: os.environ[name] for name in (*_ALWAYS_PASSED, *homes, *passed) if name in os.environ}
+    options = {f"--{flag.replace('_', '-')}": value for flag, value in flags.items() if value is not None}
+    argv = [sys.executable, "-P", "-m", "relay_node", "up"]
+    argv += [option if value is True else f"{option}={value}" for option, value in options.items()]
+    environment |= {HOME_VARIABLE: str(home.path), SERVICE_VARIABLE: manager.name}
+
+    before, deadline = home.running_node(), time.monotonic() + settings.drain_seconds + _START_SECONDS
+    manager.install(Job(argv, environment, math.ceil(settings.drain_seconds) + _STOP_MARGIN_SECONDS))
+    while home.running_node() in (before, None):
+        if time.monotonic() > deadline:
+            advice = "The service is installed, but its node has not started. Run `relay-node up` to see why."
+            raise RelayError(ErrorCode.CANNOT_START, advice)
+        time.sleep(0.1)
+    _report(manager, as_json)
+    if as_json:
+        return
+    if left := sorted(name for name in os.environ if name.endswith(_LOGIN_VARIABLES) and name not in environment):
+        output.warn(f"The service does not get {', '.join(left)}. If a harness needs one, add --env NAME.")
+    output.say("`relay-node doctor` shows what the service sees, and `relay-node pair` adds a device.")
+    if manager.label == "systemd":
+        output.say("To have it run while you are logged out, run `loginctl enable-linger`.")
+
+
+@service.command()
+@json_option
+def status(as_json: bool) -> int:
+    """Say whether the service is installed and running. Without --json, it exits with 1 if not."""
+    from relay_node.service import manager_for
+
+    return int(not _report(manager_for(os.environ), as_json) and not as_json)
+
+
+@service.command()
+@json_option
+def uninstall(as_json: bool) -> None:
+    """Stop and remove the service. The roster, devices and conversations stay."""
+    from relay_node.service import manager_for
+
+    manager = manager_for(os.environ)
+    if manager.file.exists():
+        manager.uninstall()
+    _report(manager, as_json)
+
+
+def _report(manager: "Manager", as_json: bool) -> bool:
+    installed = manager.file.exists()
+    running = installed and manager.is_running()
+    if as_json:
+        file = str(manager.file)
+        output.print_json({"manager": manager.label, "file": file, "installed": installed, "running": running})
+    elif not installed:
+        output.say("The service is not installed. `relay-node service install` does that.")
+    else:
+        state = "running" if running else "not running. `relay-node doctor` and `relay-node logs` may say why"
+        output.say(f"{output.short_path(str(manager.file))} is installed and {state}.")
+    return running

@@ -1,0 +1,64 @@
+"""What is left, and what reaches the model, after something is killed."""
+
+import pytest
+
+from relay_protocol import RelayError
+from tests.faults import dying
+from tests.support.processes import alive, eventually, tree_of
+
+FIRST = "ESCALATE: touch never"
+
+
+@pytest.fixture
+def node(world, computer):
+    node = world.installation(computer)
+    node.command = dying.COMMAND
+    return node.up()
+
+
+def said_by_owner(node, agent):
+    history = node.call("conversation.history", source=agent)["messages"]
+    return [message["text"] for message in history if message["role"] == "user"]
+
+
+def test_a_node_killed_in_a_turn_loses_and_repeats_no_message(cli, computer, node, model):
+    source = computer.converse(cli, "the code word is heron")
+    fork = node.spawn(fork_from=source, name="scout", task=FIRST, permissions="ask")
+    node.approval()
+    steer = node.call("agent.send", agent="scout", text="SAY: steered", request_id="r")
+    old = tree_of(node.process.pid)
+
+    node.restart(kill=True)
+
+    assert not alive(old)
+    assert node.call("agent.send", agent="scout", text="SAY: steered", request_id="r") == steer
+    assert node.ask("scout", "SAY: next") == "next"
+    assert said_by_owner(node, "scout") == ["the code word is heron", FIRST, "SAY: steered", "SAY: next"]
+    assert [model.requests[-1].text.count(text) for text in (FIRST, "SAY: steered")] == [1, 1]
+    assert node.agent("scout")["session_id"] == fork["session_id"]
+
+
+def test_a_message_that_steered_a_stopped_turn_still_arrives(cli, computer, node, model):
+    node.spawn(cli=cli, cwd=computer.project, name="scout", task=FIRST)
+    node.approval()
+    node.call("agent.send", agent="scout", text="SAY: steered")
+
+    node.call("agent.interrupt", agent="scout")
+
+    node.call("agent.wait", agent="scout")
+    assert node.ask("scout", "SAY: next") == "next"
+    assert model.requests[-1].text.count("SAY: steered") == 1
+
+
+def test_a_fork_that_was_made_but_never_reported_is_deleted(cli, computer, node):
+    source = computer.converse(cli, "the code word is heron")
+    before = {file: file.read_bytes() for file in computer.transcripts()}
+    (node.home / "die-at").write_text("briefed" if cli == "claude" else "made")
+
+    with pytest.raises(RelayError):
+        node.spawn(fork_from=source)
+    eventually(lambda: computer.transcripts() != before.keys())
+    node.restart(kill=True)
+
+    assert {file: file.read_bytes() for file in computer.transcripts()} == before
+    assert node.call("agent.list") == []

@@ -1,0 +1,115 @@
+"""What ends with an agent, and what a harness that goes wrong can do to the others."""
+
+import asyncio
+import subprocess
+import sys
+
+import anyio
+import psutil
+import pytest
+
+from relay_node import children, keeper
+from relay_node.agents import activity
+from relay_node.agents.agent import PING_ANSWER_SECONDS, PING_EVERY_SECONDS
+from relay_node.harnesses.wire import Wire
+from relay_protocol.messages import ReplyGrew
+from tests.support.core import skip_seconds
+from tests.support.processes import alive, eventually
+
+# No parent, session, process group or environment ties it to its agent, and it ignores a polite request.
+DAEMON = """(env -i setsid /bin/sh -c 'trap "" TERM; echo $$ > {0}.pid; exec sleep 300' >/dev/null 2>&1 &)"""
+
+
+async def daemon_of(core, computer, name):
+    await core.call(
+        "spawn", cli="claude", cwd=str(computer.project), name=name, task=f"ESCALATE: {DAEMON.format(name)}"
+    )
+    await core.until(core.node.roster.approvals)
+    await core.call("approval.answer", id=core.node.roster.approvals()[0].id, decision="allow")
+    await core.call("agent.wait", agent=name)
+    file = computer.project / f"{name}.pid"
+    return psutil.Process(int(await anyio.to_thread.run_sync(eventually, lambda: file.exists() and file.read_text())))
+
+
+async def test_pausing_removing_or_a_crash_ends_an_agents_own_descendants_and_no_others(computer, core):
+    daemons = {name: await daemon_of(core, computer, name) for name in ("paused", "removed", "crashed", "other")}
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(lambda: core.call("agent.pause", agent="paused"))
+        tasks.start_soon(lambda: core.call("agent.remove", agent="removed"))
+        psutil.Process(core.node.roster.get("crashed").pid).children()[0].kill()
+        await core.until(lambda: core.node.roster.get("crashed").state == "failed")
+
+    assert alive(daemons.values()) == [daemons["other"]]
+    assert "SIGKILL" in (await core.call("agent.get", agent="crashed"))["problem"]
+    daemons["other"].kill()
+
+
+async def test_where_orphans_cannot_be_adopted_the_keeper_watches_for_them(computer, core, monkeypatch):
+    script = f"import sys; sys.platform = 'darwin'; __file__ = {keeper.__file__!r}; exec(open(__file__).read())"
+    monkeypatch.setattr(
+        children, "_KEEPER", (sys.executable, "-c", script.replace("sys.platform", "import psutil; sys.platform"))
+    )
+    monkeypatch.setitem(globals(), "DAEMON", DAEMON.replace("&)", "& sleep 2.5)"))
+    daemon = await daemon_of(core, computer, "watched")
+    assert core.node.roster.get("watched").pid not in [parent.pid for parent in daemon.parents()]
+
+    await core.call("agent.pause", agent="watched")
+
+    assert not alive([daemon])
+
+
+def test_a_process_that_has_only_the_pid_of_one_of_ours_is_left_alone(tmp_path):
+    record = tmp_path / "0123456789abcdef"
+    record.touch()
+    with record.open() as held, subprocess.Popen(["sleep", "300"]) as stranger:
+        with subprocess.Popen(["sleep", "300"], stdin=held) as ours:
+            record.write_text(f"{stranger.pid} {ours.pid}")
+
+            assert children.end_survivors([record]) == 1
+
+        assert stranger.poll() is None
+        stranger.kill()
+
+
+@pytest.mark.parametrize("noticed_by", ["stop", "the node"])
+async def test_a_hung_harness_is_ended_says_why_and_can_be_resumed(cli, computer, core, monkeypatch, noticed_by):
+    for name in ("hung", "other"):
+        await core.call("spawn", cli=cli, cwd=str(computer.project), name=name, task="SAY: hello")
+        await core.call("agent.wait", agent=name)
+    await core.call("agent.send", agent="hung", text="ESCALATE: true > file")
+    agent, send = core.node.roster.get("hung"), Wire.send
+    await core.until(lambda: agent.state == "needs_you")
+    psutil.Process(agent.pid).children()[0].suspend()
+
+    async def send_and_let_time_pass(self, message):
+        await send(self, message)
+        asyncio.get_running_loop().call_soon(skip_seconds, PING_ANSWER_SECONDS)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Wire, "send", send_and_let_time_pass)
+        await core.call("agent.interrupt", agent="hung") if noticed_by == "stop" else skip_seconds(PING_EVERY_SECONDS)
+        await core.until(lambda: agent.state == "failed")
+
+    assert "did not answer" in agent.describe().problem
+    assert core.node.roster.get("other").state == "idle"
+    assert (await core.call("agent.resume", agent="hung"))["state"] == "idle"
+
+
+async def test_a_flood_of_pieces_does_not_push_others_events_out(computer, core):
+    start = core.node.events.cursor
+    await core.call("spawn", cli="codex", cwd=str(computer.project), name="loud", task="FLOOD: 11000")
+
+    assert (await core.call("agent.wait", agent="loud"))["reply"] == "." * 11000
+
+    follow = core.node.events.follow(start)
+    events = [(await anext(follow)).event for _ in range(core.node.events.cursor - start)]
+    assert 0 < sum(isinstance(event, ReplyGrew) for event in events) < 5000
+
+
+async def test_a_harness_that_floods_the_owner_with_approvals_is_ended(computer, core, monkeypatch):
+    monkeypatch.setattr(activity, "MAX_APPROVALS", 0)
+
+    await core.call("spawn", cli="claude", cwd=str(computer.project), name="needy", task="ESCALATE: touch it")
+
+    assert "approvals at once" in (await core.call("agent.wait", agent="needy"))["problem"]

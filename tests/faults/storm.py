@@ -1,0 +1,339 @@
+"""Random work on a node while things break, checking the promises as it goes: `./run storm [FAULTS] [SEED]`.
+
+The seed fixes each actor's choices. How they interleave is up to the machine.
+"""
+
+import functools
+import itertools
+import random
+import sys
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+import psutil
+
+from fakes.computer import TRANSCRIPTS, Computer
+from fakes.models import ModelServer
+from relay_node.client import Client
+from relay_protocol import RelayError
+from relay_protocol import messages as m
+from tests.faults import dying
+from tests.support.nodes import World
+from tests.support.processes import alive, harnesses_of, tree_of
+from tests.support.proxy import proxy_to
+
+WORKERS = 3
+AGENTS_EACH = 3
+PATIENCE_SECONDS = 90
+# What a request may come to when its harness was killed under it, or its source had nothing to fork yet.
+HONEST_FAILURES = {"spawn_failed", "harness_failed", "spawn_fork_unavailable"}
+
+
+@dataclass
+class Known:
+    """What the node has acknowledged about one agent."""
+
+    id: str
+    cli: str
+    session_id: str
+    sent: list[str] = field(default_factory=list)
+    not_sent: list[str] = field(default_factory=list)
+
+
+class Storm:
+    def __init__(self, world, computer, seed):
+        self.computer, self.seed, self.counts = computer, seed, Counter()
+        self.relay = world.elsewhere("relay").start("relay", "--port", "0")
+        self.node = world.installation(computer)
+        self.node.command = dying.COMMAND
+        self.node.start("up", "--name", "desk", "--relay", self.relay.url)
+        self.device = world.elsewhere()
+        self.sources = {cli: computer.converse(cli, "the code word is heron") for cli in TRANSCRIPTS}
+        self.conversations = set(self.sources.values())
+        self.agents, self.struck, self.mirror = {}, set(), {}
+        self.old_processes, self.unkept = set(), set()
+        self.calm = False
+
+    async def run(self, faults):
+        bystander = await anyio.open_process(["sleep", "1d"])
+        try:
+            async with proxy_to(self.relay.url) as self.proxy, Client(environ=self.device.env) as client:
+                link = await anyio.to_thread.run_sync(self.node.link)
+                self.phone, _ = await client.pair(self.proxy.in_front_of(link))
+                async with anyio.create_task_group() as background:
+                    background.start_soon(self.watch)
+                    background.start_soon(self.approve)
+                    async with anyio.create_task_group() as actors:
+                        actors.start_soon(self.break_things, faults)
+                        for number in range(WORKERS):
+                            actors.start_soon(self.work, number)
+                    await self.check_the_end()
+                    background.cancel_scope.cancel()
+            assert bystander.returncode is None
+        finally:
+            bystander.kill()
+            await bystander.wait()
+        return self.counts
+
+    async def call(self, method, **params):
+        """As a device does: again and again, until there is an answer."""
+        with anyio.fail_after(PATIENCE_SECONDS):
+            while True:
+                try:
+                    return await self.phone.call_raw(method, params)
+                except RelayError as error:
+                    if error.code != "unreachable":
+                        raise
+                await anyio.sleep(0.05)
+
+    async def attempt(self, method, excuses, **params):
+        """Return None if it fails with one of the codes in `excuses`."""
+        try:
+            return await self.call(method, **params)
+        except RelayError as error:
+            if error.code not in excuses:
+                raise
+            self.counts[f"{method}: {error.code}"] += 1
+            return None
+
+    async def until(self, condition):
+        with anyio.fail_after(PATIENCE_SECONDS):
+            while not (value := await condition()):  # noqa: ASYNC110
+                await anyio.sleep(0.05)
+        return value
+
+    # The faults.
+
+    async def break_things(self, faults):
+        choose = random.Random(f"{self.seed} faults")
+        steps = itertools.cycle(choose.sample(list(dying.STEPS), len(dying.STEPS)))
+        kinds = [self.kill_node, self.kill_harness, self.kill_relay, self.cut, self.lose_answers]
+        kinds += [lambda choose: self.die_at(next(steps))] * 2
+        for _ in range(faults):
+            await anyio.sleep(choose.uniform(0.05, 0.6))
+            while not (name := await choose.choice(kinds)(choose)):
+                pass
+            self.counts[f"fault: {name}"] += 1
+        self.calm = True
+
+    async def kill_node(self, choose):
+        self.old_processes.update(tree_of(self.node.process.pid))
+        with_keepers = choose.random() < 0.3
+        running = harnesses_of(self.node) if with_keepers else {}
+        self.unkept.update(running)
+        self.node.process.kill()
+        for keeper, _ in running.values():
+            with suppress(psutil.Error):
+                keeper.kill()
+        await self.revive(with_keepers)
+        return "node and keepers killed" if with_keepers else "node killed"
+
+    async def die_at(self, step):
+        (self.node.home / "die-at").write_text(step)
+        with anyio.fail_after(PATIENCE_SECONDS):
+            while self.node.process.poll() is None:
+                self.old_processes.update(tree_of(self.node.process.pid))
+                await anyio.sleep(0.05)
+        await self.revive()
+        return f"node killed at step {step}"
+
+    async def revive(self, with_keepers=False):
+        await anyio.to_thread.run_sync(functools.partial(self.node.restart, kill=True))
+        left = [process for process in alive(self.old_processes) if "keeper.py" not in _command_of(process)]
+        # Only its keeper knows of a command that has detached itself.
+        left = [process for process in left if not with_keepers or "fakes." in _command_of(process)]
+        # One that a keeper started only just now is ended by that keeper, at once.
+        left = alive((await anyio.to_thread.run_sync(psutil.wait_procs, left, 0.2))[1])
+        assert not left, ("survivors", [_command_of(process) for process in left])
+        self.old_processes.clear()
+
+    async def kill_harness(self, choose):
+        if not (running := harnesses_of(self.node)):
+            return None
+        id, which = choose.choice(sorted(running)), choose.randrange(2)
+        self.struck.add(id)
+        if which == 0:
+            self.unkept.add(id)
+        with suppress(psutil.Error):
+            running[id][which].kill()
+        return ("keeper killed", "harness killed")[which]
+
+    async def kill_relay(self, choose):
+        await anyio.to_thread.run_sync(functools.partial(self.relay.restart, kill=True))
+        await self.call("caller.describe")
+        return "relay killed"
+
+    async def cut(self, choose):
+        self.proxy.cut()
+        return "connections cut"
+
+    async def lose_answers(self, choose):
+        self.proxy.swallowing.add(choose.choice(["up", "down"]))
+        await anyio.sleep(choose.uniform(0.1, 0.5))
+        self.proxy.cut()
+        return "connections dead without closing"
+
+    # The work. Each worker has agents of its own, so it knows what they should be.
+
+    async def work(self, number):
+        choose, own = random.Random(f"{self.seed} worker {number}"), []
+        for token in (f"w{number}-{count}" for count in itertools.count()):
+            if self.calm:
+                return
+            if len(own) > AGENTS_EACH:
+                await self.remove(own.pop(choose.randrange(len(own))))
+            elif not own or (roll := choose.random()) < 0.35:
+                own += await self.spawn(choose, token, own)
+            elif roll < 0.9:
+                await self.send(choose, token, choose.choice(own))
+            else:
+                await self.pause_and_resume(choose.choice(own))
+
+    def words(self, choose, token):
+        daemon = "setsid bash -c 'exec -a daemon-$RELAY_NODE_AGENT sleep 300' >/dev/null 2>&1"
+        leave_daemon = f"{daemon} & echo $! >> {self.computer.project}/$RELAY_NODE_AGENT.pids"
+        return f"SAY: [{token}]" + choose.choice(["", "", "\nESCALATE: sleep 0.2", f"\nESCALATE: {leave_daemon}"])
+
+    async def once(self, method, **params):
+        if answer := await self.attempt(method, HONEST_FAILURES, **params):
+            assert await self.call(method, **params) == answer
+            self.counts[f"{method}: acknowledged"] += 1
+        return answer
+
+    async def spawn(self, choose, token, own):
+        params = {"name": token, "request_id": token, "permissions": "ask"}
+        cli = choose.choice(sorted(self.sources))
+        if (roll := choose.random()) < 0.3:
+            params |= {"cli": cli, "cwd": str(self.computer.project)}
+        else:
+            params["fork_from"] = choose.choice(own).id if own and roll < 0.6 else self.sources[cli]
+        if has_task := choose.random() < 0.7:
+            params["task"] = self.words(choose, token)
+        if (made := await self.once("spawn", **params)) is None:
+            return []
+        known = self.agents[made["id"]] = Known(made["id"], made["cli"], made["forked_from"] and made["session_id"])
+        known.sent += [token] * has_task
+        return [known]
+
+    async def send(self, choose, token, known):
+        sent = await self.once("agent.send", agent=known.id, text=self.words(choose, token), request_id=token)
+        (known.sent if sent else known.not_sent).append(token)
+
+    async def pause_and_resume(self, known):
+        daemons = self.daemons_of(known)
+        await self.call("agent.pause", agent=known.id)
+        self.check_ended(known, daemons)
+        await self.until(lambda: self.attempt("agent.resume", HONEST_FAILURES, agent=known.id))
+        self.counts["paused and resumed"] += 1
+
+    async def remove(self, known):
+        await self.check_agent(known)
+        daemons = self.daemons_of(known)
+        await self.attempt("agent.remove", ["not_found"], agent=known.id)  # The first answer may have been lost.
+        self.check_ended(known, daemons)
+        del self.agents[known.id]
+
+    def daemons_of(self, known):
+        file, found = self.computer.project / f"{known.id}.pids", []
+        for pid in file.read_text().split() if file.exists() else []:
+            with suppress(psutil.Error):
+                if f"daemon-{known.id}" in _command_of(process := psutil.Process(int(pid))):
+                    found.append(process)
+        self.counts["detached commands seen"] += len(alive(found))
+        return found
+
+    async def approve(self):
+        while True:
+            for approval in await self.call("approval.list"):
+                excuses = ["not_found", *HONEST_FAILURES]
+                if await self.attempt("approval.answer", excuses, id=approval["id"], decision="allow"):
+                    self.counts["approvals answered"] += 1
+            await anyio.sleep(0.1)
+
+    async def watch(self):
+        """Keep a copy of the roster from events alone, loading it again only when told to."""
+        last = 0
+        async for numbered in self.phone.events(last):
+            match numbered.event:
+                case m.EventsLost():
+                    self.mirror = {agent["id"]: agent["state"] for agent in await self.call("agent.list")}
+                    last = numbered.cursor - 1
+                    self.counts["reloads"] += 1
+                    self.counts["agents shown as cut off after a reload"] += [*self.mirror.values()].count("cut_off")
+                case m.AgentChanged(agent):
+                    self.mirror[agent.id] = agent.state
+                    assert agent.state != "failed" or agent.id in self.struck, agent.problem
+                    assert agent.state not in ("failed", "cut_off") or agent.problem
+                case m.AgentRemoved(id):
+                    self.mirror.pop(id, None)
+            assert numbered.cursor == last + 1
+            last = numbered.cursor
+
+    # The checks.
+
+    def check_ended(self, known, daemons):
+        assert known.id in self.unkept or not alive(daemons)
+        for daemon in alive(daemons):
+            daemon.kill()
+
+    async def check_agent(self, known):
+        async def has_every_message():
+            agent = await self.call("agent.get", agent=known.id)
+            if agent["unsent"] or agent["state"] in ("starting", "working", "needs_you"):
+                return None
+            history = await self.call("conversation.history", source=known.id, limit=1000)
+            said = [message["text"] for message in history["messages"] if message["role"] == "user"]
+            times = {token: sum(f"[{token}]" in text for text in said) for token in (*known.sent, *known.not_sent)}
+            assert all(times[token] <= 1 for token in known.sent), ("doubled", known, times)
+            assert not any(times[token] for token in known.not_sent), ("sent after all", known, times)
+            self.last_seen = (known, agent, times)
+            return all(times[token] for token in known.sent) and await self.call("agent.get", agent=known.id)
+
+        try:
+            agent = await self.until(has_every_message)
+        except TimeoutError:
+            raise AssertionError(("lost", self.last_seen)) from None
+        assert known.session_id in (None, agent["session_id"])
+        self.conversations.add(agent["session_id"])
+        self.counts["messages found once"] += len(known.sent)
+
+    async def check_the_end(self):
+        assert {agent["id"] for agent in await self.call("agent.list")} == set(self.agents)
+        for known in self.agents.values():
+            await self.check_agent(known)
+
+        async def mirror_is_right():
+            return self.mirror == {agent["id"]: agent["state"] for agent in await self.call("agent.list")}
+
+        await self.until(mirror_is_right)
+        for known in list(self.agents.values()):
+            await self.remove(known)
+        assert not [process for process in tree_of(self.node.process.pid) if "inhibit" not in _command_of(process)]
+        assert not list((self.node.home / "processes").iterdir())
+        strays = [f for f in self.computer.transcripts() if not any(id in f.name for id in self.conversations)]
+        assert not strays, ("half-made forks", {file: file.read_text() for file in strays})
+
+
+def _command_of(process):
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline())
+    return ""
+
+
+def main(faults=1000, seed=1):
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as model, World(Path(folder)) as world:
+        storm = Storm(world, Computer(Path(folder, "computer"), model.url), seed)
+        try:
+            anyio.run(storm.run, faults)
+        finally:
+            for what, count in sorted(storm.counts.items()):
+                print(f"{count:6} {what}")
+    print("Every promise held.")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

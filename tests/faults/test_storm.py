@@ -1,0 +1,12 @@
+import anyio
+import pytest
+
+from tests.faults.storm import Storm
+
+
+@pytest.mark.timeout(300)
+def test_the_promises_hold_through_a_short_storm(world, computer):
+    counts = anyio.run(Storm(world, computer, seed=1).run, 14)
+
+    assert sum(count for what, count in counts.items() if what.startswith("fault")) == 14
+    assert counts["messages found once"] > 0
