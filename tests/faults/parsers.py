@@ -10,6 +10,7 @@ import msgspec
 from fakes.computer import Computer
 from fakes.models import ModelServer
 from relay_node.harnesses import all_harnesses, jsonl
+from relay_node.harnesses.codex.open_turn import open_turn
 from relay_node.harnesses.interface import Transcript
 from relay_node.settings import Settings, load_settings
 from relay_protocol import RelayError, jsonrpc
@@ -77,10 +78,12 @@ def transcripts(cli, data, scratch):
         with suppress(LookupError if before else ()):
             read.append(reader.inheritance(transcript, before))
     read += [] if cli == "claude" else [reader.context(transcript)]  # Claude Code's asks the program.
+    read += [open_turn(transcript)] if cli == "codex" else []
     # What is read must also have the types that clients are promised.
     for value in filter(None, read):
         for each in value if isinstance(value, list) else [value]:
             msgspec.json.decode(msgspec.json.encode(each), type=type(each))
+    return read
 
 
 @functools.cache

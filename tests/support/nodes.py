@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, aclosing
+from contextlib import ExitStack, aclosing, contextmanager
 from pathlib import Path
 
 import anyio
@@ -87,6 +87,12 @@ class Installation:
         if isinstance(result, Exception):
             raise result
         return result
+
+    @contextmanager
+    def in_background(self, work):
+        running = self._portal.start_task_soon(work)
+        yield
+        assert running.cancel(), running.exception()
 
     def call(self, method, /, **params):
         """Send one request to the first node. Raises RelayError."""

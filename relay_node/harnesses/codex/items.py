@@ -16,16 +16,16 @@ def message_for(item: Item, at: float | None) -> Message | None:
     match str(item.get("type")).lower():
         case "usermessage":
             images = sum("image" in part.get("type", "").lower() for part in item["content"])
-            own_id = item.get("client_id") or item.get("clientId") or id
+            own_id = _text(item, "client_id", "clientId") or id
             return display.said(own_id, "user", text_of(item["content"]), at, images=images)
         case "agentmessage" | "plan":
-            text = item.get("text") or text_of(item.get("content", []))
+            text = _text(item, "text") or text_of(item.get("content", []))
             return display.said(id, "assistant", text, at) if text else None
         case "contextcompaction":
             return display.said(id, "note", display.COMPACTED, at)
         case "commandexecution":
             command = command_line(item["command"])
-            output = item.get("aggregated_output") or item.get("aggregatedOutput") or ""
+            output = _text(item, "aggregated_output", "aggregatedOutput")
             return display.tool_used(id, command, ToolCall("Shell", _status(item), command, output), at)
         case "filechange":
             paths, diff = changes_in(item)
@@ -33,11 +33,11 @@ def message_for(item: Item, at: float | None) -> Message | None:
             return display.tool_used(id, f"Edit {', '.join(paths)}", call, at)
         case "mcptoolcall" | "dynamictoolcall":
             name = ".".join(filter(None, (item.get("server"), item.get("tool"))))
-            output = item.get("result") or item.get("error")
-            call = ToolCall(name, _status(item), as_text(item.get("arguments")), as_text(output) if output else "")
+            result = item.get("result") or item.get("error")
+            call = ToolCall(name, _status(item), as_text(item.get("arguments")), as_text(result) if result else "")
             return display.tool_used(id, name, call, at)
         case "websearch":
-            query = item.get("query") or ""
+            query = _text(item, "query")
             return display.tool_used(id, f"Search {query}", ToolCall("Search", "done", query), at)
     return None
 
@@ -57,7 +57,7 @@ def command_line(command: str | list[str]) -> str:
     except ValueError:
         return str(command)
     if len(words) == 3 and words[0].endswith("sh") and words[1:2] in _SHELL_FLAGS:
-        return words[2]
+        return str(words[2])
     return command if isinstance(command, str) else shlex.join(command)
 
 
@@ -82,6 +82,10 @@ def changes_in(item: Item) -> tuple[list[str], str]:
             case _:
                 diffs.append(f"--- {path}\n+++ {moved_to or path}\n{text.rstrip()}")
     return paths, "\n".join(diffs)
+
+
+def _text(item: Item, *spellings: str) -> str:
+    return next((value for key in spellings if isinstance(value := item.get(key), str)), "")
 
 
 def _status(item: Item) -> Literal["running", "done", "failed"]:

@@ -51,5 +51,5 @@ def _closed(items: list[Item]) -> list[Item]:
     return items + [
         {"type": f"{item['type']}_output", "call_id": item["call_id"], "output": LEFT_WITH_SOURCE}
         for item in items
-        if item.get("type") in CALLS and item["call_id"] not in answered
+        if item.get("type") in CALLS and "call_id" in item and item["call_id"] not in answered
     ]

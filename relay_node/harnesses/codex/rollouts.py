@@ -6,8 +6,9 @@ place in an older segment. The first segment of a thread has the thread's id.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypedDict
 
 import msgspec
 
@@ -17,6 +18,7 @@ from relay_node.harnesses.codex.raw_items import RawItems
 from relay_protocol.messages import Message
 
 TURN_EDGES = ("task_started", "task_complete", "turn_aborted")
+_UNKNOWN_SHAPE = (LookupError, TypeError, AttributeError)
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _FILE_NAME = re.compile(rf"rollout-.*?(?P<thread>{_UUID})(?:_(?P<segment>{_UUID}))?\.jsonl")
 
@@ -28,10 +30,40 @@ class Segment(NamedTuple):
     archived: bool
 
 
+class _Base(TypedDict, total=False):
+    thread_id: str
+    end_byte_offset: Annotated[int, msgspec.Meta(ge=0)] | None
+
+
+class _Tokens(TypedDict, total=False):
+    total_tokens: int
+
+
+class _Usage(TypedDict, total=False):
+    last_token_usage: _Tokens
+    model_context_window: int | None
+
+
+_SHAPES: dict[str, Any] = dict.fromkeys(("type", "turn_id", "call_id", "cwd", "model_provider"), str) | {
+    "history_base": _Base,
+    "info": _Usage,
+    "replacement_history": list[dict[str, Any]],
+    "thread_settings": dict[str, Any],
+}
+
+
 class Record(msgspec.Struct):
     type: str
     payload: dict[str, Any]
     timestamp: str | None = None
+
+    def __post_init__(self) -> None:
+        """A field that has another shape than we know is as good as missing."""
+        for key in self.payload.keys() & _SHAPES.keys():
+            try:
+                msgspec.convert(self.payload[key], _SHAPES[key])
+            except msgspec.ValidationError:
+                del self.payload[key]
 
     @property
     def event(self) -> str | None:
@@ -98,7 +130,8 @@ def _message_among(raw: RawItems, record: Record, place: str) -> Message | None:
     if record.event in TURN_EDGES or (message and message.role == "brief"):
         raw.carried = record.type == "response_item"
     if message is None and record.type == "response_item":
-        return raw.message_for(record.payload, place, display.seconds(record.timestamp))
+        with suppress(*_UNKNOWN_SHAPE):
+            return raw.message_for(record.payload, place, display.seconds(record.timestamp))
     return message
 
 
@@ -119,8 +152,8 @@ def message_in(record: Record, place: str) -> Message | None:
                 return display.said(place, "note", text, at)
             case "response_item", {"role": "developer", "content": [{"text": str(text)}]}:
                 return display.brief_in(place, text, at)
-    except (LookupError, TypeError, AttributeError):
-        pass  # An item of a shape that this version does not know.
+    except _UNKNOWN_SHAPE:
+        pass
     return None
 
 

@@ -44,6 +44,13 @@ def sandbox_policy(level: Level, configured: dict[str, Any]) -> dict[str, Any]:
 
 def inherited_level(recorded: dict[str, Any]) -> tuple[Level, list[Notice]]:
     """Place the settings that a rollout records for a turn."""
+    try:
+        return _placed(recorded)
+    except (AttributeError, TypeError):
+        return "ask", [_UNKNOWN]
+
+
+def _placed(recorded: dict[str, Any]) -> tuple[Level, list[Notice]]:
     sandbox, restricted = _recorded_sandbox(recorded)
     policy = recorded.get("approval_policy")
     warnings = [_DROPPED] if restricted else []

@@ -66,11 +66,12 @@ class CodexTranscripts:
         rollout = Rollout(transcript.home, transcript.path)
         recorded = _latest_settings(rollout)
         level, warnings = sandbox.inherited_level(recorded)
+        texts = {key: value for key, value in recorded.items() if isinstance(value, str)}
         profile = Profile(
             level,
-            recorded.get("model"),
-            recorded.get("reasoning_effort") or recorded.get("effort"),
-            recorded.get("model_provider_id") or header(transcript.path).get("model_provider"),
+            texts.get("model"),
+            texts.get("reasoning_effort") or texts.get("effort"),
+            texts.get("model_provider_id") or header(transcript.path).get("model_provider"),
         )
         cut_before = mark = None
         if before:

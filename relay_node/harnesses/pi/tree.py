@@ -79,7 +79,8 @@ def prompt_entry(path: Path, message_id: str) -> Entry:
     """Find a user's message on any branch. Raises LookupError if there is none."""
     for _, line in jsonl.lines_backward(path):
         entry = read_entry(line) if message_id.encode() in line else None
-        if entry and entry.message and entry.message.role == "user" and entry.message_id == message_id:
+        said = entry.message if entry and entry.type == "message" else None
+        if entry and said and said.role == "user" and entry.message_id == message_id:
             return entry
     raise LookupError(message_id)
 

@@ -16,7 +16,7 @@ export interface Project {
 
 const CLOSED_SHOWN = 3;
 
-const needsPerson = ({ state }: Subject): boolean => ["needs_you", "failed", "out_of_quota"].includes(state);
+const needsPerson = ({ state }: Subject): boolean => ["needs_you", "failed", "out_of_quota", "cut_off"].includes(state);
 
 export function matches(subject: Subject, search: string): boolean {
   const text = [subject.title, subject.lastWords, subject.cwd, subject.sessionId].join(" ").toLowerCase();

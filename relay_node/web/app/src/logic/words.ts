@@ -11,6 +11,7 @@ export const STATE_LABELS: Record<State, string> = {
   attached: "In a terminal",
   out_of_quota: "Out of quota",
   failed: "Failed",
+  cut_off: "Cut off",
   open: "Open",
   closed: "Closed",
   unknown: "Unknown",

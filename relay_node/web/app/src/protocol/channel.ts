@@ -1,11 +1,13 @@
 // The device's end of the secure channel: a Noise XK handshake, then sealed messages of any length.
 import { x25519 } from "@noble/curves/ed25519.js";
-import { concatBytes } from "@noble/hashes/utils.js";
+import { sha256 } from "@noble/hashes/sha2.js";
+import { concatBytes, utf8ToBytes } from "@noble/hashes/utils.js";
 import Noise from "noise-handshake";
 import Cipher from "noise-handshake/cipher";
 
 export const MAX_MESSAGE_BYTES = 16 * 2 ** 20;
 const PROLOGUE = "relay-node/1 device";
+const PASS_PREFIX = "relay-node/1 pass";
 const PIECE_BYTES = 65_535 - 16 - 1; // Less the tag and our flag.
 const LAST = 0;
 const MORE = 1;
@@ -17,13 +19,19 @@ export const newSecretKey = (): Uint8Array => x25519.utils.randomSecretKey();
 export class Handshake {
   private readonly noise: Noise;
 
-  constructor(secretKey: Uint8Array, nodeKey: Uint8Array) {
-    this.noise = new Noise("XK", true, { secretKey, publicKey: x25519.getPublicKey(secretKey) });
+  /** Lets the node keep room for this device during a flood. It proves nothing else. */
+  private readonly pass: Uint8Array;
+
+  /** `token` is that of the link, for a device that is about to pair. */
+  constructor(secretKey: Uint8Array, nodeKey: Uint8Array, token?: string) {
+    const publicKey = x25519.getPublicKey(secretKey);
+    this.pass = sha256(concatBytes(utf8ToBytes(PASS_PREFIX), token ? utf8ToBytes(token) : publicKey)).slice(0, 16);
+    this.noise = new Noise("XK", true, { secretKey, publicKey });
     this.noise.initialise(new TextEncoder().encode(PROLOGUE), nodeKey);
   }
 
   begin(): Frame {
-    return this.noise.send();
+    return this.noise.send(this.pass);
   }
 
   /** Throws unless `reply` comes from the holder of the node's key. */

@@ -45,7 +45,7 @@ export class Connection {
   private announceClosed = (_reason: RelayError) => {};
 
   constructor(
-    address: Address,
+    address: Address & { token?: string },
     secretKey: Uint8Array,
     private readonly onEvent?: (event: NumberedEvent) => void,
   ) {
@@ -56,7 +56,7 @@ export class Connection {
       this.announceOpened = resolve;
       this.closed.then(reject);
     });
-    this.handshake = new Handshake(secretKey, base64urlnopad.decode(address.key));
+    this.handshake = new Handshake(secretKey, base64urlnopad.decode(address.key), address.token);
     this.socket = new WebSocket(socketUrl(address));
     this.socket.binaryType = "arraybuffer";
     this.socket.onopen = () => this.socket.send(this.handshake.begin());

@@ -4,7 +4,7 @@ declare module "noise-handshake" {
     readonly tx: Uint8Array;
     readonly rx: Uint8Array;
     initialise(prologue: Uint8Array, remoteKey: Uint8Array): void;
-    send(): Uint8Array<ArrayBuffer>;
+    send(payload?: Uint8Array): Uint8Array<ArrayBuffer>;
     recv(frame: Uint8Array): Uint8Array;
   }
 }

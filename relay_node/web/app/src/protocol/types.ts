@@ -20,6 +20,7 @@ export type ErrorCode =
   | "harness_failed"
   | "pairing_failed"
   | "limit_exceeded"
+  | "storage_failed"
   | "unreachable"
   | "not_paired"
   | "cannot_start";
@@ -38,6 +39,18 @@ export interface Methods {
   "node.doctor": {
     params: NoParams;
     result: Check[];
+  };
+  "node.logs": {
+    params: LogParams;
+    result: LogLines;
+  };
+  "node.backup": {
+    params: BackupParams;
+    result: Backup;
+  };
+  "node.restore": {
+    params: RestoreParams;
+    result: Backup;
   };
   "caller.describe": {
     params: NoParams;
@@ -200,6 +213,35 @@ export interface Check {
   advice?: string | null;
 }
 /**
+ * The newest `limit` lines, of those that follow the cursor `after` if one is given.
+ */
+export interface LogParams {
+  after?: string | null;
+  limit?: number;
+}
+export interface LogLines {
+  lines: string[];
+  cursor: string;
+}
+/**
+ * Only a caller on the computer may choose the file. By default it goes in the home's `backups` folder.
+ */
+export interface BackupParams {
+  path?: string | null;
+}
+/**
+ * A file on the computer.
+ */
+export interface Backup {
+  path: string;
+  created_at: number;
+  agents: number;
+  devices: number;
+}
+export interface RestoreParams {
+  path: string;
+}
+/**
  * `id` is a device's or an agent's, or `local` for the owner at the computer.
  */
 export interface CallerDescription {
@@ -273,7 +315,9 @@ export interface Progress {
   message: string;
 }
 /**
- * An entry on the roster. `problem` says why it failed or is out of quota.
+ * An entry on the roster. `problem` says why it failed, is out of quota or was cut off.
+ *
+ * `unsent` counts the acknowledged messages that its harness has not taken yet.
  */
 export interface Agent {
   id: string;
@@ -282,7 +326,17 @@ export interface Agent {
   cli: string;
   session_id: string | null;
   cwd: string;
-  state: "asleep" | "attached" | "failed" | "idle" | "needs_you" | "out_of_quota" | "paused" | "starting" | "working";
+  state:
+    | "asleep"
+    | "attached"
+    | "cut_off"
+    | "failed"
+    | "idle"
+    | "needs_you"
+    | "out_of_quota"
+    | "paused"
+    | "starting"
+    | "working";
   forked_from: Origin | null;
   model: string | null;
   effort: string | null;
@@ -291,6 +345,7 @@ export interface Agent {
   last_words: string;
   created_at: number;
   updated_at: number;
+  unsent?: number;
 }
 /**
  * `agent` is a name or an id.
@@ -322,7 +377,7 @@ export interface Sent {
   message_id: string;
 }
 export interface TurnResult {
-  outcome: "completed" | "failed" | "interrupted" | "out_of_quota";
+  outcome: "completed" | "cut_off" | "failed" | "interrupted" | "out_of_quota";
   reply: string;
   problem?: string | null;
 }

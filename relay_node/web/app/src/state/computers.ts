@@ -46,7 +46,7 @@ export async function pair({ relay, key, token }: PairingLink): Promise<void> {
   if (location.protocol === "https:" && relay.startsWith("http:")) {
     throw new RelayError("unavailable", "An app on https cannot reach a computer on plain http.");
   }
-  const connection = new Connection({ relay, key }, deviceKey());
+  const connection = new Connection({ relay, key, token }, deviceKey());
   try {
     await connection.opened;
     const { id, name, role } = await connection.call("device.pair", { token, name: deviceName() });

@@ -1,7 +1,7 @@
 // What lies under a conversation: anything that the person should know, then the way to go on.
 import { GitFork, X } from "lucide-preact";
 import { isDormant, type Subject } from "../../logic/subjects";
-import { harnessLabel } from "../../logic/words";
+import { count, harnessLabel } from "../../logic/words";
 import type { Agent } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { openSheet } from "../../state/navigation";
@@ -32,18 +32,20 @@ export function Foot({ computer, subject }: { computer: Computer; subject: Subje
   );
 }
 
-function Notices({ computer, agent: { id, state, problem } }: { computer: Computer; agent: Agent }) {
+function Notices({ computer, agent: { id, state, problem, unsent } }: { computer: Computer; agent: Agent }) {
   const unread = warnings.value[id] ?? [];
   const dismiss = () => setWarnings(id, []);
-  const resume = computer.commandable.value && (
-    <button
-      type="button"
-      class="button quiet"
-      onClick={() => toastFailure(computer.link.call("agent.resume", { agent: id }))}
-    >
-      Resume
-    </button>
-  );
+  const button = (label: string, method: "agent.resume" | "agent.interrupt") =>
+    computer.commandable.value && (
+      <button
+        type="button"
+        class="button quiet"
+        onClick={() => toastFailure(computer.link.call(method, { agent: id }))}
+      >
+        {label}
+      </button>
+    );
+  const [resume, drop] = [button("Resume", "agent.resume"), button("Drop", "agent.interrupt")];
   return (
     <>
       {unread.length > 0 && (
@@ -56,8 +58,13 @@ function Notices({ computer, agent: { id, state, problem } }: { computer: Comput
         </Callout>
       )}
       {problem && (
-        <Callout tone="error">
+        <Callout tone="error" action={state === "failed" && resume}>
           <Sentence text={problem} />
+        </Callout>
+      )}
+      {Boolean(unsent) && state !== "starting" && (
+        <Callout tone="warning" action={drop}>
+          {count(unsent ?? 0, "message")} will be sent when it runs again.
         </Callout>
       )}
       {state === "paused" && (

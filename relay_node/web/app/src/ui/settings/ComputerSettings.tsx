@@ -7,6 +7,7 @@ import { openSheet } from "../../state/navigation";
 import { LinkStatus } from "../parts/Status";
 import { ConfirmSheet } from "../sheets/ConfirmSheet";
 import { askToForget } from "./forgetting";
+import { HealthSheet } from "./HealthSheet";
 
 export function ComputerSettings({ computer }: { computer: Computer }) {
   const devices = useDevices(computer);
@@ -29,6 +30,22 @@ export function ComputerSettings({ computer }: { computer: Computer }) {
             Forget
           </button>
         </li>
+        {computer.commandable.value && (
+          <li class="line">
+            <span>
+              Health
+              <small>Checks, the log and backups</small>
+            </span>
+            <button
+              type="button"
+              class="button quiet"
+              aria-label={`Check ${computer.name}`}
+              onClick={() => openSheet(<HealthSheet computer={computer} />)}
+            >
+              Check
+            </button>
+          </li>
+        )}
         {devices.map((device) => (
           <li class="line" key={device.id}>
             <span>

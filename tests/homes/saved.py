@@ -1,0 +1,77 @@
+"""Homes that released versions wrote, which every later one must open. Never change one; add another.
+
+`python -m tests.homes.saved NAME` saves one from this version. Its keys are for these tests alone.
+"""
+
+import re
+import secrets
+import shutil
+import sqlite3
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from fakes.computer import TRANSCRIPTS, Computer
+from fakes.models import ModelServer
+from tests.support.nodes import World
+
+FOLDER = Path(__file__).parent
+# Paths are stored whole, and Codex's files point into each other by offset, so all roots have one length.
+SAVED_ROOT = "/where/this/home/was/written/at0"
+_KEPT = ("*.jsonl", "node.sqlite", "*.key", ".relay-node/config.toml")
+
+
+@contextmanager
+def new_root():
+    root = Path(f"{Path('/tmp').resolve()}/{secrets.token_hex(16)}"[: len(SAVED_ROOT)])
+    root.mkdir(mode=0o700)
+    try:
+        yield root
+    finally:
+        shutil.rmtree(root)
+
+
+def move(source, old_root, target, new_root):
+    for file in source.rglob("*"):
+        if file.is_file() and any(map(file.match, _KEPT)):
+            name = str(file.relative_to(source)).replace(_as_folder(old_root), _as_folder(new_root))
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            content = file.read_bytes()
+            for spelled in (str, _as_folder):
+                content = content.replace(spelled(old_root).encode(), spelled(new_root).encode())
+            (target / name).write_bytes(content)
+
+
+def _as_folder(root):
+    return re.sub(r"\W", "-", str(root))
+
+
+def save(name):
+    with new_root() as root, ModelServer() as model, World(root) as world:
+        computer = Computer(root, model.url)
+        node = world.installation(computer)
+        node.settings('permission_ceiling = "full"\ndrain_seconds = 5\n')
+        node.up()
+        phone = world.elsewhere().pair_with(node)
+        world.elsewhere("tablet").pair_with(node, "viewer", "tablet")
+        for cli in TRANSCRIPTS:
+            phone.spawn(fork_from=computer.converse(cli, f"the code word is {cli}-heron"), name=cli, permissions="edit")
+        phone.call("push.mute", id=phone.agent("pi")["id"], muted=True)
+        phone.ask("claude", "left behind")
+        phone.call(
+            "agent.rewind",
+            agent="claude",
+            before=phone.call("conversation.history", source="claude")["messages"][-2]["id"],
+        )
+        phone.call("agent.pause", agent="pi")
+        phone.call("agent.send", agent="codex", text="ESCALATE: touch never")
+        node.approval()
+        phone.call("agent.send", agent="codex", text="SAY: this waited")
+        node.stop(kill=True)
+        with closing(sqlite3.connect(node.home / "node.sqlite")) as database:
+            database.execute("VACUUM")  # Takes in its log, whose checksums would not survive the move.
+        move(root, root, FOLDER / name, SAVED_ROOT)
+
+
+if __name__ == "__main__":
+    save(sys.argv[1])

@@ -1,0 +1,52 @@
+import pytest
+
+from fakes.computer import Computer
+from relay_node.client.connection import Connection
+from relay_protocol.keys import KeyPair
+from tests.homes import saved
+
+
+@pytest.fixture(params=sorted(folder.name for folder in saved.FOLDER.glob("v*")))
+def root(request):
+    with saved.new_root() as root:
+        yield root, saved.FOLDER / request.param
+
+
+def test_a_home_from_an_earlier_version_opens_whole(root, world, model):
+    root, folder = root
+    computer = Computer(root, model.url)
+    saved.move(folder, saved.SAVED_ROOT, root, root)
+
+    node = world.installation(computer).up()
+
+    node.until(lambda: node.agent("codex")["last_words"] == "this waited")
+    agents = node.call("agent.list")
+    assert [(a["name"], a["state"], a["permissions"]) for a in agents] == [
+        ("claude", "asleep", "edit"),
+        ("codex", "idle", "edit"),
+        ("pi", "paused", "edit"),
+    ]
+    assert all(agent["forked_from"] for agent in agents)
+    assert node.call("node.describe")["permission_ceiling"] == "full"
+    assert "left behind" in [branch["opening"] for branch in node.call("conversation.tree", source="claude")]
+    node.call("agent.resume", agent="pi")
+    for cli in ("claude", "codex", "pi"):
+        assert node.ask(cli, "who are you, and what is the code word?") == f"The code word is {cli}-heron. I am @{cli}."
+
+    def as_device(name, method):
+        async def call(client):
+            own, key = (
+                KeyPair.from_private(file.read_bytes())
+                for file in (root / name / "relay/device.key", node.home / "node.key")
+            )
+            connection = await Connection.through("desk", node.url, key.public, own)
+            try:
+                return await connection.call(method, {})
+            finally:
+                await connection.close()
+
+        return node.with_client(call)
+
+    assert as_device("phone", "push.status")["muted"] == [agents[2]["id"]]
+    assert as_device("tablet", "caller.describe")["role"] == "viewer"
+    node.stop()
