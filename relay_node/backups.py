@@ -15,24 +15,35 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from relay_node.home import Home, make_private_folder, private_opener, write_private
-from relay_node.store import check_database, open_database, storage_explained
+from relay_node.logs import append_line
+from relay_node.settings import load_settings
+from relay_node.store import check_database, open_database, read_only, storage_problem
 from relay_protocol import ErrorCode, RelayError
-from relay_protocol.messages import Backup
+from relay_protocol.messages import Backup, Notice
 
 FORMAT = 1
 MAX_BYTES = 2**30
 _MANIFEST = "relay-node-backup.json"
 _DATABASE = "node.sqlite"
 _FILES = ("node.key", "device.key", "config.toml", "pairings/*.json")
-_STAGED = "restore.zip"
+_STAGED, _FAILURE, _REVOKED = "restore.zip", "restore.failed", "revoked.txt"
 # What is under way means nothing later, and a fork that was half made then may be someone's work by now.
 _FORGET_WORK = """
     DELETE FROM agents WHERE NOT ready;
     DELETE FROM outbox;
+    DELETE FROM worktrees WHERE NOT json_extract(CAST(worktree AS TEXT), '$.ready');
     UPDATE agents SET half_made = NULL, terminal = NULL, working = 0;
 """
-# A restore must not let a revoked device back in, repeat a request, or lose a message.
-_NOT_ROLLED_BACK = ("devices", "push_subscriptions", "push_mutes", "outcomes", "outbox")
+# A restore must not let a revoked device back in, repeat a request, or lose a message or a worktree.
+_NOT_ROLLED_BACK = ("devices", "push_subscriptions", "push_mutes", "outcomes", "outbox", "worktrees")
+_RECONCILE = """
+    DELETE FROM outbox WHERE agent_id NOT IN (SELECT id FROM agents);
+    DELETE FROM outcomes WHERE coalesce(json_extract(CAST(result AS TEXT), '$.id'),
+        json_extract(CAST(result AS TEXT), '$.agent_id'))
+        IN (SELECT id FROM present.agents EXCEPT SELECT id FROM agents);
+    UPDATE agents SET terminal = now.terminal, session_id = now.session_id, pins = now.pins
+        FROM present.agents AS now WHERE now.id = agents.id AND now.terminal != 'null';
+"""
 
 
 class _Manifest(msgspec.Struct):
@@ -46,6 +57,7 @@ def back_up(home: Home, file: Path | None) -> Backup:
     """It is safe while the node runs. It blocks."""
     if not home.database_file.exists():
         raise RelayError(ErrorCode.NOT_FOUND, f"No node has run in {home.path} yet, so there is nothing to back up.")
+    load_settings(home.settings_file)  # Or it could not be restored.
     with closing(sqlite3.connect(home.database_file)) as live, _scratch(home) as folder:
         with closing(sqlite3.connect(folder / _DATABASE)) as copy:
             live.backup(copy)
@@ -70,40 +82,92 @@ def stage(home: Home, file: Path) -> Backup:
     """Check a backup, and leave it where `restore_staged` finds it. It blocks."""
     with _scratch(home) as folder:
         manifest = _unpack(file, folder)
+        warnings = tuple(_warnings(home, folder))
+    (home.path / _FAILURE).unlink(missing_ok=True)
     write_private(home.path / _STAGED, file.read_bytes())
-    return Backup(str(file), manifest.created_at, manifest.agents, manifest.devices)
+    return Backup(str(file), manifest.created_at, manifest.agents, manifest.devices, warnings)
 
 
 def restore_staged(home: Home) -> None:
-    """What the home held is kept in `backups`. After a crash, this runs again. It blocks."""
+    """What the home held is kept in `backups`. This runs again after a crash, but not after a failure."""
     if not (staged := home.path / _STAGED).exists():
         return
-    with storage_explained(), home.held(), _scratch(home) as folder:
+    with home.held():
+        try:
+            _restore(home, staged)
+        except (OSError, sqlite3.Error, RelayError) as error:
+            staged.unlink()
+            with suppress(OSError):
+                write_private(home.path / _FAILURE, (storage_problem(error) or str(error)).encode(errors="replace"))
+        staged.unlink(missing_ok=True)
+
+
+def check_restored(home: Home) -> None:
+    """Raise if the last restore failed."""
+    if (failure := home.path / _FAILURE).exists():
+        raise RelayError(ErrorCode.STORAGE_FAILED, f"The backup was not restored: {failure.read_text()}")
+
+
+def note_revoked(home: Home, device_id: str) -> None:
+    """Apart from the database, so that it is still known when a damaged one is replaced."""
+    with suppress(OSError):
+        append_line(home.path / _REVOKED, device_id.encode())
+
+
+def _restore(home: Home, staged: Path) -> None:
+    with _scratch(home) as folder:
         _unpack(staged, folder)
-        replaced = [*_own_files(home), *home.path.glob(f"{_DATABASE}*")]
         aside = home.backups_folder / f"before-restore-{_stamp()}"
-        for path in replaced:
+        for path in [*_own_files(home), *home.path.glob(f"{_DATABASE}*")]:
             write_private(aside / path.relative_to(home.path), path.read_bytes())
-        if (aside / "node.key").exists() and (aside / "node.key").read_bytes() == (folder / "node.key").read_bytes():
+        if _is_same_node(home, folder):
             _carry_over(aside / _DATABASE, folder / _DATABASE)
-        restored = sorted((path for path in folder.rglob("*") if path.is_file()), key=lambda p: p.name != _DATABASE)
+        with open_database(folder / _DATABASE) as database:
+            database.executemany("DELETE FROM devices WHERE id = ?", zip(_revoked(home)))
         for side_file in home.path.glob(f"{_DATABASE}-*"):
             side_file.unlink()
-        for path in restored:
-            write_private(home.path / path.relative_to(folder), path.read_bytes())
-        staged.unlink()
+        for path in [path for path in folder.rglob("*") if path.is_file()]:
+            make_private_folder((target := home.path / path.relative_to(folder)).parent)
+            path.chmod(0o600)
+            with path.open("rb") as written:
+                os.fsync(written.fileno())
+            path.replace(target)  # It needs no room, so a full disk cannot leave a mixture.
 
 
 def _carry_over(present: Path, restored: Path) -> None:
-    with suppress(RelayError, sqlite3.DatabaseError):  # It may be damaged: that is what backups are for.
-        if not present.exists():
-            return
-        with open_database(present), open_database(restored) as database:
-            database.execute("PRAGMA foreign_keys = OFF")
-            database.execute("ATTACH ? AS present", (str(present),))
-            copying = "".join(f"DELETE FROM {t}; INSERT INTO {t} SELECT * FROM present.{t};" for t in _NOT_ROLLED_BACK)
-            orphans = "DELETE FROM outbox WHERE agent_id NOT IN (SELECT id FROM agents);"
-            database.executescript(f"BEGIN; {copying} {orphans} COMMIT;")
+    with open_database(present), open_database(restored) as database:
+        database.execute("PRAGMA foreign_keys = OFF")
+        database.execute("ATTACH ? AS present", (str(present),))
+        copying = "".join(f"DELETE FROM {t}; INSERT INTO {t} SELECT * FROM present.{t};" for t in _NOT_ROLLED_BACK)
+        database.executescript(f"BEGIN; {copying} {_RECONCILE} COMMIT;")
+
+
+def _is_same_node(home: Home, unpacked: Path) -> bool:
+    """And whether its present database can be read."""
+    with suppress(OSError, sqlite3.Error, RelayError):
+        check_database(home.database_file)
+        return (home.path / "node.key").read_bytes() == (unpacked / "node.key").read_bytes()
+    return False
+
+
+def _revoked(home: Home) -> list[str]:
+    return (home.path / _REVOKED).read_text().split() if (home.path / _REVOKED).exists() else []
+
+
+def _warnings(home: Home, unpacked: Path) -> Iterator[Notice]:
+    def names_in(file: Path, table: str) -> dict[str, str]:
+        with closing(read_only(file)) as database:
+            return dict(database.execute(f"SELECT id, name FROM {table}"))
+
+    if _is_same_node(home, unpacked):
+        kept = names_in(unpacked / _DATABASE, "agents")
+        if dropped := [name for id, name in names_in(home.database_file, "agents").items() if id not in kept]:
+            message = f"These agents are not in the backup: {', '.join(dropped)}. Their conversations stay on disk."
+            yield Notice("agents_dropped", message)
+    elif back := [name for id, name in names_in(unpacked / _DATABASE, "devices").items() if id not in _revoked(home)]:
+        yield Notice(
+            "devices_restored", f"These devices are paired again: {', '.join(back)}. Revoke any that is not yours."
+        )
 
 
 def _unpack(file: Path, folder: Path) -> _Manifest:
@@ -117,11 +181,12 @@ def _unpack(file: Path, folder: Path) -> _Manifest:
             if manifest.format > FORMAT:
                 raise ValueError("a newer relay-node made it. Upgrade relay-node")
             archive.extractall(folder, [name for name in archive.namelist() if _is_restored(name)])
+        load_settings(folder / "config.toml")
         check_database(folder / _DATABASE)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise RelayError(ErrorCode.INVALID_INPUT, f"Cannot read {file}: {error.strerror}.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, RelayError) as error:
-        reason = "its database is damaged, or from a newer relay-node" if isinstance(error, RelayError) else error
+        reason = str(error).replace(f"{folder}/", "its ").partition(". ")[0].rstrip(".")
         raise RelayError(ErrorCode.INVALID_INPUT, f"Cannot restore {file}: {reason}. Nothing was changed.") from None
     return manifest
 

@@ -25,7 +25,7 @@ LINES_PER_SECOND = 1000
 BYTES_PER_LINE = 16 * 1024
 """A longer line counts as several."""
 _BURST_LINES = 10_000
-_STDERR_TAIL_BYTES = 2000
+_STDERR_TAIL_BYTES = 8000
 _THROWN = re.compile(r"\w*Error\b")
 _PIPE_GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, ConnectionError)
 _KEEPER = (sys.executable, "-I", "-S", keeper.__file__)
@@ -97,8 +97,16 @@ class Child:
         await self.end()
 
     @property
+    def stderr_tail(self) -> str:
+        return self._stderr_tail.decode(errors="replace")
+
+    @property
+    def exit_status(self) -> int | None:
+        return self._process.returncode
+
+    @property
     def last_error_lines(self) -> str:
-        lines = self._stderr_tail.decode(errors="replace").strip().splitlines()
+        lines = self.stderr_tail[-2000:].strip().splitlines()
         # Node.js prints an error's message above its stack.
         return " ".join([line for line in lines if _THROWN.match(line)][-1:] or lines[-3:])
 

@@ -14,12 +14,14 @@ from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
 from relay_node.agents.agent import Surroundings
 from relay_node.agents.attaching import Terminals
+from relay_node.agents.checkpoints import Checkpoints
 from relay_node.agents.outcomes import Outcomes
 from relay_node.agents.planning import Planner
 from relay_node.agents.records import AgentRecords
 from relay_node.agents.roster import Roster
 from relay_node.agents.sources import Sources
 from relay_node.agents.spawning import Spawner
+from relay_node.agents.worktrees import Worktrees
 from relay_node.api.connection import Api
 from relay_node.api.handlers import HANDLERS
 from relay_node.api.services import RelayStatus, Services
@@ -38,8 +40,11 @@ from relay_node.store import Database, open_database, storage_explained
 from relay_node.tmux import Tmux
 from relay_node.transports.local import serve_locally
 from relay_node.transports.uplink import keep_uplink
+from relay_node.workflows.comparing import Comparer
+from relay_node.workflows.merging import Merger
 from relay_node.workflows.notifier import Notifier
 from relay_node.workflows.push import Push
+from relay_node.workflows.removing import Remover
 from relay_node.workflows.staying_awake import StayAwake
 from relay_protocol.keys import key_to_text
 
@@ -66,6 +71,8 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
         stack.callback(tasks.cancel_scope.cancel)
         node = _services(environ, settings, keys.public, relay, database, claims, tasks)
         await node.roster.recover()
+        await node.remover.tidy_up()
+        tasks.start_soon(node.remover.keep_sweeping)
         node.terminals.follow_all()
         api = Api(node, HANDLERS, tasks)
         address = key_to_text(keys.public)
@@ -106,11 +113,14 @@ def _services(
     harnesses = all_harnesses(environ, settings)
     audit, outcomes = Audit(home.audit_file), Outcomes(database)
     catalog = Catalog(harnesses, Index(home.index_file), claims, settings.name)
-    around = Surroundings(settings, harnesses, AgentRecords(database), claims, events, tasks)
+    worktrees = Worktrees(database, home, environ)
+    checkpoints = Checkpoints(worktrees, settings.checkpoints)
+    around = Surroundings(settings, harnesses, AgentRecords(database), claims, events, tasks, worktrees, checkpoints)
     tasks.start_soon(around.records.keep_up)
     roster = Roster(around)
     devices = Devices(database, events)
     sources = Sources(roster, catalog)
+    comparer = Comparer(roster, sources, worktrees)
     return Services(
         home=home,
         settings=settings,
@@ -125,10 +135,15 @@ def _services(
         roster=roster,
         sources=sources,
         outcomes=outcomes,
-        spawner=Spawner(Planner(settings, harnesses, sources, home.user_home), roster, outcomes, audit, database),
+        spawner=Spawner(Planner(settings, harnesses, sources, worktrees), roster, outcomes, audit, around),
         terminals=Terminals(around, roster, Tmux(environ), home.terminals_folder),
         pager=Pager(),
         push=Push(database, devices, settings.push),
+        worktrees=worktrees,
+        comparer=comparer,
+        merger=Merger(roster, catalog, worktrees, database),
+        remover=Remover(roster, around, comparer),
+        tasks=tasks,
         stay_awake=StayAwake(environ, roster, events),
         as_service=SERVICE_VARIABLE in environ,
         restart_wanted=anyio.Event(),

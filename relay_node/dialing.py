@@ -6,8 +6,12 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from websockets.asyncio.client import connect
+from websockets.exceptions import WebSocketException
 
 from relay_protocol.routing import MAX_ENVELOPE_BYTES, socket_url
+
+# ImportError is how the library says that a SOCKS proxy needs python-socks.
+DIAL_FAILURES = (OSError, WebSocketException, ImportError)
 
 
 def dial(relay: str, path: str, node_key: bytes) -> connect:

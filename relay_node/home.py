@@ -80,6 +80,18 @@ class Home:
         return self.path / "terminals"
 
     @property
+    def worktrees_folder(self) -> Path:
+        return self.path / "worktrees"
+
+    @property
+    def trash_folder(self) -> Path:
+        return self.path / "removed"
+
+    @property
+    def snapshots_folder(self) -> Path:
+        return self.path / "snapshots"
+
+    @property
     def processes_folder(self) -> Path:
         return self.path / "processes"
 
@@ -133,6 +145,7 @@ class Home:
                 raise RelayError(
                     ErrorCode.CANNOT_START,
                     f"{who} already runs on {self.path}. Use it, or set {HOME_VARIABLE} to start a second one.",
+                    reason="held",
                 ) from None
             yield
 

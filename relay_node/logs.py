@@ -1,6 +1,8 @@
 """Log files of bounded size: a full one moves aside, in place of the one before it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from relay_node.home import private_opener
@@ -34,6 +36,17 @@ def read_lines(file: Path, params: LogParams) -> LogLines:
             continue
         text, cursor = whole if known else text + whole, f"{status.st_ino}:{start + len(whole)}"
     return LogLines(text.decode(errors="replace").split("\n")[:-1][-params.limit :], cursor)
+
+
+@contextmanager
+def logged(event: str) -> Iterator[None]:
+    """For work that nobody waits for. Its failure must not take the node down with it."""
+    try:
+        yield
+    except Exception:
+        import structlog  # Slow to import, and of no use to the `logs` command.
+
+        structlog.get_logger().exception(event)
 
 
 def _earlier(file: Path) -> Path:

@@ -62,8 +62,10 @@ class Manager(ABC):
             raise
 
     def uninstall(self) -> None:
-        self._stop()
-        self.file.unlink()
+        try:
+            self._stop()
+        finally:
+            self.file.unlink()
 
     def _run(self, *argv: str, check: bool = True) -> subprocess.CompletedProcess[str]:
         try:
@@ -73,8 +75,7 @@ class Manager(ABC):
         if check and done.returncode:
             raise RelayError(
                 ErrorCode.CANNOT_START,
-                f"`{' '.join(argv)}` failed: {done.stderr.strip().rstrip('.')}. "
-                f"Without {self.label}, run `relay-node up` under a supervisor of your own.",
+                f"`{' '.join(argv)}` failed: {done.stderr.strip().rstrip('.')}. Does {self.label} run for this user?",
             )
         return done
 

@@ -25,6 +25,19 @@ class PushSettings(Struct, frozen=True):
     allow_loopback: bool = False
 
 
+class CheckpointSettings(Struct, frozen=True):
+    enabled: bool = True
+    megabytes: Annotated[int, Meta(ge=1)] = 100
+    days: Annotated[float, Meta(gt=0)] = 14
+    count: Annotated[int, Meta(ge=1)] = 200
+
+
+class Project(Struct, frozen=True):
+    setup: str | None = None
+    checks: dict[Annotated[str, Meta(pattern=r"\S")], str] = {}
+    seconds: Annotated[float, Meta(gt=0, le=86400)] = 600
+
+
 class Settings(Struct, frozen=True):
     name: Annotated[str, Meta(pattern=r"\S", max_length=64)] = field(
         default_factory=lambda: socket.gethostname().partition(".")[0]
@@ -43,6 +56,9 @@ class Settings(Struct, frozen=True):
     codex: HarnessSettings = HarnessSettings()
     pi: HarnessSettings = HarnessSettings()
     push: PushSettings = PushSettings()
+    checkpoints: CheckpointSettings = CheckpointSettings()
+    recover_days: Annotated[float, Meta(gt=0)] = 7
+    projects: dict[str, Project] = {}
 
     def __post_init__(self) -> None:
         for key in ("public_url", "relay"):
@@ -51,6 +67,8 @@ class Settings(Struct, frozen=True):
                     msgspec.structs.force_setattr(self, key, relay_url(url))
                 except ValueError as error:
                     raise ValueError(f"`{key}` is not a web address: {error}") from None
+        if relative := [folder for folder in self.projects if not folder.startswith(("/", "~"))]:
+            raise ValueError(f'a project is named by its whole path, as in [projects."~/{relative[0]}"]')
         if self.relay and (self.lan or self.public_url):
             raise ValueError("`lan` and `public_url` are for the built-in relay, so neither goes with `relay`")
 
@@ -91,3 +109,5 @@ def _refuse_unknown_keys(values: dict[str, Any], table: type[Struct], prefix: st
             raise ValueError(f"unknown key `{prefix}{key}`; {advice}")
         if isinstance(value, dict) and isinstance(known[key], Struct):
             _refuse_unknown_keys(value, type(known[key]), f"{key}.")
+        for folder, project in value.items() if key == "projects" and isinstance(value, dict) else ():
+            _refuse_unknown_keys(project if isinstance(project, dict) else {}, Project, f'projects."{folder}".')

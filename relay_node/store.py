@@ -70,6 +70,11 @@ MIGRATIONS = [
         PRIMARY KEY (device_id, subject)
     );
     """,
+    """
+    CREATE TABLE worktrees (id TEXT PRIMARY KEY, worktree BLOB NOT NULL);
+    ALTER TABLE agents ADD COLUMN notes TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE agents ADD COLUMN worked_seconds REAL NOT NULL DEFAULT 0;
+    """,
 ]
 
 Database = sqlite3.Connection
@@ -104,6 +109,7 @@ def check_database(file: Path) -> None:
                 raise RelayError(
                     ErrorCode.CANNOT_START,
                     f"{file} was written by a newer relay-node and is untouched. Upgrade relay-node.",
+                    reason="newer",
                 )
             (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone() if version else ("it has no tables",)
         except sqlite3.DatabaseError as error:

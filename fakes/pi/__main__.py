@@ -20,7 +20,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="pi", allow_abbrev=False)
     for switch in ("version", "list-models"):
         parser.add_argument(f"--{switch}", action="store_true")
-    for option in ("mode", "model", "thinking", "relay-node-permissions"):
+    for option in ("mode", "model", "thinking", "relay-node-permissions", "relay-node-off-limits"):
         parser.add_argument(f"--{option}")
     for path in ("session", "fork", "session-dir", "extension"):
         parser.add_argument(f"--{path}", type=Path)

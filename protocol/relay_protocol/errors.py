@@ -37,6 +37,8 @@ class ErrorCode(StrEnum):
     PAIRING_FAILED = "pairing_failed", 1105
     LIMIT_EXCEEDED = "limit_exceeded", 1106
     STORAGE_FAILED = "storage_failed", 1107
+    MERGE_CONFLICT = "merge_conflict", 1108
+    NEEDS_CONFIRMATION = "needs_confirmation", 1109
 
     # Raised on the caller's own side; a node never sends these.
     UNREACHABLE = "unreachable", 1201

@@ -1,5 +1,6 @@
 """Every method, declared once. Dispatch, the owner gate and the OpenRPC document all come from here."""
 
+import re
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -10,6 +11,15 @@ from relay_protocol.errors import ErrorCode, RelayError
 
 P = TypeVar("P", bound=m.Params)
 R = TypeVar("R")
+
+_PLAINLY = (
+    (r"^Expected `\w+` of length >= 1 - at (`.*`)$", r"\1 is empty"),
+    (r"^Expected `str` of length <= (\d+) - at (`.*`)$", r"\2 is longer than \1 characters"),
+    (r"^Expected `array` of length >= (\d+) - at (`.*`)$", r"\2 needs at least \1"),
+    (r"^Expected `array` of length <= (\d+) - at (`.*`)$", r"\2 takes at most \1"),
+    (r"^Expected `\w+` >= (\S+) - at (`.*`)$", r"\2 is at least \1"),
+    (r"^Expected `\w+` <= (\S+) - at (`.*`)$", r"\2 is at most \1"),
+)
 
 OWNER: frozenset[m.Role] = frozenset({"owner"})
 READERS: frozenset[m.Role] = OWNER | {"viewer"}
@@ -30,7 +40,14 @@ class Method(Generic[P, R]):
         try:
             return msgspec.convert(params or {}, self.params)
         except msgspec.ValidationError as error:
-            raise RelayError(self.invalid, f"{error}.".replace("`$.", "`")) from None
+            raise RelayError(self.invalid, _for_people(str(error))) from None
+
+
+def _for_people(problem: str) -> str:
+    problem = problem.replace("`$.", "`")
+    for pattern, plainly in _PLAINLY:
+        problem = re.sub(pattern, plainly, problem)
+    return f"{problem}."
 
 
 NODE_DESCRIBE = Method("node.describe", "Name the node and what it can do.", m.NoParams, m.NodeDescription, KNOWN)
@@ -54,12 +71,21 @@ SPAWN_PROGRESS = Method(
     "spawn.progress", "Say how far a running spawn of the caller's is.", m.ProgressParams, m.Progress
 )
 
+FANOUT = Method(
+    "fanout",
+    "Start several isolated forks from one point. One that fails does not undo the others.",
+    m.FanoutParams,
+    list[m.AttemptResult],
+    invalid=ErrorCode.SPAWN_INVALID_INPUT,
+    refused=ErrorCode.SPAWN_FORK_REFUSED,
+)
+
 AGENT_LIST = Method("agent.list", "List the roster, oldest first.", m.NoParams, list[m.Agent], READERS)
 AGENT_GET = Method("agent.get", "Describe one agent.", m.AgentParams, m.Agent, READERS)
 AGENT_SEND = Method(
     "agent.send", "Send a message. It wakes a sleeping agent and steers a busy one.", m.SendParams, m.Sent
 )
-AGENT_WAIT = Method("agent.wait", "Wait for the running turn, or give the last.", m.AgentParams, m.TurnResult, READERS)
+AGENT_WAIT = Method("agent.wait", "Wait for the running turn, or give the last.", m.WaitParams, m.TurnResult, READERS)
 AGENT_INTERRUPT = Method(
     "agent.interrupt", "Stop the running turn and its commands, and drop unsent messages.", m.AgentParams, m.Agent
 )
@@ -77,7 +103,7 @@ AGENT_COMPACT = Method("agent.compact", "Start a compaction. It runs as a turn."
 AGENT_ATTACH = Method(
     "agent.attach", "Hand an agent to a terminal on the computer, until that ends.", m.AttachParams, m.Attached
 )
-AGENT_REMOVE = Method("agent.remove", "Take an agent off the roster. Its transcript stays.", m.AgentParams, m.Agent)
+AGENT_REMOVE = Method("agent.remove", "Take an agent off the roster. Its transcript stays.", m.RemoveParams, m.Agent)
 
 CONVERSATION_LIST = Method(
     "conversation.list",
@@ -107,6 +133,21 @@ CONVERSATION_TREE = Method(
 CONVERSATION_EXPORT = Method(
     "conversation.export", "Write a conversation as Markdown, on the computer.", m.ExportParams, m.Export
 )
+
+WORKTREE_PREVIEW = Method("worktree.preview", "Say what an isolated fork would get.", m.IsolationParams, m.Isolation)
+WORKTREE_COMPARE = Method("worktree.compare", "Say what forks have done.", m.CompareParams, list[m.Comparison])
+WORKTREE_DIFF = Method("worktree.diff", "Show a fork's changes since its fork point.", m.DiffParams, m.Diff)
+WORKTREE_CHECK = Method("worktree.check", "Run the project's checks in a fork.", m.CheckParams, list[m.CheckRun])
+WORKTREE_MERGE = Method("worktree.merge", "Bring a fork's changes into its source's folder.", m.MergeParams, m.Merged)
+WORKTREE_UNDO = Method("worktree.undo", "Take a fork's last merge back out.", m.UndoParams, m.Merged)
+WORKTREE_RESOLVE = Method(
+    "worktree.resolve",
+    "Merge the source into a fork, and ask the fork to resolve the conflicts.",
+    m.AgentParams,
+    m.Merged,
+)
+WORKTREE_REMOVED = Method("worktree.removed", "List the forks that can be recovered.", m.NoParams, list[m.RemovedFork])
+WORKTREE_RECOVER = Method("worktree.recover", "Put a removed fork back, with its files.", m.AgentParams, m.Agent)
 
 APPROVAL_LIST = Method("approval.list", "List what waits for the owner.", m.NoParams, list[m.Approval], READERS)
 APPROVAL_ANSWER = Method("approval.answer", "Allow, deny or answer one approval.", m.AnswerParams, m.Approval)

@@ -40,6 +40,7 @@ class Activity:
         self._events = events
         self._changed = changed
         self._turn_over: anyio.Event | None = None
+        self._turn_began: float | None = None
         self._streamed: list[str] = []
         self._streamed_length = 0
         self._held_back: list[str] = []
@@ -58,6 +59,10 @@ class Activity:
         return self._turn_over is not None
 
     @property
+    def seconds_in_turn(self) -> float:
+        return time.monotonic() - self._turn_began if self._turn_began else 0
+
+    @property
     def streaming(self) -> str:
         return "".join(self._streamed)
 
@@ -72,7 +77,7 @@ class Activity:
 
     def turn_started(self) -> None:
         if not self.working:
-            self._turn_over = anyio.Event()
+            self._turn_over, self._turn_began = anyio.Event(), time.monotonic()
             self._record.working, self._record.trouble, self._record.updated_at = True, None, time.time()
             self._changed()
 
@@ -117,13 +122,15 @@ class Activity:
     def turn_ended(self, result: TurnResult) -> None:
         self.failures = 0
         self._end_turn(result)
-        self._outbox.settle(self._outbox.that_are("handed"))
+        self._outbox.settle(self._outbox.that_are("handed"), self._record.last_turn)
 
     def _end_turn(self, result: TurnResult) -> None:
         if self._turn_over is None:
             return
         self._turn_over.set()
         self._turn_over, self._record.working = None, False
+        self._record.worked_seconds += self.seconds_in_turn
+        self._turn_began = None
         self._end_stream()
         self._record.last_turn = msgspec.structs.replace(result, reply=result.reply[:MAX_TEXT_CHARS])
         self._record.last_words = display.one_line(result.reply) or self._record.last_words
@@ -137,7 +144,8 @@ class Activity:
 
     def conversation_changed(self, session_id: str) -> None:
         # The command that moved it may be in neither conversation.
-        self._outbox.settle([sent for sent in self._outbox.that_are("handed") if sent.prompt.text.startswith("/")][:1])
+        commands = [sent for sent in self._outbox.that_are("handed") if sent.prompt.text.startswith("/")]
+        self._outbox.settle(commands[:1], TurnResult("completed", ""))
         self._record.pin(session_id)
         self._record.has_history, self._record.brief_compacted = False, False
         self.history_replaced("")

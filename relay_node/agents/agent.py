@@ -1,9 +1,9 @@
 """One agent: its record, and the process that it has while it is awake."""
 
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -13,9 +13,11 @@ import structlog
 from anyio.abc import TaskGroup
 
 from relay_node.agents.activity import CUT_OFF, Activity
+from relay_node.agents.checkpoints import Checkpoints
 from relay_node.agents.half_made import delete_half_made
 from relay_node.agents.outbox import Outbox
 from relay_node.agents.records import AgentRecord, AgentRecords, HalfMade
+from relay_node.agents.worktrees import Worktrees
 from relay_node.claims import Claims
 from relay_node.conversations.catalog import reading
 from relay_node.events import Events
@@ -43,6 +45,8 @@ class Surroundings:
     claims: Claims
     events: Events
     tasks: TaskGroup
+    worktrees: Worktrees
+    checkpoints: Checkpoints
 
 
 class Peers(Protocol):
@@ -72,6 +76,7 @@ class Agent:
         self.removed = False
         self.peers = peers
         self._starting = False
+        self._starts: set[anyio.CancelScope] = set()
         self._supervised = anyio.Event()
         self._verdict: str | None = None
         """Why the node ended a process that would not end by itself."""
@@ -124,6 +129,7 @@ class Agent:
             created_at=record.created_at,
             updated_at=record.updated_at,
             unsent=len(self.outbox.that_are("unsent")),
+            worktree=own.describe() if (own := self.around.worktrees.owned_by(record.id)) else None,
         )
 
     @property
@@ -218,8 +224,26 @@ class Agent:
         return session
 
     def launch(self, origin: Resume | Fork | None, session_id: str | None) -> Launch:
-        record = self.record
-        return Launch(record.id, record.name, record.home, Path(record.cwd), self.profile, origin, session_id)
+        record, inside = self.record, self.around.worktrees.containing(self.record.cwd)
+        launch = Launch(record.id, record.name, record.home, Path(record.cwd), self.profile, origin, session_id)
+        return replace(launch, environment=inside.environment, off_limits=tuple(inside.ancestors)) if inside else launch
+
+    @contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """For a part of starting that may take long. `stop_starting` makes it fail."""
+        with anyio.CancelScope() as scope:
+            self._starts.add(scope)
+            try:
+                yield
+            finally:
+                self._starts.discard(scope)
+        if scope.cancelled_caught:
+            raise HarnessError(f"{self.record.name} was stopped while it started.")
+
+    def stop_starting(self) -> None:
+        """It needs no lock. A start that is about to finish is let finish."""
+        for scope in self._starts:
+            scope.deadline = min(scope.deadline, anyio.current_time() + GRACE_SECONDS)
 
     async def start(self, origin: Resume | Fork | None, session_id: str | None = None) -> Session:
         """Start the process. The caller pins its conversation, or follows a failure with `stop` or `undo`."""
@@ -235,7 +259,8 @@ class Agent:
             session = self.session = await self.harness.launch(self.launch(origin, session_id), self.activity)
             self._supervised, self._verdict = anyio.Event(), None
             self.around.tasks.start_soon(self._supervise, session, self._supervised)
-            await session.open()
+            with self.stoppable():
+                await session.open()
             if self.session is not session:
                 raise Unanswered(f"{self.harness.program.label} ended as soon as it had started.")
             self.around.claims.take(self.record.id, session.session_id)

@@ -13,6 +13,7 @@ from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses.interface import Resume
 from relay_node.home import make_private_folder
+from relay_node.logs import logged
 from relay_node.processes import still_runs
 from relay_node.tmux import Tmux
 from relay_protocol import ErrorCode, RelayError
@@ -51,7 +52,7 @@ class Terminals:
                 raise unavailable("folder_missing", f"{record.name}'s folder, {record.cwd}, no longer exists.")
             launch = agent.launch(Resume(transcript), transcript.session_id)
             argv = [str(program.path()), *agent.harness.terminal_arguments(launch, self._fresh_report(agent))]
-            environment, window = program.terminal_environment(record.home), None
+            environment, window = {**program.terminal_environment(record.home), **launch.environment}, None
             await agent.stop()
             await agent.claim(transcript)
             try:
@@ -80,19 +81,20 @@ class Terminals:
         launch = agent.launch(None, record.session_id)
         while True:
             running = still_runs(terminal.pid, terminal.alive_at) and not agent.removed
-            now_on = await reading(lambda: agent.harness.conversation_in_terminal(launch, terminal.pid, report))
-            if now_on and now_on != record.session_id and self._roster.with_branch(now_on) in (None, agent):
-                record.has_history = await reading(agent.transcript) is not None
-                agent.activity.conversation_changed(now_on)
+            with logged("terminal.not_followed"):
+                now_on = await reading(lambda: agent.harness.conversation_in_terminal(launch, terminal.pid, report))
+                if now_on and now_on != record.session_id and self._roster.with_branch(now_on) in (None, agent):
+                    record.has_history = await reading(agent.transcript) is not None
+                    agent.activity.conversation_changed(now_on)
             if not running or agent.removed:
                 break
             with suppress(OSError):  # On a full disk.
                 self._around.claims.take(record.id, record.session_id or "")
             await anyio.sleep(POLL_SECONDS)
         last_words = ""
-        with suppress(OSError):
+        with logged("terminal.not_followed"):
+            report.unlink(missing_ok=True)
             last_words = await reading(lambda: last_words_of(agent))
-        report.unlink(missing_ok=True)
         self._around.claims.release(record.id)
         record.terminal, record.has_history = None, record.has_history or bool(last_words)
         agent.activity.history_replaced(last_words)

@@ -31,6 +31,7 @@ async def answer(agent: Agent, key: str, given: m.AnswerParams) -> None:
 
 async def interrupt(agent: Agent) -> None:
     """With no process, there is only what waits to stop: that is the way out when a message keeps crashing it."""
+    agent.stop_starting()
     if agent.awake:
         await agent.interrupt()
     elif unsent := agent.outbox.that_are("unsent"):
@@ -59,6 +60,7 @@ async def options(agent: Agent) -> m.AgentOptions:
 
 
 async def pause(agent: Agent) -> None:
+    agent.stop_starting()
     async with agent.lock:
         agent.record.paused = True
         agent.changed()

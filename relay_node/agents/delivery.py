@@ -1,25 +1,24 @@
 """Getting messages to a harness once: never lost after they are acknowledged, and never sent twice."""
 
 import functools
-import sqlite3
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 import anyio
 import msgspec
 import structlog
 
 from relay_node.agents.agent import Agent
-from relay_node.agents.brief import reminder_for
+from relay_node.agents.brief import note, reminder_for
 from relay_node.agents.outbox import Letter, taken
 from relay_node.agents.outcomes import Memo
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses import display
 from relay_node.harnesses.interface import Prompt, Session
 from relay_node.harnesses.program import HarnessError, Unanswered
-from relay_protocol import RelayError
+from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Image, Message, Sent, TurnResult
 
 log = structlog.get_logger()
@@ -67,6 +66,7 @@ async def hand_over_unsent(agent: Agent, refused: Callable[[], None] | None = No
         except Unanswered as error:
             agent.outbox.mark([letter], "in_doubt")
             await agent.give_up_on(session, error)
+            agent.peers.see_to_outbox(agent)
         except HarnessError as error:
             agent.outbox.remove([letter], refused or (lambda: None))
             if refused:
@@ -79,8 +79,14 @@ async def _hand_over(agent: Agent, session: Session, letter: Letter) -> None:
     record, prompt, opens_turn = agent.record, letter.prompt, not agent.activity.working
     is_command = prompt.text.startswith("/")
     if record.brief_compacted and record.forked_from and opens_turn:
-        await agent.tell(session, reminder_for(record.name, record.forked_from.name))
+        await agent.tell(session, reminder_for(record.name, record.forked_from.name, agent.describe().worktree))
         record.brief_compacted = False
+    if opens_turn:
+        await tell_notes(agent, session)
+    if opens_turn and not is_command:
+        await agent.around.checkpoints.before_turn(record, prompt.id)
+    if agent.session is not session:
+        raise Unanswered("The harness ended before it was given the message.")
     for pin in record.pins:
         if pin.session_id == record.session_id and not pin.opening and not is_command:
             pin.opening = display.one_line(prompt.text)
@@ -91,9 +97,38 @@ async def _hand_over(agent: Agent, session: Session, letter: Letter) -> None:
     elif agent.activity.working:
         agent.outbox.mark([letter], "handed")
     else:
-        agent.outbox.settle([letter])
+        agent.outbox.settle([letter], record.last_turn)
     message = msgspec.structs.replace(shown(letter), at=time.time(), forkable=opens_turn and not is_command)
     agent.activity.message_posted(message)
+
+
+async def tell_notes(agent: Agent, session: Session) -> None:
+    """It needs the lock, and no turn running."""
+    while agent.record.notes:
+        await agent.tell(session, note(agent.record.notes[0]))
+        agent.activity.message_posted(display.said(str(uuid.uuid4()), "note", agent.record.notes.pop(0), time.time()))
+        agent.changed()
+
+
+async def turn_of(agent: Agent, message_id: str) -> TurnResult:
+    """Wait for the turn that deals with one message, through any restarts."""
+    events = agent.around.events
+    async with aclosing(events.follow(events.cursor)) as changes:
+        while agent.outbox.holds(message_id) and not agent.removed:
+            if not agent.awake and (agent.record.paused or agent.activity.failures >= len(RESTART_SECONDS)):
+                waits = f"The message still waits: `relay-node resume {agent.record.name}` sends it."
+                return TurnResult("failed", "", f"{agent.describe().problem or 'The agent is paused.'} {waits}")
+            await anext(changes)
+    return agent.outbox.results.get(message_id) or await reading(lambda: _saved_turn(agent, message_id))
+
+
+def _saved_turn(agent: Agent, message_id: str) -> TurnResult:
+    transcript, reply = agent.transcript(), None
+    for message in agent.harness.transcripts.messages(transcript) if transcript else ():
+        if message.id == message_id:
+            return TurnResult("completed", reply) if reply else TurnResult("interrupted", "")
+        reply = None if message.forkable else reply or (message.text if message.role == "assistant" else None)
+    raise RelayError(ErrorCode.NOT_FOUND, f"{agent.record.name} has no message {message_id}. It may have been dropped.")
 
 
 def shown(letter: Letter) -> Message:
@@ -112,7 +147,7 @@ async def _resolve_doubts(agent: Agent) -> None:
         return [found for saved in transcripts for found in taken(letters, agent.harness.transcripts.messages(saved))]
 
     if (found := await reading(find_taken)) is not None:
-        agent.outbox.settle(found)
+        agent.outbox.settle(found, agent.record.last_turn)
         agent.outbox.mark(letters, "unsent")
         agent.changed()
 
@@ -129,7 +164,8 @@ async def restart_for_outbox(agent: Agent) -> None:
             log.info("agent.restarted", agent=agent.record.id, failures=failures)
             async with instructed(agent):
                 pass
-    except (HarnessError, RelayError, OSError, sqlite3.Error) as error:
+    except Exception as error:
+        log.warning("agent.not_restarted", agent=agent.record.id, error=type(error).__name__)
         if _waits_for_process(agent) and not agent.record.trouble:
             agent.record.trouble = TurnResult("failed", "", str(error))
             agent.changed()

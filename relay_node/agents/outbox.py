@@ -12,9 +12,10 @@ import msgspec
 from relay_node.harnesses.interface import Prompt
 from relay_node.store import Database, transaction
 from relay_protocol import ErrorCode, RelayError
-from relay_protocol.messages import Message
+from relay_protocol.messages import Message, TurnResult
 
 MAX_MESSAGES = 100
+_RESULTS_KEPT = 4
 _CLOCK_SLACK_SECONDS = 24 * 3600  # The clock may have been set back since a message was sent.
 
 State = Literal["unsent", "handing", "handed", "in_doubt"]
@@ -38,9 +39,14 @@ class Outbox:
         letters = (msgspec.msgpack.decode(message, type=Letter) for (message,) in rows)
         self._letters = {letter.prompt.id: letter for letter in letters}
         self._states: dict[str, State] = dict.fromkeys(self._letters, "in_doubt")
+        self.results: dict[str, TurnResult] = {}
+        """By message id, how the turns of the last few ended."""
 
     def __bool__(self) -> bool:
         return bool(self._letters)
+
+    def holds(self, message_id: str) -> bool:
+        return message_id in self._letters
 
     def that_are(self, state: State) -> list[Letter]:
         return [letter for id, letter in self._letters.items() if self._states[id] == state]
@@ -69,8 +75,10 @@ class Outbox:
             self._database.executemany("DELETE FROM outbox WHERE id = ?", [(id,) for id in ids])
         self._forget(ids)
 
-    def settle(self, letters: list[Letter]) -> None:
+    def settle(self, letters: list[Letter], result: TurnResult | None) -> None:
         """Let go of messages that the harness took. A row that a full disk leaves is found in the transcript later."""
+        if letters and result:
+            self.results = dict([*self.results.items()][-_RESULTS_KEPT:]) | {each.prompt.id: result for each in letters}
         with suppress(sqlite3.Error):
             self.remove(letters)
         self._forget(letter.prompt.id for letter in letters)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 import anyio
@@ -15,11 +15,15 @@ import msgspec
 from relay_node.access.gate import Caller
 from relay_node.store import Database
 from relay_protocol import RelayError
-from relay_protocol.messages import SendParams, SpawnParams
 from relay_protocol.methods import Method
 
 R = TypeVar("R")
 KEPT_SECONDS = 7 * 24 * 3600
+
+
+class Repeatable(Protocol):
+    @property
+    def request_id(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Outcomes:
         self,
         caller: Caller,
         method: Method[Any, R],
-        params: SpawnParams | SendParams,
+        params: Repeatable,
         act: Callable[[Memo[R]], Awaitable[R]],
     ) -> R:
         """Return the request's first result, calling `act` if there is none yet. A failure is not remembered."""

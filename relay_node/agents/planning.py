@@ -4,20 +4,24 @@ Nothing here changes anything. The checks run in the order that the protocol pro
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import anyio
 import msgspec
 
+from relay_node.agents.isolating import Original, original_for
 from relay_node.agents.memory import Expected
 from relay_node.agents.sources import CHECK_SECONDS, FOR_SPAWN, Source, Sources, lookup_limit
-from relay_node.conversations.catalog import reading
+from relay_node.agents.worktrees import Worktrees
+from relay_node.conversations.catalog import MIN_PREFIX_LENGTH, reading
 from relay_node.conversations.unfinished import Unfinished
 from relay_node.harnesses.interface import Fork, Harness, Inheritance, Profile, Resume, Transcript, Transcripts
 from relay_node.harnesses.program import HarnessError
 from relay_node.home import expand
 from relay_node.permissions import check_ceiling, narrower
 from relay_node.settings import Settings
+from relay_node.workspaces.git import WorkspaceError
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import Notice, Origin, SpawnParams
 
@@ -25,6 +29,12 @@ from relay_protocol.messages import Notice, Origin, SpawnParams
 PERMISSION_GUESSES = ("permissions_unknown", "restriction_not_carried")
 _MAYBE_HELD = Notice(
     "maybe_held", "This harness does not say whether a terminal has the conversation open. If one has, close it."
+)
+_KEPT_IN = Notice(
+    "permissions_capped", "The source has `full` permissions. To keep it in its worktree, the fork has `edit`."
+)
+_UNCONFINED = Notice(
+    "not_confined", "With `full` permissions, nothing stops the fork's commands from changing the source's files."
 )
 
 
@@ -40,18 +50,21 @@ class Plan:
     expected: Expected = field(default_factory=Expected)
     unfinished: Unfinished | None = None
     warnings: tuple[Notice, ...] = ()
+    original: Original | None = None
+    """For an isolated fork, the files of `cwd` that it gets a copy of."""
 
 
 class Planner:
-    def __init__(self, settings: Settings, harnesses: Mapping[str, Harness], sources: Sources, user_home: Path) -> None:
+    def __init__(
+        self, settings: Settings, harnesses: Mapping[str, Harness], sources: Sources, worktrees: Worktrees
+    ) -> None:
         self._settings = settings
         self._harnesses = harnesses
         self._sources = sources
-        self._user_home = user_home
+        self._worktrees = worktrees
+        self._user_home = worktrees.home.user_home
 
     async def plan(self, params: SpawnParams) -> Plan:
-        if params.worktree:
-            raise _invalid("This node cannot give a fork a worktree of its own. Leave `worktree` out.")
         check_ceiling(params.permissions, self._settings.permission_ceiling, ErrorCode.SPAWN_INVALID_INPUT)
         cli = params.cli and names.folded(params.cli)
         if params.source is None:
@@ -65,7 +78,18 @@ class Planner:
             transcript = await reading(lambda: self._check_source(branch, params, cli))
         # Not part of the lookup: this reads the whole history, which takes long for a large one on a slow disk.
         with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
-            return await reading(lambda: self._plan_from(branch, transcript, params))
+            plan = await reading(lambda: self._plan_from(branch, transcript, params))
+        return await self._with_files(plan, left_branch=branch.left) if params.worktree else plan
+
+    async def _with_files(self, plan: Plan, *, left_branch: bool) -> Plan:
+        before = plan.expected.cut_before.id if plan.expected.cut_before else None
+        try:
+            original = await anyio.to_thread.run_sync(
+                lambda: original_for(self._worktrees, plan.cwd, before, earlier=left_branch or bool(before))
+            )
+        except WorkspaceError as error:
+            raise _unavailable(error.reason, f"There can be no isolated fork. {error}") from None
+        return replace(plan, original=original, warnings=(*plan.warnings, *original.warnings))
 
     async def _plan_new(self, params: SpawnParams, cli: str) -> Plan:
         if cli not in self._harnesses:
@@ -96,7 +120,7 @@ class Planner:
     def _plan_from(self, source: Source, transcript: Transcript, params: SpawnParams) -> Plan:
         reader, cwd = self._harnesses[source.cli].transcripts, Path(source.cwd).resolve()
         try:
-            inheritance = reader.inheritance(transcript, params.fork_before and names.folded(params.fork_before))
+            inheritance = inheritance_before(reader, transcript, params.fork_before)
         except LookupError:
             raise no_fork_point(ErrorCode.SPAWN_INVALID_INPUT, params.fork_before or "", source.name) from None
         profile, warnings = self._profile(source, inheritance, params)
@@ -109,15 +133,18 @@ class Planner:
                 warnings.append(_MAYBE_HELD)
             return Plan(source.cli, transcript.home, cwd, profile, stem, Resume(transcript), warnings=tuple(warnings))
         nothing_before = inheritance.cut_before and not inheritance.mark
+        expected = Expected.of(reader, transcript, inheritance.cut_before)
+        # Copying and setting up take time, and the conversation must not run ahead of the files.
+        mark = reader.tip(transcript) if params.worktree and not inheritance.cut_before else inheritance.mark
         return Plan(
             source.cli,
             transcript.home,
             cwd,
             profile,
             f"{stem}-fork",
-            None if nothing_before else Fork(transcript, inheritance.mark),
+            None if nothing_before else Fork(transcript, mark),
             Origin(source.agent.record.id if source.agent else None, source.name, transcript.session_id),
-            Expected.of(reader, transcript, inheritance.cut_before),
+            expected,
             None if params.fork_before else source.unfinished(reader),
             tuple(warnings),
         )
@@ -131,12 +158,17 @@ class Planner:
         if not params.permissions and level != inherited.permissions:
             message = f"The source has `{inherited.permissions}` permissions; this computer's ceiling is `{level}`."
             warnings.append(Notice("permissions_capped", message))
+        if params.worktree and level == "full":
+            level = params.permissions or "edit"
+            warnings.append(_UNCONFINED if params.permissions else _KEPT_IN)
         chosen = {"model": params.model or inherited.model, "effort": params.effort or inherited.effort}
         return msgspec.structs.replace(inherited, permissions=level, **chosen), warnings
 
     def _folder(self, cwd: str) -> Path:
         try:
-            return expand(cwd, self._user_home).resolve()
+            return Path(bytes(expand(cwd, self._user_home).resolve()).decode())
+        except UnicodeError:
+            raise _invalid(f"{cwd} leads to a folder whose name is not UTF-8. Rename that.") from None
         except (OSError, RuntimeError) as error:
             raise _invalid(f"{cwd} cannot be used as a folder: {error}.") from None
 
@@ -154,6 +186,18 @@ def _usable_transcript(source: Source, reader: Transcripts, cli: str | None) -> 
             "no_history", f"Nothing has been said in {name} yet. Send it a message, or spawn a new agent."
         )
     return transcript
+
+
+def inheritance_before(reader: Transcripts, transcript: Transcript, before: str | None) -> Inheritance:
+    """`before` is a message's id, or enough of its start. Raises LookupError if it is no fork point. It blocks."""
+    wanted = before and names.folded(before)
+    try:
+        return reader.inheritance(transcript, wanted)
+    except LookupError:
+        ids = {m.id for m in reader.messages(transcript) if m.forkable and wanted and m.id.startswith(wanted)}
+        if len(ids) != 1 or len(wanted or "") < MIN_PREFIX_LENGTH:
+            raise
+    return reader.inheritance(transcript, ids.pop())
 
 
 def no_fork_point(code: ErrorCode, id: str, name: str) -> RelayError:

@@ -15,7 +15,7 @@ from relay_protocol import names
 from relay_protocol.messages import Origin, TurnResult
 
 log = structlog.get_logger()
-_JSON_COLUMNS = ("profile", "forked_from", "last_turn", "pins", "terminal", "trouble", "half_made")
+_JSON_COLUMNS = ("profile", "forked_from", "last_turn", "pins", "terminal", "trouble", "half_made", "notes")
 RETRY_SECONDS = 5
 
 
@@ -69,6 +69,9 @@ class AgentRecord(msgspec.Struct, kw_only=True):
     trouble: TurnResult | None = None
     """Why the last turn or the process failed, until something next goes well."""
     half_made: HalfMade | None = None
+    notes: list[str] = []
+    """What the node has to tell it before its next turn."""
+    worked_seconds: float = 0
     created_at: float
     updated_at: float
 

@@ -8,12 +8,12 @@ import anyio
 from relay_node.agents import brief
 from relay_node.agents.agent import Agent, unavailable
 from relay_node.agents.memory import Expected, tell_and_check
-from relay_node.agents.planning import PERMISSION_GUESSES, no_fork_point
+from relay_node.agents.planning import PERMISSION_GUESSES, inheritance_before, no_fork_point
 from relay_node.agents.sources import CHECK_SECONDS, FOR_READING, Sources, lookup_limit
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses import display
 from relay_node.harnesses.interface import Fork, Inheritance, Resume, Transcript
-from relay_protocol import ErrorCode, names
+from relay_protocol import ErrorCode
 from relay_protocol.messages import RewindParams, Rewound
 
 
@@ -62,15 +62,16 @@ def last_words_of(agent: Agent) -> str:
 
 
 def _plan_cut(agent: Agent, transcript: Transcript, before: str) -> _Cut:
-    reader, record, id = agent.harness.transcripts, agent.record, names.folded(before)
+    reader, record = agent.harness.transcripts, agent.record
     try:
-        inheritance = reader.inheritance(transcript, id)
+        inheritance = inheritance_before(reader, transcript, before)
     except LookupError:
         raise no_fork_point(ErrorCode.INVALID_INPUT, before, record.name) from None
+    id = inheritance.cut_before and inheritance.cut_before.id
     dropped = itertools.takewhile(lambda message: message.id != id, reader.messages(transcript))
     told = brief.REWOUND
     if record.forked_from and any(m.role == "brief" and brief.own_name(record.name) in m.text for m in dropped):
-        told = brief.brief_for(record.name, record.forked_from.name)
+        told = brief.brief_for(record.name, record.forked_from.name, own=agent.describe().worktree)
     return _Cut(inheritance, Expected.of(reader, transcript, inheritance.cut_before), told)
 
 

@@ -74,7 +74,9 @@ class Roster:
         if agent := self.named(reference):
             return agent
         raise RelayError(
-            ErrorCode.NOT_FOUND, f"No agent is called {names.bare(reference)}. `relay-node ls` lists them."
+            ErrorCode.NOT_FOUND,
+            f"No agent is called {names.bare(reference)}. `relay-node ls` lists them. "
+            "Any other conversation has to be forked or adopted first.",
         )
 
     def pinned_to(self, session_id: str) -> Agent | None:
@@ -110,11 +112,11 @@ class Roster:
         if self._agents.pop(agent.record.id, None):
             agent.forget()
 
-    async def remove(self, agent: Agent) -> None:
-        async with agent.lock:
-            await agent.stop()
-            self._around.records.delete(agent.record.id)
-            self.drop(agent)
+    def put_back(self, record: AgentRecord) -> Agent:
+        """For an agent that was removed, and whose record has been saved again."""
+        agent = self._agents[record.id] = Agent(record, self._around, self)
+        agent.changed()
+        return agent
 
     def approvals(self) -> list[Approval]:
         pending = (approval for agent in self._agents.values() for approval in agent.activity.approvals.values())

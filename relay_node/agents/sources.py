@@ -1,6 +1,7 @@
 """From what a person typed to the conversation that they meant."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import anyio
 from relay_node.agents.agent import Agent
 from relay_node.agents.branches import branches_of
 from relay_node.agents.roster import Roster
-from relay_node.conversations.catalog import Catalog, Found, reading
+from relay_node.conversations.catalog import MIN_PREFIX_LENGTH, Catalog, Found, reading
 from relay_node.conversations.unfinished import Unfinished, unfinished_work
 from relay_node.harnesses.interface import Transcript, Transcripts
 from relay_protocol import ErrorCode, RelayError, names
@@ -18,6 +19,7 @@ from relay_protocol import ErrorCode, RelayError, names
 LOOKUP_SECONDS = 10
 CHECK_SECONDS = 120
 _CANDIDATES_SHOWN = 20
+_SHORT_ID = re.compile(r"[0-9a-fA-F]{3,7}")
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,8 @@ class Sources:
         if not matches:
             raise RelayError(
                 codes.not_found,
-                f"No agent or conversation here is called {names.bare(reference)}. `relay-node ls --all` lists them.",
+                f"No agent or conversation here is called {names.bare(reference)}. `relay-node ls --all` lists them."
+                + f" An id needs its first {MIN_PREFIX_LENGTH} characters." * bool(_SHORT_ID.fullmatch(reference)),
             )
         if len(matches) > 1:
             raise RelayError(

@@ -3,7 +3,8 @@
 import functools
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 import anyio
 import msgspec
@@ -11,7 +12,8 @@ import structlog
 
 from relay_node.access.audit import Audit
 from relay_node.access.gate import Caller
-from relay_node.agents.agent import Agent
+from relay_node.agents import isolating
+from relay_node.agents.agent import Agent, Surroundings
 from relay_node.agents.brief import brief_for
 from relay_node.agents.delivery import hand_over_unsent, new_prompt
 from relay_node.agents.memory import tell_and_check
@@ -21,7 +23,9 @@ from relay_node.agents.records import AgentRecord, Pin
 from relay_node.agents.roster import Roster
 from relay_node.harnesses.interface import Resume, Session
 from relay_node.harnesses.program import HarnessError
-from relay_node.store import Database, transaction
+from relay_node.logs import logged
+from relay_node.store import transaction
+from relay_node.workspaces.git import WorkspaceError
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import Notice, Progress, Spawned, SpawnParams
 from relay_protocol.methods import SPAWN
@@ -29,21 +33,37 @@ from relay_protocol.methods import SPAWN
 log = structlog.get_logger()
 COMPACT_SECONDS = 900
 Report = Callable[[Progress], None]
+Planning = Callable[[SpawnParams], Awaitable[Plan]]
 
 
 class Spawner:
-    def __init__(self, planner: Planner, roster: Roster, outcomes: Outcomes, audit: Audit, database: Database) -> None:
-        self._planner = planner
+    def __init__(
+        self, planner: Planner, roster: Roster, outcomes: Outcomes, audit: Audit, around: Surroundings
+    ) -> None:
+        self.planner = planner
         self._roster = roster
         self._outcomes = outcomes
         self._audit = audit
-        self._database = database
+        self._around = around
         self._progress: dict[tuple[str, str | None], Progress] = {}
 
-    async def spawn(self, caller: Caller, params: SpawnParams) -> Spawned:
-        """The caller has passed the gate. On failure no name, process or conversation is left behind."""
+    async def spawn(self, caller: Caller, params: SpawnParams, planned: Planning | None = None) -> Spawned:
+        """The caller has passed the gate. On failure no name, process, worktree or conversation is left behind.
+
+        `planned` is for forks that share one plan.
+        """
+        key = (caller.id, params.request_id)
+        report = functools.partial(self._progress.__setitem__, key)
+
+        async def act(memo: Memo[Spawned]) -> Spawned:
+            try:
+                report(Progress("finding", "Finding and checking the conversation."))
+                return await self._spawn(caller, params, await (planned or self.planner.plan)(params), memo, report)
+            finally:
+                self._progress.pop(key, None)
+
         try:
-            return await self._outcomes.once(caller, SPAWN, params, functools.partial(self._tracked, caller, params))
+            return await self._outcomes.once(caller, SPAWN, params, act)
         except RelayError as error:
             self._audit.record("spawn_failed", caller, code=error.code)
             raise
@@ -53,30 +73,25 @@ class Spawner:
             return progress
         raise RelayError(ErrorCode.NOT_FOUND, "No spawn of yours is running with that `request_id`.")
 
-    async def _tracked(self, caller: Caller, params: SpawnParams, memo: Memo[Spawned]) -> Spawned:
-        key = (caller.id, params.request_id)
-        try:
-            return await self._spawn(caller, params, memo, functools.partial(self._progress.__setitem__, key))
-        finally:
-            self._progress.pop(key, None)
-
-    async def _spawn(self, caller: Caller, params: SpawnParams, memo: Memo[Spawned], report: Report) -> Spawned:
-        report(Progress("finding", "Finding and checking the conversation."))
-        plan = await self._planner.plan(params)
+    async def _spawn(
+        self, caller: Caller, params: SpawnParams, plan: Plan, memo: Memo[Spawned], report: Report
+    ) -> Spawned:
         # Record first: after a crash, a row with no process is easy to drop, while a process with no row works unseen.
         agent = self._roster.add(self._record(params, plan))
         try:
             async with agent.lock:
-                result = _result(agent, plan, await _bring_up(agent, plan, params, report))
+                with agent.stoppable():
+                    warnings = await _make_folder(agent, plan, params, report)
+                    warnings += await _bring_up(agent, plan, params, report)
+                result = _result(agent, plan, warnings)
                 self._commit(agent, params.task, functools.partial(memo.remember, result))
                 await hand_over_unsent(agent)
         except BaseException as error:
             if agent.record.ready:
                 raise
             with anyio.CancelScope(shield=True):
-                await agent.undo()
-            self._roster.drop(agent)
-            if isinstance(error, HarnessError):
+                await self._undo(agent)
+            if isinstance(error, HarnessError | WorkspaceError):
                 raise RelayError(ErrorCode.SPAWN_FAILED, str(error)) from None
             raise
         source = plan.forked_from.session_id if plan.forked_from else None
@@ -88,18 +103,30 @@ class Spawner:
     def _commit(self, agent: Agent, task: str | None, remember: Callable[[], None]) -> None:
         """The agent, its task and the answer are stored as one, and only then may the task have any effect."""
         ready = msgspec.structs.replace(agent.record, ready=True, half_made=None)
+        own = self._around.worktrees.owned_by(ready.id)
 
         def save() -> None:
-            agent.around.records.save(ready)
+            self._around.records.save(ready)
+            if own:
+                self._around.worktrees.save(msgspec.structs.replace(own, ready=True))
             remember()
 
         if task and task.strip():
             agent.outbox.add(new_prompt(task), ready.session_id, save)
         else:
-            with transaction(self._database):
+            with transaction(self._around.records.database):
                 save()
         agent.record.ready, agent.record.half_made = True, None
+        if own:
+            own.ready = True
         agent.changed()
+
+    async def _undo(self, agent: Agent) -> None:
+        await agent.undo()
+        if own := self._around.worktrees.owned_by(agent.record.id):
+            with logged("worktree.not_deleted"):
+                await isolating.unmake(self._around.worktrees, own)
+        self._roster.drop(agent)
 
     def _record(self, params: SpawnParams, plan: Plan) -> AgentRecord:
         adopted = plan.origin.transcript.session_id if isinstance(plan.origin, Resume) else None
@@ -122,6 +149,17 @@ class Spawner:
         )
 
 
+async def _make_folder(agent: Agent, plan: Plan, params: SpawnParams, report: Report) -> list[Notice]:
+    if plan.original is None:
+        return []
+    worktrees = agent.around.worktrees
+    own = isolating.record_for(worktrees, plan.original, agent.record, params.task)
+    worktrees.save(own)
+    cwd = Path(own.place.root, plan.cwd.relative_to(own.source.root))
+    agent.record.cwd = str(cwd)
+    return await isolating.make(worktrees, plan.original, own, cwd, report)
+
+
 async def _bring_up(agent: Agent, plan: Plan, params: SpawnParams, report: Report) -> list[Notice]:
     record, label = agent.record, agent.harness.program.label
     if isinstance(plan.origin, Resume):
@@ -136,9 +174,8 @@ async def _bring_up(agent: Agent, plan: Plan, params: SpawnParams, report: Repor
     record.pins = [Pin(session.session_id, plan.forked_from.session_id if plan.forked_from else None, pinned_at)]
     if plan.forked_from:
         report(Progress("briefing", "Telling the fork who it is, and checking what it remembers."))
-        await tell_and_check(
-            agent, session, brief_for(record.name, plan.forked_from.name, plan.unfinished), plan.expected
-        )
+        brief = brief_for(record.name, plan.forked_from.name, plan.unfinished, agent.describe().worktree)
+        await tell_and_check(agent, session, brief, plan.expected)
     warnings = []
     if params.compact:
         report(Progress("compacting", f"{label} is compacting the conversation. This can take minutes."))
@@ -179,4 +216,5 @@ def _result(agent: Agent, plan: Plan, warnings: list[Notice]) -> Spawned:
         model=described.model,
         effort=described.effort,
         permissions=described.permissions,
+        worktree=described.worktree,
     )

@@ -1,9 +1,11 @@
 """One caller's JSON-RPC conversation. Every request passes the gate here, and nowhere else."""
 
+import json
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 import anyio
 import msgspec
@@ -15,7 +17,9 @@ from relay_node.access.gate import Caller
 from relay_node.api.services import Services
 from relay_node.events import may_see
 from relay_node.harnesses.program import HarnessError
+from relay_node.logs import logged
 from relay_node.store import storage_problem
+from relay_node.workspaces.git import WorkspaceError
 from relay_protocol import ErrorCode, RelayError, jsonrpc
 from relay_protocol.jsonrpc import Json, Malformed, Request
 from relay_protocol.messages import EVENT_NOTIFICATION
@@ -24,6 +28,8 @@ from relay_protocol.routing import CloseCode
 
 log = structlog.get_logger()
 MAX_IN_FLIGHT = 256
+READS_AT_ONCE = 8
+_ROOM_FOR_ERRORS = 2**16
 MAX_UNREAD_BYTES = 2 * jsonrpc.MAX_MESSAGE_BYTES
 
 
@@ -69,6 +75,7 @@ class Api:
         self.handlers = handlers
         self.tasks = tasks
         self.connections: set[Connection] = set()
+        self.reading_turns: WeakValueDictionary[str, anyio.Semaphore] = WeakValueDictionary()
 
     def connect(self, peer: Peer) -> "Connection":
         """The transport calls `receive` for each message, and `closed` at the end."""
@@ -88,11 +95,18 @@ class Connection:
         self._open = True
 
     def receive(self, message: bytes) -> None:
-        self._in_flight += 1
-        if self._in_flight > MAX_IN_FLIGHT and self._open:
+        if not self._open:
+            return
+        parsed = jsonrpc.parse(message)
+        self._in_flight += len(parsed) if isinstance(parsed, list) else 1
+        if self._in_flight > MAX_IN_FLIGHT:
             self.hang_up(CloseCode.OVERLOADED)
-        elif self._open:
-            self._api.tasks.start_soon(self._serve, message)
+        else:
+            self._api.tasks.start_soon(self._serve, parsed)
+
+    def reading_turns(self, caller: Caller) -> anyio.Semaphore:
+        """Shared by all of a caller's connections."""
+        return self._api.reading_turns.setdefault(caller.id, anyio.Semaphore(READS_AT_ONCE))
 
     def closed(self) -> None:
         self._open = False
@@ -111,14 +125,14 @@ class Connection:
                 other.hang_up(CloseCode.NOT_PAIRED)
 
     @contextmanager
-    def while_open(self) -> Iterator[None]:
+    def while_open(self) -> Iterator[anyio.CancelScope]:
         """For a wait that is of no use once the caller has gone."""
         with anyio.CancelScope() as scope:
             self._waits.add(scope)
             if not self._open:
                 scope.cancel()
             try:
-                yield
+                yield scope
             finally:
                 self._waits.discard(scope)
 
@@ -130,21 +144,22 @@ class Connection:
             self._api.tasks.start_soon(self._forward_events, after, self._subscription)
 
     async def _forward_events(self, after: int, scope: anyio.CancelScope) -> None:
-        with scope:
+        with scope, logged("events.not_forwarded"):
             async for numbered in self._api.node.events.follow(after):
                 if may_see(self.peer.identify().role, numbered.event):
                     await self.peer.send(msgspec.json.encode(jsonrpc.notification(EVENT_NOTIFICATION, numbered)))
 
-    async def _serve(self, message: bytes) -> None:
-        parsed = jsonrpc.parse(message)
+    async def _serve(self, parsed: Request | Malformed | list[Request | Malformed]) -> None:
         pairing = isinstance(parsed, Request) and parsed.method == DEVICE_PAIR.name
-        if self._is_stranger() and not pairing:
-            self._audit_refusal(gate.STRANGER, parsed, ErrorCode.NOT_PAIRED)
-        else:
-            response = await (self._answer_batch(parsed) if isinstance(parsed, list) else self._answer(parsed))
-            if response and self._open:
-                await self._reply(_encode(response))
-        self._in_flight -= 1
+        with logged("request.not_answered"):
+            if self._is_stranger() and not pairing:
+                self._audit_refusal(gate.STRANGER, parsed, ErrorCode.NOT_PAIRED)
+            elif isinstance(parsed, list):
+                if (responses := await self._answer_batch(parsed)) and self._open:
+                    await self._reply(b"[" + b",".join(responses) + b"]")
+            elif (response := await self._answer(parsed)) and self._open:
+                await self._reply(_encoded(response, jsonrpc.MAX_MESSAGE_BYTES))
+        self._in_flight -= len(parsed) if isinstance(parsed, list) else 1
         if self._open and self._is_stranger():
             self.hang_up(CloseCode.NOT_PAIRED)
 
@@ -159,11 +174,13 @@ class Connection:
     def _is_stranger(self) -> bool:
         return self.peer.identify().role == "stranger"
 
-    async def _answer_batch(self, batch: list[Request | Malformed]) -> list[Json]:
-        responses: list[Json | None] = [None] * len(batch)
+    async def _answer_batch(self, batch: list[Request | Malformed]) -> list[bytes]:
+        responses = [b""] * len(batch)
 
         async def answer(position: int) -> None:
-            responses[position] = await self._answer(batch[position])
+            if response := await self._answer(batch[position]):
+                room = jsonrpc.MAX_MESSAGE_BYTES - _ROOM_FOR_ERRORS - sum(map(len, responses))
+                responses[position] = _encoded(response, room)
 
         async with anyio.create_task_group() as tasks:
             for position in range(len(batch)):
@@ -178,6 +195,9 @@ class Connection:
             response = jsonrpc.success(id, await self._dispatch(request))
         except RelayError as error:
             response = jsonrpc.failure(id, error)
+        except WorkspaceError as error:
+            files = {"files": error.paths} if error.paths else {}
+            response = jsonrpc.failure(id, RelayError(ErrorCode.UNAVAILABLE, str(error), reason=error.reason, **files))
         except HarnessError as error:
             response = jsonrpc.failure(id, RelayError(ErrorCode.HARNESS_FAILED, str(error)))
         except Exception as error:
@@ -210,11 +230,12 @@ class Connection:
         self._api.node.audit.record("refused", caller, method=method, code=code)
 
 
-def _encode(response: Json | list[Json]) -> bytes:
-    encoded = msgspec.json.encode(response)
-    if len(encoded) <= jsonrpc.MAX_MESSAGE_BYTES:
+def _encoded(response: Json, room: int) -> bytes:
+    try:
+        encoded = msgspec.json.encode(response)
+    except UnicodeEncodeError:  # From a file's name that is not UTF-8.
+        encoded = json.dumps(msgspec.to_builtins(response), ensure_ascii=False).encode(errors="replace")
+    if len(encoded) <= room:
         return encoded
     error = RelayError(ErrorCode.LIMIT_EXCEEDED, "The answer is too large to send. Ask for less at a time.")
-    if isinstance(response, list):
-        return msgspec.json.encode([jsonrpc.failure(member["id"], error) for member in response])
     return msgspec.json.encode(jsonrpc.failure(response["id"], error))

@@ -87,5 +87,7 @@ def check_sleep(settings: Settings, stay_awake: StayAwake) -> Check:
         return Check("sleep", "ok", f"the computer may sleep while an agent works: {why}")
     if stay_awake.problem:
         advice = "Turn automatic sleep off in the system's settings."
-        return Check("sleep", "warning", f"{stay_awake.command[0]} was refused: {stay_awake.problem}", advice)
+        return Check(
+            "sleep", "warning", f"{stay_awake.command[0]} was refused: {stay_awake.problem.rstrip('.')}.", advice
+        )
     return Check("sleep", "ok", f"{stay_awake.command[0]} keeps the computer awake while an agent works")

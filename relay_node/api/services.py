@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import anyio
+from anyio.abc import TaskGroup
 
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
@@ -13,13 +14,17 @@ from relay_node.agents.outcomes import Outcomes
 from relay_node.agents.roster import Roster
 from relay_node.agents.sources import Sources
 from relay_node.agents.spawning import Spawner
+from relay_node.agents.worktrees import Worktrees
 from relay_node.conversations.catalog import Catalog
 from relay_node.conversations.paging import Pager
 from relay_node.events import Events
 from relay_node.harnesses.interface import Harness
 from relay_node.home import Home
 from relay_node.settings import Settings
+from relay_node.workflows.comparing import Comparer
+from relay_node.workflows.merging import Merger
 from relay_node.workflows.push import Push
+from relay_node.workflows.removing import Remover
 from relay_node.workflows.staying_awake import StayAwake
 
 
@@ -53,6 +58,11 @@ class Services:
     terminals: Terminals
     pager: Pager
     push: Push
+    worktrees: Worktrees
+    comparer: Comparer
+    merger: Merger
+    remover: Remover
+    tasks: TaskGroup
     stay_awake: StayAwake
     as_service: bool
     restart_wanted: anyio.Event

@@ -11,9 +11,11 @@ from relay_node.cli import (
     approvals,
     attaching,
     backing_up,
+    comparing,
     devices,
     listing,
     logging,
+    merging,
     reading,
     service,
     serving,
@@ -36,11 +38,12 @@ SECTIONS = {
         backing_up.backup,
         backing_up.restore,
     ],
-    "Start agents": [spawning.fork, spawning.spawn, spawning.adopt],
+    "Start agents": [spawning.fork, spawning.fanout, spawning.spawn, spawning.adopt],
     "Look": [listing.ls, reading.history, reading.show, reading.tree, reading.export],
     "Talk to them": [talking.send, talking.watch, talking.interrupt, attaching.attach],
     "Answer them": [approvals.approvals, approvals.approve, approvals.deny, approvals.answer],
     "Manage them": [agents.configure, agents.rewind, agents.compact, agents.pause, agents.resume, agents.rm],
+    "Keep the best": [comparing.compare, comparing.diff, merging.merge, merging.resolve, merging.recover],
     "Devices": [devices.pair, devices.connect, devices.disconnect, devices.devices, devices.revoke],
     "Scripts and shells": [tools.call, tools.completion],
 }
@@ -78,6 +81,8 @@ def main() -> None:
         usage = _first(errors)
         if not as_json:
             usage.show()
+            if isinstance(usage, click.NoSuchOption) and usage.option_name.strip() == "-":
+                click.echo("Put -- before a text that starts with a dash.", err=True)
             sys.exit(usage.exit_code)
         report_failure(RelayError(ErrorCode.INVALID_INPUT, usage.format_message()), as_json)
     except* (click.Abort, KeyboardInterrupt):

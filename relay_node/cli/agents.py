@@ -14,7 +14,7 @@ from relay_node.cli.running import (
     with_client,
 )
 from relay_protocol import ErrorCode, RelayError, methods
-from relay_protocol.messages import AgentParams, Rewound
+from relay_protocol.messages import Rewound, WaitParams
 
 
 @click.command()
@@ -41,6 +41,8 @@ async def rewind(run: Run, name: str, **point: str | None) -> None:
 
     What it leaves stays in `tree`. Its files stay as they are.
     """
+    if not any(point.values()):
+        raise click.UsageError("Give --before, a message's id from `history`, or --branch, one from `tree`.")
     _, rewound = await run.client.find(methods.AGENT_REWIND, params_for(methods.AGENT_REWIND, agent=name, **point))
     run.show(rewound, _print_rewound)
 
@@ -65,7 +67,7 @@ async def compact(run: Run, name: str) -> None:
     node, agent = await run.client.find(methods.AGENT_COMPACT, params_for(methods.AGENT_COMPACT, agent=name))
     if not run.as_json:
         output.remark(f"Compacting {agent.name}. This can take minutes.")
-    result = await node.call(methods.AGENT_WAIT, AgentParams(agent.id))
+    result = await node.call(methods.AGENT_WAIT, WaitParams(agent.id))
     if result.outcome != "completed":
         raise RelayError(ErrorCode.HARNESS_FAILED, result.problem or "It was stopped.", outcome=result.outcome)
     run.show(result, result.reply or f"Compacted {agent.name}.")
@@ -91,8 +93,19 @@ async def resume(run: Run, name: str) -> None:
 
 @click.command()
 @agent_argument()
+@click.option("--discard", is_flag=True, default=None, help="Remove an isolated fork even if its work is not merged.")
 @with_client
-async def rm(run: Run, name: str) -> None:
-    """Take an agent off the roster. Its conversation stays on disk."""
-    _, agent = await run.client.find(methods.AGENT_REMOVE, params_for(methods.AGENT_REMOVE, agent=name))
-    run.show(agent, f"Removed {agent.name} from {agent.node}. Its conversation, {agent.session_id}, is still on disk.")
+async def rm(run: Run, name: str, discard: bool | None) -> None:
+    """Take an agent off the roster. Its conversation stays on disk.
+
+    An isolated fork's worktree and branch go with it, and `recover` brings them back for some days.
+    """
+    node, before = await run.client.find(methods.AGENT_GET, params_for(methods.AGENT_GET, agent=name))
+    agent = await node.call(methods.AGENT_REMOVE, params_for(methods.AGENT_REMOVE, agent=before.id, discard=discard))
+    gone = before.worktree and any(fork.name == agent.name for fork in await node.call(methods.WORKTREE_REMOVED))
+    rest = (
+        f"`relay-node recover {agent.name}` brings it back."
+        if gone
+        else f"Its conversation, {agent.session_id}, is still on disk."
+    )
+    run.show(agent, f"Removed {agent.name}{' and its worktree' if gone else ''} from {agent.node}. {rest}")

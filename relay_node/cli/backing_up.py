@@ -1,7 +1,9 @@
 """`backup` and `restore`. They go through this home's node if it runs, and straight to its files if not."""
 
+import math
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -19,8 +21,14 @@ _POLL_SECONDS = 0.1
 _START_SECONDS = 30
 
 
+def _file_or_folder(context: click.Context, parameter: click.Parameter, typed: str | None) -> Path | None:
+    if typed and typed.endswith("/") and not os.path.isdir(typed):
+        raise click.BadParameter(f"there is no folder {typed}")
+    return Path(typed).resolve() if typed else None
+
+
 @click.command()
-@click.argument("file", required=False, type=_FILE)
+@click.argument("file", required=False, callback=_file_or_folder)
 @with_client
 async def backup(run: Run, file: Path | None) -> None:
     """Save the roster, devices, keys and settings to one file.
@@ -43,20 +51,25 @@ async def backup(run: Run, file: Path | None) -> None:
 async def restore(run: Run, file: Path) -> None:
     """Go back to a backup. A running node restarts on it.
 
-    What it replaces is kept in the home's `backups` folder. A device that was revoked since stays revoked.
+    What it replaces is kept in the home's `backups` folder. A device that was revoked in this home stays revoked.
     """
     from relay_node import backups, settings, store
 
     home = Home.of(os.environ)
     if node := await _running_node(run):
-        before, seconds = home.running_node(), settings.load_settings(home.settings_file).drain_seconds
+        before, seconds = home.running_node(), _START_SECONDS
+        with suppress(RelayError):
+            seconds += math.ceil(settings.load_settings(home.settings_file).drain_seconds)
         restored = await node.call(methods.NODE_RESTORE, params_for(methods.NODE_RESTORE, path=str(file)))
         if not run.asked_for:
-            await _restart_of(home, before, seconds + _START_SECONDS)
+            await _restart_of(home, before, seconds)
     else:
         with store.storage_explained():
             restored = backups.stage(home, file)
         backups.restore_staged(home)
+    backups.check_restored(home)
+    for warning in () if run.as_json else restored.warnings:
+        output.warn(warning.message)
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(restored.created_at))
     run.show(restored, f"Restored {output.counted(restored.agents, 'agent')} as of {when}. `relay-node ls` lists them.")
 

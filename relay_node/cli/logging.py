@@ -3,7 +3,10 @@
 import logging
 import os
 import sys
-from contextlib import suppress
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,7 +17,7 @@ from relay_node import logs as log_files
 from relay_node.cli import output
 from relay_node.cli.running import Run, params_for, with_client
 from relay_node.home import Home
-from relay_protocol import methods
+from relay_protocol import RelayError, methods
 from relay_protocol.messages import LogLines, LogParams
 
 _POLL_SECONDS = 0.5
@@ -25,7 +28,9 @@ def start_logging(file: Path | None, *, quiet: bool) -> None:
     import structlog
 
     # Plain tracebacks: the default ones can print local variables, which hold prompts and keys.
-    render = structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
+    render = structlog.dev.ConsoleRenderer(
+        colors=False, pad_event_to=0, pad_level=False, exception_formatter=structlog.dev.plain_traceback
+    )
 
     def write(logger: object, level: str, entry: Any) -> NoReturn:
         line = output.plain(render(logger, level, entry))
@@ -40,13 +45,40 @@ def start_logging(file: Path | None, *, quiet: bool) -> None:
     # Its only news is of strangers who spoke bad HTTP.
     logging.getLogger("websockets").setLevel(logging.CRITICAL)
     structlog.configure(
-        processors=[structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso"), write],
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="%Y-%m-%dT%H:%M:%SZ"),
+            write,
+        ],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
     )
 
 
+@contextmanager
+def failure_logged() -> Iterator[None]:
+    """Under a service nobody sees stderr. Only the file gets it, since the command reports it too."""
+    try:
+        yield
+    except Exception as error:
+        file, known = Home.of(os.environ).log_file, isinstance(error, RelayError)
+        if file.parent.exists() and not (
+            isinstance(error, RelayError) and error.data.get("reason") in ("newer", "held")
+        ):
+            line = f"{datetime.now(UTC):%FT%TZ} [error] node.failed {error if known else traceback.format_exc()}"
+            with suppress(OSError):
+                log_files.append_line(file, line.encode(errors="replace"))
+        raise
+
+
 @click.command()
-@click.option("--lines", "-n", type=int, default=50, show_default=True, help="How many earlier lines to show.")
+@click.option(
+    "--lines",
+    "-n",
+    type=click.IntRange(0, 10_000),
+    default=50,
+    show_default=True,
+    help="How many earlier lines to show.",
+)
 @click.option("--follow/--no-follow", default=True, help="Go on until Ctrl-C. Never with --json.")
 @with_client
 async def logs(run: Run, lines: int, follow: bool) -> None:
@@ -58,7 +90,8 @@ async def logs(run: Run, lines: int, follow: bool) -> None:
     async def read(params: LogParams) -> LogLines:
         return await node.call(methods.NODE_LOGS, params) if node else log_files.read_lines(file, params)
 
-    found = await read(params_for(methods.NODE_LOGS, limit=lines))
+    found = await read(params_for(methods.NODE_LOGS, limit=lines or 1))
+    found = found if lines else LogLines([], found.cursor)
     if run.as_json:
         return output.print_json(found.lines)
     while True:

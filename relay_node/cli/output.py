@@ -22,11 +22,13 @@ _COLOURS = {
     "failed": "red",
     "out of quota": "red",
     "cut off": "red",
+    "passed": "green",
+    "timed out": "red",
     "ok": "green",
     "warning": "yellow",
     "problem": "red",
 }
-_COLOURED_COLUMNS = ("STATE", "STATUS")
+_COLOURED_COLUMNS = ("STATE", "STATUS", "CHECKS")
 _NARROWEST_COLUMN = 16
 
 
@@ -65,6 +67,8 @@ def report_failure(error: RelayError, as_json: bool) -> None:
         print_json({"error": {"code": error.code, "message": error.message, **error.data}})
         return
     click.echo(click.style("Error: ", fg="red", bold=True) + plain(error.message), err=True)
+    for file in error.data.get("files", []):
+        click.echo(plain(f"  {file}"), err=True)
     for candidate in error.data.get("candidates", []):
         facts = (candidate.get(key) for key in ("id", "cli", "role", "name", "cwd"))
         click.echo(plain("  " + "  ".join(filter(None, facts))), err=True)

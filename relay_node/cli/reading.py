@@ -128,7 +128,10 @@ def _print_contents(contents: m.Export, tools: bool) -> None:
     output.say(f"  {output.counted(contents.messages, 'message')}")
     if contents.tool_characters:
         calls, changes = output.counted(contents.tool_calls, "tool call"), output.counted(contents.file_changes, "edit")
-        output.say(f"  {calls} ({changes}), with {contents.tool_characters:,} characters of commands, files and output")
+        size = f"{contents.tool_characters:,} characters of commands, files and output"
+        output.say(
+            f"  {calls} ({changes}), with {size}" if contents.tool_calls else f"  notes from the harness, with {size}"
+        )
         advice = "included: they can hold secrets, so read the file before you share it"
         output.say(f"    {advice if tools else 'left out; --tools includes them'}", colour="yellow")
     if contents.images:

@@ -14,7 +14,7 @@ import anyio
 import click
 
 from relay_node.cli import output
-from relay_node.cli.logging import start_logging
+from relay_node.cli.logging import failure_logged, start_logging
 from relay_node.cli.running import json_option
 from relay_node.cli.welcome import announce_pairings, print_welcome
 from relay_node.home import Home
@@ -75,7 +75,8 @@ def up(as_json: bool, **flags: object) -> None:
 
     start_logging(home.log_file, quiet=not as_json and sys.stderr.isatty())
     _allow_many_connections()
-    anyio.run(run)
+    with failure_logged():
+        anyio.run(run)
 
 
 async def _serve(node: "Services", signals: AsyncIterator[signal.Signals]) -> bool:

@@ -1,7 +1,11 @@
 """The commands that make an agent."""
 
+import itertools
 import os
+import shlex
+import textwrap
 import uuid
+from contextlib import suppress
 
 import anyio
 import click
@@ -18,8 +22,8 @@ from relay_node.cli.running import (
     text_or_stdin,
     with_client,
 )
-from relay_protocol import methods
-from relay_protocol.messages import Spawned
+from relay_protocol import RelayError, methods
+from relay_protocol.messages import AttemptError, AttemptResult, FanoutParams, SourceParams, Spawned
 
 _PROGRESS_SECONDS = 1
 
@@ -27,6 +31,9 @@ task_argument = click.argument("task", required=False)
 name_option = click.option("--name", help="The agent's name. Default: one from its source or folder.")
 compact_option = click.option(
     "--compact", is_flag=True, default=None, help="Compact the conversation before the task, to free its context."
+)
+before_option = click.option(
+    "--before", "fork_before", metavar="ID", help="Fork from just before this message; see `history`."
 )
 request_id_option = click.option(
     "--request-id", metavar="ID", help="Running again with the same id starts no second agent."
@@ -40,7 +47,10 @@ request_id_option = click.option(
 @permissions_option
 @model_option
 @effort_option
-@click.option("--before", "fork_before", metavar="ID", help="Fork from just before this message; see `history`.")
+@before_option
+@click.option(
+    "--worktree", is_flag=True, default=None, help="Give it a copy of the files, in a git worktree of its own."
+)
 @branch_option("fork_branch")
 @compact_option
 @click.option("--cli", help="The harness that SOURCE must belong to.")
@@ -51,9 +61,80 @@ async def fork(run: Run, source: str, **options: str | None) -> None:
     """Fork a conversation: a new agent that remembers it.
 
     SOURCE is an agent's name, or a conversation's id, title or id prefix (see `ls --all`). It is left untouched. The
-    fork works in the same folder, with the same model and permissions unless you choose others.
+    fork works in the same folder, with the same model and permissions, unless you choose otherwise.
     """
     await _spawn(run, fork_from=source, **options)
+
+
+@click.command()
+@agent_argument("source")
+@click.argument("tasks", metavar="TASK TASK...", nargs=-1)
+@click.option("--model", "models", multiple=True, help="Once for all of them, or once for each task.")
+@click.option("--name", "names", multiple=True, help="Once for each task.")
+@permissions_option
+@before_option
+@branch_option("fork_branch")
+@request_id_option
+@with_client
+async def fanout(
+    run: Run,
+    source: str,
+    tasks: tuple[str, ...],
+    models: tuple[str, ...],
+    names: tuple[str, ...],
+    **options: str | None,
+) -> int:
+    """Try 2 to 8 ways at once: an isolated fork for each TASK, all from the same point.
+
+    If some fail, the others go on. Without --json, it then exits with 1.
+    """
+    if not 2 <= len(tasks) <= 8:
+        raise click.UsageError("Give 2 to 8 tasks, each in quotes.")
+    if len(models) not in (0, 1, len(tasks)) or len(names) not in (0, len(tasks)):
+        raise click.UsageError("Give --model once or once for each task, and --name once for each.")
+    each = itertools.zip_longest(tasks, models * len(tasks) if len(models) == 1 else models, names)
+    attempts = [{"task": task, "model": model, "name": name} for task, model, name in each]
+    options["request_id"] = request_id = options["request_id"] or str(uuid.uuid4())
+    params = params_for(methods.FANOUT, fork_from=source, attempts=attempts, **options)
+    async with anyio.create_task_group() as waiting:
+        if not run.as_json:
+            await _print_cost(run, params)
+            waiting.start_soon(_print_progress, run, f"{request_id}/1")
+        results = await run.client.fanout(params)
+        waiting.cancel_scope.cancel()
+    if run.as_json:
+        output.print_json([result.agent or _as_failure(result.error) for result in results])
+        return 0
+    _print_attempts(source, tasks, results)
+    return int(any(result.error for result in results))
+
+
+async def _print_cost(run: Run, params: FanoutParams) -> None:
+    with suppress(RelayError):  # The fork itself says what is wrong with a source.
+        _, source = await run.client.find(methods.CONVERSATION_GET, SourceParams(params.fork_from, params.fork_branch))
+        if tokens := source.context_tokens:
+            count, about = len(params.attempts), "up to" if params.fork_before else "about"
+            output.remark(
+                f"Each of the {count} forks starts by reading {about} {tokens:,} tokens: {count * tokens:,} in all."
+            )
+
+
+def _as_failure(error: AttemptError | None) -> dict[str, object]:
+    return {"spawned": False, "error": error and {"code": error.code, "message": error.message, **error.data}}
+
+
+def _print_attempts(source: str, tasks: tuple[str, ...], results: list[AttemptResult]) -> None:
+    made = [result.agent for result in results if result.agent]
+    for task, result in zip(tasks, results, strict=True):
+        if result.agent:
+            output.say(f"{result.agent.name}  ", bold=True, end="")
+            output.say(textwrap.shorten(task, 70, placeholder="…"))
+        elif result.error:
+            output.warn(f"Not started: {textwrap.shorten(task, 40, placeholder='…')}: {result.error.message}")
+    for warning in dict.fromkeys(warning for agent in made for warning in agent.warnings):
+        output.warn(f"Warning: {warning.message}")
+    if made:
+        output.say(f"Next: relay-node compare {shlex.quote(source)}")
 
 
 @click.command()
@@ -100,7 +181,7 @@ async def _spawn(run: Run, **options: str | None) -> None:
             tasks.start_soon(_print_progress, run, request_id)
         spawned = await run.client.spawn(params)
         tasks.cancel_scope.cancel()
-    run.show(spawned, lambda spawned: _print_spawned(spawned, has_task=bool(task)))
+    run.show(spawned, lambda spawned: _print_spawned(spawned, has_task=bool(task), adopted=bool(params.adopt)))
 
 
 async def _print_progress(run: Run, request_id: str) -> None:
@@ -112,11 +193,17 @@ async def _print_progress(run: Run, request_id: str) -> None:
             shown = progress
 
 
-def _print_spawned(agent: Spawned, *, has_task: bool) -> None:
-    made = f"Forked {agent.forked_from.name} as {agent.name}" if agent.forked_from else f"Started {agent.name}"
+def _print_spawned(agent: Spawned, *, has_task: bool, adopted: bool) -> None:
+    made = (
+        f"Forked {agent.forked_from.name} as {agent.name}"
+        if agent.forked_from
+        else f"{'Adopted' if adopted else 'Started'} {agent.name}"
+    )
     output.say(f"{made} on {agent.node}.", bold=True)
     facts = (agent.cli, agent.model, f"{agent.permissions} permissions", output.short_path(agent.cwd))
     output.say("  " + " · ".join(filter(None, facts)), dim=True)
+    if own := agent.worktree:
+        output.say(f"  a copy of {output.short_path(own.source)} · branch {own.branch} · port {own.port}", dim=True)
     for warning in agent.warnings:
         output.warn(f"Warning: {warning.message}")
     if agent.draft:

@@ -42,7 +42,7 @@ async def send(run: Run, name: str, text: str, wait: bool, images: tuple[Path, .
     async with anyio.create_task_group() as tasks:
         if not run.as_json:
             tasks.start_soon(_print_approvals_of, node, sent.agent_id)
-        result = await node.call(methods.AGENT_WAIT, m.AgentParams(sent.agent_id))
+        result = await node.call(methods.AGENT_WAIT, m.WaitParams(sent.agent_id, sent.message_id))
         tasks.cancel_scope.cancel()
     if result.problem:
         raise RelayError(ErrorCode.HARNESS_FAILED, result.problem, outcome=result.outcome)

@@ -15,7 +15,17 @@ from relay_node.home import AGENT_VARIABLE, Home
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol.keys import key_from_text, key_to_text
 from relay_protocol.links import PairingLink
-from relay_protocol.messages import Device, PairParams, Params, Progress, ProgressParams, Spawned, SpawnParams
+from relay_protocol.messages import (
+    AttemptResult,
+    Device,
+    FanoutParams,
+    PairParams,
+    Params,
+    Progress,
+    ProgressParams,
+    Spawned,
+    SpawnParams,
+)
 from relay_protocol.methods import Method
 
 P = TypeVar("P", bound=Params)
@@ -107,10 +117,17 @@ class Client:
 
     async def spawn(self, params: SpawnParams) -> Spawned:
         """Spawn on the first node. If it has no such source, try the other installations on the same machine."""
+        return await self._where_the_source_is(methods.SPAWN, params)
+
+    async def fanout(self, params: FanoutParams) -> list[AttemptResult]:
+        """It falls through like `spawn`."""
+        return await self._where_the_source_is(methods.FANOUT, params)
+
+    async def _where_the_source_is(self, method: Method[P, R], params: P) -> R:
         nodes = self.nodes()
         first = await anext(nodes)
         try:
-            return await first.call(methods.SPAWN, params)
+            return await first.call(method, params)
         except RelayError as error:
             if error.code != ErrorCode.SPAWN_FORK_NOT_FOUND:
                 raise
@@ -120,7 +137,7 @@ class Client:
             description = await node.describe()
             if description.machine_id == machine_id and description.forkable_harnesses:
                 try:
-                    return await node.call(methods.SPAWN, params)
+                    return await node.call(method, params)
                 except RelayError as error:
                     if error.code != ErrorCode.SPAWN_FORK_NOT_FOUND:
                         raise

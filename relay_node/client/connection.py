@@ -9,9 +9,9 @@ from typing import Any, Self
 import anyio
 import msgspec
 from websockets.asyncio.client import ClientConnection, unix_connect
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import ConnectionClosed
 
-from relay_node.dialing import dial, reason_for
+from relay_node.dialing import DIAL_FAILURES, dial, reason_for
 from relay_node.home import AGENT_HEADER, Home
 from relay_protocol import ErrorCode, RelayError, jsonrpc
 from relay_protocol.channel import Channel, ChannelError, pass_for
@@ -20,7 +20,7 @@ from relay_protocol.messages import EVENT_NOTIFICATION, NumberedEvent
 from relay_protocol.routing import DEVICE_PATH, CloseCode
 
 CONNECT_SECONDS = 10
-_FAILURES = (OSError, WebSocketException, ChannelError)
+_FAILURES = (*DIAL_FAILURES, ChannelError)
 
 
 class Connection:

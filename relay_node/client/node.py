@@ -12,6 +12,8 @@ from relay_node.backoff import backoff
 from relay_node.client.connection import Connection
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol.messages import (
+    FanoutParams,
+    MergeParams,
     Message,
     NodeDescription,
     NumberedEvent,
@@ -21,6 +23,7 @@ from relay_protocol.messages import (
     SourceParams,
     SpawnParams,
     SubscribeParams,
+    UndoParams,
 )
 from relay_protocol.methods import Method
 
@@ -50,9 +53,9 @@ class Node:
     async def call(self, method: Method[P, R], params: P | None = None) -> R:
         """Call a method on this node alone.
 
-        `spawn` and `agent.send` get a `request_id`, and are sent again if the connection is lost before the answer.
+        One that takes a `request_id` gets one, and is sent again if the connection is lost before the answer.
         """
-        if not isinstance(params, SpawnParams | SendParams):
+        if not isinstance(params, SpawnParams | SendParams | FanoutParams | MergeParams | UndoParams):
             return msgspec.convert(await self.call_raw(method.name, params), method.result)
         if isinstance(params, SpawnParams) and params.source:
             await self._check_can_fork()

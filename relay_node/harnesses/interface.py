@@ -1,7 +1,7 @@
 """What the node needs from a harness: to read its conversations, and to run one."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -18,6 +18,7 @@ from relay_protocol.messages import (
     Message,
     Notice,
     TurnResult,
+    Usage,
 )
 
 
@@ -127,6 +128,12 @@ class Transcripts(Protocol):
     def inheritance(self, transcript: Transcript, before: str | None) -> Inheritance:
         """Raises LookupError if `before` is given and is no fork point."""
 
+    def tip(self, transcript: Transcript) -> str | None:
+        """A mark for all that the conversation holds now, which still means that when it has grown."""
+
+    def usage(self, transcript: Transcript, since: float) -> Usage:
+        """What the active branch has spent since a time."""
+
     def branches(self, transcript: Transcript) -> list[Branch]:
         """Oldest first. Empty if the harness cannot select a branch."""
 
@@ -156,7 +163,7 @@ class Resume:
 
 @dataclass(frozen=True)
 class Fork:
-    """Branch `transcript`, leaving it unchanged: all of it, or up to an `Inheritance.mark`."""
+    """Branch `transcript`, leaving it unchanged: all of it, or up to an `Inheritance.mark` or a `tip`."""
 
     transcript: Transcript
     mark: str | None
@@ -173,6 +180,9 @@ class Launch:
     profile: Profile
     origin: Resume | Fork | None
     session_id: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    off_limits: tuple[str, ...] = ()
+    """Folders that it must not edit unasked."""
 
 
 @dataclass(frozen=True)

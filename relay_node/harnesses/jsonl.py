@@ -89,7 +89,7 @@ def whole_lines_end(path: Path) -> int:
 def cached_until_changed(read: Callable[[Path], T]) -> Callable[[Path], T]:
     """Remember what was read from a file for as long as the file stays the same."""
 
-    @lru_cache(maxsize=20_000)
+    @lru_cache(maxsize=8)  # Few, since every version of a file that grows would stay.
     def read_version(path: Path, _size: int, _modified: int) -> T:
         return read(path)
 

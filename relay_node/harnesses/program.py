@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
+from anyio.abc import TaskGroup
 
 from relay_node.children import Child
 from relay_node.home import AGENT_VARIABLE, SERVICE_VARIABLE, Home, expand, make_private_folder
 
 QUICK_COMMAND_SECONDS = 20
+_PATIENCE_SECONDS = 3
 
 # Set when the node was itself started from inside a conversation. An agent must not take that one for its own.
 _SURROUNDINGS = (
@@ -51,6 +53,10 @@ class Program:
     extra_homes: Sequence[str]
     standard_home: str
     _versions: dict[tuple[Path, int], str] = field(default_factory=dict, init=False)
+    _asking: anyio.Lock = field(default_factory=anyio.Lock, init=False)
+    _look: anyio.Event | None = field(default=None, init=False)
+    _was_usable: bool = field(default=True, init=False)
+    _patience: float = field(default=_PATIENCE_SECONDS, init=False)
 
     @property
     def _user_home(self) -> Path:
@@ -82,12 +88,9 @@ class Program:
         """Raises HarnessError if the program is missing, broken or too old."""
         path = self.path().resolve()
         build = (path, path.stat().st_mtime_ns)
-        if build not in self._versions:
-            output = await self.output("--version")
-            if not (number := re.search(r"\d+\.\d+\.\d+", output.stdout.decode(errors="replace"))):
-                reason = output.stderr.decode(errors="replace").strip()[-300:] or "it printed no version"
-                raise HarnessError(f"`{self.name} --version` failed: {reason}. Install {self.label} again.")
-            self._versions = {build: number[0]}
+        async with self._asking:
+            if build not in self._versions:
+                self._versions = {build: await self._ask_version()}
         version = self._versions[build]
         if tuple(map(int, version.split("."))) < self.minimum_version:
             raise HarnessError(
@@ -96,10 +99,36 @@ class Program:
             )
         return version
 
+    async def _ask_version(self) -> str:
+        output = await self.output("--version")
+        if not (number := re.search(r"\d+\.\d+\.\d+", output.stdout.decode(errors="replace"))):
+            reason = output.stderr.decode(errors="replace").strip()[-300:] or "it printed no version"
+            raise HarnessError(f"`{self.name} --version` failed: {reason}. Install {self.label} again.")
+        return number[0]
+
+    async def seems_usable(self, tasks: TaskGroup) -> bool:
+        """For `node.describe`, which precedes every command. A program that hangs is waited for only once."""
+
+        async def look(done: anyio.Event) -> None:
+            began = anyio.current_time()
+            self._was_usable = await self.usable()
+            if anyio.current_time() - began < _PATIENCE_SECONDS or self._was_usable:
+                self._patience = _PATIENCE_SECONDS
+            done.set()
+
+        if self._look is None or self._look.is_set():
+            self._look = anyio.Event()
+            tasks.start_soon(look, self._look)
+        with anyio.move_on_after(self._patience) as waiting:
+            await self._look.wait()
+        if waiting.cancelled_caught and not self._look.is_set():
+            self._patience = 0
+        return self._was_usable
+
     async def usable(self) -> bool:
         try:
             await self.version()
-        except HarnessError:
+        except (HarnessError, OSError):
             return False
         return True
 
@@ -118,8 +147,15 @@ class Program:
             reason = error.strerror or "it did not answer"
             raise HarnessError(f"`{self.name} {' '.join(arguments)}` failed: {reason}.") from error
 
-    async def start(self, arguments: Sequence[str], home: Path, cwd: Path, agent_id: str = "") -> Child:
-        environ = self._environ_for(home) | {"PWD": str(cwd), AGENT_VARIABLE: agent_id}
+    async def start(
+        self,
+        arguments: Sequence[str],
+        home: Path,
+        cwd: Path,
+        agent_id: str = "",
+        environment: Mapping[str, str] | None = None,
+    ) -> Child:
+        environ = self._environ_for(home) | {**(environment or {}), "PWD": str(cwd), AGENT_VARIABLE: agent_id}
         records = Home.of(self.environ).processes_folder
         try:
             make_private_folder(records)

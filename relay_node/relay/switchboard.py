@@ -18,6 +18,7 @@ from relay_protocol.routing import UPLINK_ACCEPTED, CloseCode, Envelope, Kind
 
 PROOF_SECONDS = 10
 MAX_BACKLOG_BYTES = 2 * MAX_MESSAGE_BYTES
+MAX_TOTAL_BACKLOG_BYTES = 16 * MAX_MESSAGE_BYTES
 STALL_SECONDS = 30
 MAX_LINES_PER_NODE = 2048
 
@@ -25,7 +26,8 @@ MAX_LINES_PER_NODE = 2048
 class _Line:
     """Frames on their way to one device. A device that falls too far behind is cut off, so that no other waits."""
 
-    def __init__(self) -> None:
+    def __init__(self, backlog: "_Backlog") -> None:
+        self._backlog = backlog
         self._frames: deque[bytes] = deque()
         self._bytes = 0
         self._news = anyio.Event()
@@ -36,12 +38,20 @@ class _Line:
         if self.close_code is not None:
             return
         self._frames.append(frame)
-        self._bytes += len(frame)
+        self._count(len(frame))
         self._news.set()
-        if self._bytes > MAX_BACKLOG_BYTES:
-            self._frames.clear()
+        if self._bytes > (MAX_BACKLOG_BYTES if self._backlog.bytes < MAX_TOTAL_BACKLOG_BYTES else 2 * MAX_FRAME_BYTES):
+            self.discard()
             self.close(CloseCode.OVERLOADED)
             self.writing.cancel()
+
+    def discard(self) -> None:
+        self._frames.clear()
+        self._count(-self._bytes)
+
+    def _count(self, size: int) -> None:
+        self._bytes += size
+        self._backlog.bytes += size
 
     def close(self, code: CloseCode) -> None:
         self.close_code = self.close_code or code
@@ -51,16 +61,20 @@ class _Line:
         with self.writing, suppress(ConnectionClosed):
             while self._frames or self.close_code is None:
                 if self._frames:
-                    self._bytes -= len(self._frames[0])
+                    self._count(-len(self._frames[0]))
                     self.writing.deadline = anyio.current_time() + STALL_SECONDS
                     await device.send(self._frames.popleft())
                     self.writing.deadline = math.inf
                 else:
                     self._news = anyio.Event()
                     await self._news.wait()
-        self._frames.clear()
+        self.discard()
         self.close(CloseCode.OVERLOADED if self.writing.cancelled_caught else CloseCode.NORMAL)
         await close_or_abort(device, self.close_code or CloseCode.NORMAL)
+
+
+class _Backlog:
+    bytes = 0
 
 
 class _Node:
@@ -77,6 +91,7 @@ class _Node:
 class Switchboard:
     def __init__(self) -> None:
         self._nodes: dict[bytes, _Node] = {}
+        self._backlog = _Backlog()
 
     async def serve_node(self, websocket: ServerConnection, key: bytes, admit: Callable[[], None]) -> None:
         try:
@@ -115,7 +130,7 @@ class Switchboard:
             return await websocket.close(CloseCode.OVERLOADED)
         admit()
         number = next(node.numbers)
-        line = node.lines[number] = _Line()
+        line = node.lines[number] = _Line(self._backlog)
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(line.write_to, websocket)
@@ -127,6 +142,7 @@ class Switchboard:
                 line.close(CloseCode.NODE_OFFLINE)  # Either that, or the device has gone and will not hear it.
         finally:
             node.lines.pop(number, None)
+            line.discard()
         with suppress(ConnectionClosed):
             await node.send(Envelope.close(number, CloseCode.NORMAL))
         return None

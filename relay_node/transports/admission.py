@@ -13,6 +13,7 @@ DEVICE_HANDSHAKES_PER_MINUTE = 600
 MAX_STRANGERS = 256
 MAX_PER_DEVICE = 64
 _STRANGERS = b""
+_FRAMES_REMEMBERED = 10_000
 
 
 class Admission(Generic[T]):
@@ -26,14 +27,19 @@ class Admission(Generic[T]):
         self._evict = evict
         self._rooms: dict[bytes, dict[T, None]] = {}
         self._room_of: dict[T, bytes] = {}
+        self._seen: dict[bytes, None] = {}
         self._handshakes = {_STRANGERS: Budget.per_minute(STRANGER_HANDSHAKES_PER_MINUTE)}
 
     def arrived(self, connection: T) -> None:
         self._move(connection, _STRANGERS)
 
-    def may_shake(self, connection: T, shown_pass: bytes) -> bool:
-        if not self._devices.knows_pass(shown_pass):
+    def may_shake(self, connection: T, shown_pass: bytes, first_frame: bytes) -> bool:
+        # Whoever sees a first frame go by can send it again, though they can go no further with it.
+        if first_frame in self._seen or not self._devices.knows_pass(shown_pass):
             return self._handshakes[_STRANGERS].take()
+        self._seen[first_frame] = None
+        if len(self._seen) > _FRAMES_REMEMBERED:
+            del self._seen[next(iter(self._seen))]
         if shown_pass not in self._handshakes:
             self._handshakes = {p: b for p, b in self._handshakes.items() if not p or self._devices.knows_pass(p)}
             self._handshakes[shown_pass] = Budget.per_minute(DEVICE_HANDSHAKES_PER_MINUTE)

@@ -6,13 +6,13 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup, TaskStatus
 from websockets.asyncio.client import ClientConnection
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import ConnectionClosed
 
 from relay_node.access import gate
 from relay_node.access.gate import Caller
 from relay_node.api.connection import Api, Connection
 from relay_node.backoff import backoff
-from relay_node.dialing import dial, reason_for
+from relay_node.dialing import DIAL_FAILURES, dial, reason_for
 from relay_node.relay.closing import GONE
 from relay_node.transports.admission import Admission
 from relay_protocol.channel import UPLINK_PROLOGUE, Channel, ChannelError
@@ -47,7 +47,7 @@ async def keep_uplink(api: Api, keys: KeyPair, *, task_status: TaskStatus[None] 
                 report(None)
                 await _Uplink(api, keys, websocket).serve()
             report("the connection was lost")
-        except (OSError, WebSocketException, ChannelError) as error:
+        except (*DIAL_FAILURES, ChannelError) as error:
             report(reason_for(error))
         if anyio.current_time() - began > STABLE_SECONDS:
             delays = backoff()
@@ -134,7 +134,7 @@ class _Line:
 
     async def _shake(self, frame: bytes) -> None:
         if reply := self._channel.shake(frame):
-            if self._uplink.admission.may_shake(self, self._channel.shown_pass or b""):
+            if self._uplink.admission.may_shake(self, self._channel.shown_pass or b"", frame):
                 await self._uplink.send(Envelope(Kind.DATA, self._number, reply))
             else:
                 await self.hang_up(CloseCode.OVERLOADED)

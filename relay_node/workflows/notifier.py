@@ -1,6 +1,5 @@
 """Decides what is worth a notification: an agent or a terminal session that needs the owner, or has finished."""
 
-from contextlib import suppress
 from typing import Literal
 
 import anyio
@@ -11,6 +10,7 @@ from relay_node.conversations.catalog import Catalog, reading
 from relay_node.events import Events
 from relay_node.harnesses.display import one_line
 from relay_node.harnesses.interface import Transcript
+from relay_node.logs import logged
 from relay_node.workflows.push import Push
 from relay_protocol import messages as m
 
@@ -45,11 +45,12 @@ class Notifier:
         while True:
             now = {}
             if self._push.subscriptions():
-                with suppress(OSError):
+                with logged("terminals.not_listed"):
                     now = await reading(self._catalog.live)
             for transcript, state in now.items():
                 if state != before.get(transcript) and not self._runs_here(transcript):
-                    await self._terminal_changed(transcript, before.get(transcript), state)
+                    with logged("terminal.not_read"):
+                        await self._terminal_changed(transcript, before.get(transcript), state)
             before = now
             await anyio.sleep(TERMINAL_POLL_SECONDS)
 

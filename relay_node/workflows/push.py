@@ -1,7 +1,5 @@
 """Which devices want notifications, and sending to them."""
 
-import sqlite3
-from contextlib import suppress
 from http import HTTPStatus
 
 import anyio
@@ -9,6 +7,7 @@ import msgspec
 import structlog
 
 from relay_node.access.devices import Devices
+from relay_node.logs import logged
 from relay_node.settings import PushSettings
 from relay_node.store import Database
 from relay_protocol import ErrorCode, RelayError
@@ -62,6 +61,10 @@ class Push:
         }
 
     async def notify(self, device_id: str, notice: PushNotice) -> None:
+        with logged("push.failed"):
+            await self._notify(device_id, notice)
+
+    async def _notify(self, device_id: str, notice: PushNotice) -> None:
         from relay_node.workflows import web_push
 
         payload = msgspec.json.encode(notice)
@@ -79,8 +82,7 @@ class Push:
                 log.warning("push.not_sent", device=device_id, reason=str(error))
                 continue
             if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
-                with suppress(sqlite3.Error):
-                    self.unsubscribe(device_id)
+                self.unsubscribe(device_id)
             if status >= HTTPStatus.MULTIPLE_CHOICES:
                 log.warning("push.refused", device=device_id, status=status)
             if status < HTTPStatus.INTERNAL_SERVER_ERROR and status != HTTPStatus.TOO_MANY_REQUESTS:

@@ -18,10 +18,11 @@ from fakes.models import ModelServer, anthropic, script
 from fakes.models.request import Part
 from tests.browser.app import DESKTOP, IPHONE_AGENT, PHONE, App, chromium
 from tests.support.nodes import REAL_CLIS, World
+from tests.support.repositories import Repo
 
 DOCS = Path(__file__).parents[2] / "docs/screenshots"
 SCREENS = {"phone": PHONE | {"device_scale_factor": 2}, "desktop": DESKTOP}
-IN_DOCS = {"roster": "light", "fork": "light", "conversation": "dark", "approval": "dark"}
+IN_DOCS = {"roster": "light", "fork": "light", "conversation": "dark", "approval": "dark", "compare": "light"}
 
 WHY = "Why do some customers get charged twice?"
 TRY_KEYS = "Try idempotency keys instead"
@@ -44,6 +45,12 @@ SCRIPTS = {
     "Check the guide for dead links": "SAY: Fixed 7 dead links in the guide.",
     "Set up the cache": "ASK: Where should the cache live? | In memory | In Redis",
     "Plan the move to Postgres": r"PLAN: 1. Write to **both** databases\n2. Copy old orders\n3. Read from Postgres",
+    "Cache it in memory": r"WRITE: checkout.py from functools import cache\n\ngateway.charge(cache(order.total))\n"
+    "\nSAY: Totals are now cached for the life of the process.",
+    "Cache it in Redis": r"WRITE: totals.py def total(order):\n    return redis.get(order.id) or add_up(order)\n"
+    "\nSAY: Totals now live in Redis, so every worker shares them.",
+    "Store the total on the order": r"WRITE: 0043_total.sql ALTER TABLE orders\n  ADD total numeric;\n"
+    "\nSAY: The total is a column now, and needs no cache.",
     "Clean up": "RUN: rm -r build",
 }
 
@@ -83,6 +90,34 @@ def tour_branches(app, shoot):
     app.sheet.get_by_text("Left behind").click()
     shoot(app, "branch", app.replies.get_by_text("no lock"))
     app.page.get_by_role("link", name="Back").click()
+    app.back()
+
+
+def tour_isolation(app, node, shop, shoot):
+    node.call("agent.interrupt", agent="order-search")
+    app.open("order-search").act("Try several ways")
+    app.press("Add a way")
+    for number, task in enumerate(["Cache it in memory", "Cache it in Redis", "Store the total on the order"], start=1):
+        app.sheet.get_by_label(f"Task {number}").fill(task)
+    app.sheet.get_by_role("radio", name="Edit").check()
+    shoot(app, "fanout", app.sheet.get_by_text("K tokens"))
+    app.press("Start 3 forks")
+    expect(app.page.get_by_role("table").get_by_text("Idle")).to_have_count(3)
+    app.press("Run checks")
+    expect(app.page.get_by_role("table").get_by_text("Failed")).to_have_count(2)
+    app.page.locator("summary").get_by_text("checkout.py").click()
+    shoot(app, "compare", app.page.get_by_text("+from functools"))
+    app.button("Merge").nth(1).click()
+    shoot(app, "merge", app.sheet.get_by_text("totals.py"))
+    app.press("Merge", app.sheet)
+    shoot(app, "merge-waits", app.button("Merge when it is done"))
+    app.press("Close")
+    app.button("Discard").first.click()
+    app.press("Remove", app.sheet)
+    shoot(app, "discard", app.sheet.get_by_text("not merged"))
+    app.press("Discard", app.sheet)
+    app.page.get_by_role("heading", name="order-search-try-2").click()
+    shoot(app, "isolated", app.page.get_by_role("link", name="Compare and merge"))
     app.back()
 
 
@@ -166,6 +201,7 @@ def tour(new_device, node, shop, shoot):
     app.press("Close")
 
     tour_branches(app, shoot)
+    tour_isolation(app, node, shop, shoot)
     tour_cards(app, node, shop, shoot)
     app.page.get_by_role("link", name="Settings").click()
     shoot(app, "settings", app.page.get_by_text("This device", exact=True))
@@ -210,9 +246,10 @@ def main(everything_to=None, screen="phone"):
         shop, handbook = computer.home / "shop", computer.home / "handbook"
         shop.mkdir()
         handbook.mkdir()
-        (shop / "checkout.py").write_text("gateway.charge(order.total)\n")
+        Repo(shop, computer.env).init({"checkout.py": "gateway.charge(order.total)\n"})
         computer.converse("codex", "Check the guide for dead links", title="dead-links", cwd=handbook)
         node = world.installation(computer).up(name="laptop")
+        node.settings('projects."~/shop".checks.tests = "test -e totals.py"')
         node.spawn(cli="claude", cwd=shop, name="order-search")
         node.ask("order-search", "Why is order search slow?")
         node.call("agent.send", agent="order-search", text=MIGRATE)

@@ -74,6 +74,7 @@ def transcripts(cli, data, scratch):
     reader, transcript = _reader(cli, scratch), Transcript(cli, scratch, ID, file)
     messages = list(reader.messages(transcript))
     read = [messages, reader.summarize(transcript), reader.branches(transcript), reader.birth(transcript)]
+    read += [reader.tip(transcript), reader.usage(transcript, 0)]
     for before in (None, *(message.id for message in messages[-2:] if message.forkable)):
         with suppress(LookupError if before else ()):
             read.append(reader.inheritance(transcript, before))

@@ -104,7 +104,7 @@ async def test_a_message_on_a_connection_that_died_silently_arrives_once(compute
         await proxy.swallowed.wait()
         proxy.cut()
 
-    assert (await phone.call(methods.AGENT_WAIT, m.AgentParams(agent.id))).reply == "echo: only once"
+    assert (await phone.call(methods.AGENT_WAIT, m.WaitParams(agent.id))).reply == "echo: only once"
     assert len(model.requests) == 1
 
 
@@ -123,5 +123,5 @@ async def test_three_approvals_outlast_a_connection_and_each_answer_reaches_its_
     for approval in reversed(approvals):
         decision = "deny" if approval.agent == "codex" else "allow"
         await phone.call(methods.APPROVAL_ANSWER, m.AnswerParams(approval.id, decision))
-        await phone.call(methods.AGENT_WAIT, m.AgentParams(approval.agent))
+        await phone.call(methods.AGENT_WAIT, m.WaitParams(approval.agent))
     assert sorted(file.name for file in computer.project.iterdir()) == ["claude", "pi"]

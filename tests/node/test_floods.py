@@ -102,7 +102,7 @@ async def test_agents_on_the_socket_cannot_crowd_out_the_owner(core, monkeypatch
     [
         (json.loads("[" * 40 + "]" * 40), "nested at most 32"),
         ([[]] * 3_000_000, "at most 10,000 values"),
-        ({"agent": "x", "text": "x" * 1_000_001}, "length <= 1000000"),
+        ({"agent": "x", "text": "x" * 1_000_001}, "longer than 1000000"),
     ],
     ids=["nesting", "values", "text"],
 )

@@ -21,6 +21,15 @@ class Origin(Result, frozen=True):
     session_id: str
 
 
+class Worktree(Result, frozen=True):
+    """An isolated fork's own folder. It is a copy of the folder `source`, and `port` is kept free for it."""
+
+    path: str
+    branch: str
+    source: str
+    port: int
+
+
 class Agent(Result, frozen=True):
     """An entry on the roster. `problem` says why it failed, is out of quota or was cut off.
 
@@ -43,12 +52,19 @@ class Agent(Result, frozen=True):
     created_at: float
     updated_at: float
     unsent: int = 0
+    worktree: Worktree | None = None
 
 
 class AgentParams(Params, frozen=True):
     """`agent` is a name or an id."""
 
     agent: Reference
+
+
+class RemoveParams(AgentParams, frozen=True):
+    """An isolated fork with unmerged work is removed only with `discard`."""
+
+    discard: bool = False
 
 
 class Image(Params, frozen=True):
@@ -73,6 +89,12 @@ class Sent(Result, frozen=True):
 
     agent_id: str
     message_id: str
+
+
+class WaitParams(AgentParams, frozen=True):
+    """With `message_id`, it is the turn that deals with that message, whenever that is or was."""
+
+    message_id: Reference | None = None
 
 
 class TurnResult(Result, frozen=True):

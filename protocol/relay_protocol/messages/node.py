@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from relay_protocol.messages.base import AbsolutePath, Level, Params, Result
+from relay_protocol.messages.base import AbsolutePath, Level, Notice, Params, Result
 
 FORK_CAPABILITY = "relay:spawn-fork:v1"
 
@@ -75,6 +75,7 @@ class Backup(Result, frozen=True):
     created_at: float
     agents: int
     devices: int
+    warnings: tuple[Notice, ...] = ()
 
 
 class RestoreParams(Params, frozen=True):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from relay_protocol import names
-from relay_protocol.messages.agents import Origin
+from relay_protocol.messages.agents import Origin, Worktree
 from relay_protocol.messages.base import Effort, Level, ModelName, Notice, Params, Reference, RequestId, Result, Text
 
 
@@ -13,6 +13,7 @@ class SpawnParams(Params, frozen=True):
     """Start an agent: new (`cli` and `cwd`), forked (`fork_from`), or on a closed conversation (`adopt`).
 
     `fork_branch` picks a branch of the source that was left. `compact` compacts the agent before its task.
+    `worktree` gives a fork a copy of its source's files, in a git worktree that the node makes.
     """
 
     name: Annotated[str, Meta(max_length=200)] | None = None
@@ -44,6 +45,8 @@ class SpawnParams(Params, frozen=True):
             raise ValueError("Give `fork_from` or `adopt`, not both")
         if (self.fork_before or self.fork_branch) and not self.fork_from:
             raise ValueError("`fork_before` and `fork_branch` need `fork_from`")
+        if self.worktree and not self.fork_from:
+            raise ValueError("Only a fork can have a worktree")
         if self.compact and self.source is None:
             raise ValueError("A new agent has nothing to compact")
         if self.source is None and not (self.cli and self.cwd):
@@ -73,6 +76,7 @@ class Spawned(Result, frozen=True):
     model: str | None = None
     effort: str | None = None
     permissions: Level | None = None
+    worktree: Worktree | None = None
 
 
 class ProgressParams(Params, frozen=True):
@@ -82,5 +86,5 @@ class ProgressParams(Params, frozen=True):
 class Progress(Result, frozen=True):
     """How far a spawn is. `message` says it in a sentence."""
 
-    step: Literal["finding", "starting", "briefing", "compacting"]
+    step: Literal["finding", "copying", "setting_up", "starting", "briefing", "compacting"]
     message: str

@@ -40,9 +40,11 @@ async def send(call: Call, params: m.SendParams) -> m.Sent:
 
 
 @handles(methods.AGENT_WAIT)
-async def wait(call: Call, params: m.AgentParams) -> m.TurnResult:
+async def wait(call: Call, params: m.WaitParams) -> m.TurnResult:
     agent = call.node.roster.get(params.agent)
     with call.connection.while_open():
+        if params.message_id:
+            return await delivery.turn_of(agent, params.message_id)
         await agent.activity.wait_for_turn()
     return agent.record.last_turn or m.TurnResult("completed", "")
 
@@ -107,9 +109,10 @@ async def attach(call: Call, params: m.AttachParams) -> m.Attached:
 
 
 @handles(methods.AGENT_REMOVE)
-async def remove(call: Call, params: m.AgentParams) -> m.Agent:
+async def remove(call: Call, params: m.RemoveParams) -> m.Agent:
     agent = call.node.roster.get(params.agent)
-    await call.node.roster.remove(agent)
+    await call.node.remover.remove(agent, discard=params.discard)
+    call.node.audit.record("removed", call.caller, agent=agent.record.id)
     return agent.describe()
 
 

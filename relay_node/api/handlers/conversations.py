@@ -9,7 +9,7 @@ from relay_node.agents import delivery
 from relay_node.agents.family import family_tree
 from relay_node.agents.sources import FOR_READING, Source, lookup_limit
 from relay_node.api.connection import Call
-from relay_node.api.handlers.table import handles
+from relay_node.api.handlers.table import handles, handles_reading
 from relay_node.conversations import paging
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses import display
@@ -18,13 +18,13 @@ from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol import messages as m
 
 
-@handles(methods.CONVERSATION_LIST)
+@handles_reading(methods.CONVERSATION_LIST)
 async def list_conversations(call: Call, params: m.ConversationListParams) -> list[m.Conversation]:
     pinned = {pin.session_id for agent in call.node.roster.all() for pin in agent.record.pins}
     return await reading(lambda: call.node.catalog.listing(params, pinned))
 
 
-@handles(methods.CONVERSATION_HISTORY)
+@handles_reading(methods.CONVERSATION_HISTORY)
 async def history(call: Call, params: m.HistoryParams) -> m.History:
     node, source = call.node, await _source(call, params)
     reader, transcript = node.catalog.reader(source.cli), source.transcript
@@ -37,13 +37,13 @@ async def history(call: Call, params: m.HistoryParams) -> m.History:
     return m.History(page[-params.limit :], more or len(page) > params.limit, activity.streaming, node.events.cursor)
 
 
-@handles(methods.CONVERSATION_READ)
+@handles_reading(methods.CONVERSATION_READ)
 async def read(call: Call, params: m.ReadParams) -> m.Excerpt:
     source = await _source(call, params)
     return await reading(lambda: paging.excerpt_of(_messages(call, source), params))
 
 
-@handles(methods.CONVERSATION_GET)
+@handles_reading(methods.CONVERSATION_GET)
 async def get(call: Call, params: m.SourceParams) -> m.SourceDetails:
     source = await _source(call, params)
     reader, transcript = call.node.catalog.reader(source.cli), source.transcript
@@ -61,7 +61,7 @@ async def get(call: Call, params: m.SourceParams) -> m.SourceDetails:
     )
 
 
-@handles(methods.CONVERSATION_TREE)
+@handles_reading(methods.CONVERSATION_TREE)
 async def tree(call: Call, params: m.SourceParams) -> list[m.Branch]:
     source = await _source(call, params)
     return await reading(lambda: family_tree(source, call.node.roster, call.node.catalog))

@@ -1,5 +1,6 @@
 """Pairing, devices and their notifications."""
 
+from relay_node import backups
 from relay_node.api.connection import Call
 from relay_node.api.handlers.table import handles
 from relay_protocol import ErrorCode, RelayError, methods
@@ -34,6 +35,7 @@ async def list_devices(call: Call, params: m.NoParams) -> list[m.Device]:
 @handles(methods.DEVICE_REVOKE)
 async def revoke(call: Call, params: m.DeviceParams) -> m.Device:
     device = call.node.devices.revoke(params.device, call.connection.hang_up_on)
+    backups.note_revoked(call.node.home, device.id)
     call.node.audit.record("revoked", call.caller, device=device.id)
     return device
 

@@ -8,7 +8,7 @@ import anyio
 from relay_node import __version__, backups, logs
 from relay_node.api import doctor
 from relay_node.api.connection import Call
-from relay_node.api.handlers.table import handles
+from relay_node.api.handlers.table import handles, handles_reading
 from relay_node.permissions import narrower
 from relay_protocol import messages as m
 from relay_protocol import methods
@@ -17,7 +17,9 @@ from relay_protocol import methods
 @handles(methods.NODE_DESCRIBE)
 async def describe_node(call: Call, params: m.NoParams) -> m.NodeDescription:
     settings = call.node.settings
-    usable = [cli for cli, harness in call.node.harnesses.items() if await harness.program.usable()]
+    usable = [
+        cli for cli, harness in call.node.harnesses.items() if await harness.program.seems_usable(call.node.tasks)
+    ]
     fork = m.Capability(m.FORK_CAPABILITY, "capacity", {"harnesses": usable, "machine": socket.gethostname()})
     return m.NodeDescription(
         settings.name,
@@ -30,7 +32,7 @@ async def describe_node(call: Call, params: m.NoParams) -> m.NodeDescription:
     )
 
 
-@handles(methods.NODE_DOCTOR)
+@handles_reading(methods.NODE_DOCTOR)
 async def check_node(call: Call, params: m.NoParams) -> list[m.Check]:
     harnesses = await doctor.check_harnesses(call.node.harnesses)
     return [
@@ -43,7 +45,7 @@ async def check_node(call: Call, params: m.NoParams) -> list[m.Check]:
     ]
 
 
-@handles(methods.NODE_LOGS)
+@handles_reading(methods.NODE_LOGS)
 async def read_log(call: Call, params: m.LogParams) -> m.LogLines:
     return await anyio.to_thread.run_sync(logs.read_lines, call.node.home.log_file, params)
 

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
 import msgspec
 
-from relay_node.harnesses.claude.session import SETTINGS, ClaudeSession, arguments_for
+from relay_node.harnesses.claude.session import ClaudeSession, arguments_for, settings_for
 from relay_node.harnesses.claude.transcripts import ClaudeTranscripts
 from relay_node.harnesses.interface import Launch, Listener, Session, Transcript
 from relay_node.harnesses.program import HarnessError, Program
@@ -41,6 +42,7 @@ class ClaudeCode:
         )
         self.transcripts = ClaudeTranscripts(self.program.homes, self._context_window)
         self._windows: dict[str, int] = {}
+        self._asking = anyio.Lock()
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await ClaudeSession.start(self.program, launch, listener)
@@ -60,7 +62,7 @@ class ClaudeCode:
     def terminal_arguments(self, launch: Launch, report: Path) -> list[str]:
         # This joins the person's own hooks, for this process alone.
         hook = {"type": "command", "command": f"cat > {shlex.quote(str(report))}"}
-        settings = {**SETTINGS, "hooks": {"SessionStart": [{"hooks": [hook]}]}}
+        settings = {**settings_for(launch), "hooks": {"SessionStart": [{"hooks": [hook]}]}}
         return ["--settings", json.dumps(settings), *arguments_for(launch, None)]
 
     def conversation_in_terminal(self, launch: Launch, pid: int, report: Path) -> str | None:
@@ -71,6 +73,10 @@ class ClaudeCode:
 
     async def _context_window(self, model: str) -> int | None:
         """No transcript records it, so ask a process that loads no hooks, saves nothing and calls no model."""
+        async with self._asking:
+            return await self._ask_window(model)
+
+    async def _ask_window(self, model: str) -> int | None:
         if model not in self._windows:
             question = {"subtype": "get_context_usage", "detail": "summary"}
             with suppress(HarnessError):

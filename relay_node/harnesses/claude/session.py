@@ -1,6 +1,7 @@
 """One `claude -p` process."""
 
 import json
+import re
 import time
 import uuid
 from typing import Self
@@ -23,10 +24,17 @@ _HEADLESS = (
     "--verbose",
     "--include-partial-messages",
 )
-# Otherwise a classifier, and not the owner, decides what a read-only agent may run.
-SETTINGS = {"useAutoModeDuringPlan": False}
 _BRIEF = "brief"
 _OUT_OF_QUOTA_STATUSES = (402, 429)
+
+
+def settings_for(launch: Launch) -> Json:
+    # Otherwise a classifier, and not the owner, decides what a read-only agent may run.
+    settings: Json = {"useAutoModeDuringPlan": False}
+    # Only `Edit` with two slashes denies anything. It covers the other tools that write, and `>` in a command.
+    patterns = (re.sub(r"[][*?\\]", r"\\\g<0>", folder) for folder in launch.off_limits)
+    denied = [f"Edit(/{pattern}/**)" for pattern in patterns]
+    return settings | ({"permissions": {"deny": denied}} if denied else {})
 
 
 def arguments_for(launch: Launch, session_id: str | None) -> list[str]:
@@ -73,8 +81,8 @@ class ClaudeSession:
         else:
             session_id = launch.session_id or str(uuid.uuid4())
             listener.conversation_made(session_id)
-        arguments = [*_HEADLESS, "--settings", json.dumps(SETTINGS), *arguments_for(launch, session_id)]
-        child = await program.start(arguments, launch.home, launch.cwd, launch.agent_id)
+        arguments = [*_HEADLESS, "--settings", json.dumps(settings_for(launch)), *arguments_for(launch, session_id)]
+        child = await program.start(arguments, launch.home, launch.cwd, launch.agent_id, launch.environment)
         return cls(program, Wire(program.label, child), launch, listener, session_id)
 
     @property

@@ -9,12 +9,12 @@ import anyio.from_thread
 import msgspec
 
 from relay_node import processes
-from relay_node.harnesses import jsonl
-from relay_node.harnesses.claude import modes
+from relay_node.harnesses import display, jsonl
+from relay_node.harnesses.claude import modes, records
 from relay_node.harnesses.claude.chain import Chain
 from relay_node.harnesses.claude.summary import summarize, tail
 from relay_node.harnesses.interface import Birth, Branch, Context, Inheritance, Profile, Summary, Transcript
-from relay_protocol.messages import ConversationState, Message, Notice
+from relay_protocol.messages import ConversationState, Message, Notice, Usage
 
 _FILE_NAME = re.compile(r".{8}(-.{4}){3}-.{12}\.jsonl")
 _STATES: dict[str, ConversationState] = {"idle": "idle", "busy": "working", "waiting": "needs_you"}
@@ -85,6 +85,20 @@ class ClaudeTranscripts:
         if chain.broken if broken is None else broken:
             warnings.append(_BROKEN)
         return Inheritance(Profile(level, model, effort), tuple(warnings), cut_before, mark)
+
+    def tip(self, transcript: Transcript) -> str | None:
+        return next((record.uuid for record, _ in Chain(transcript.path) if record.type in ("user", "assistant")), None)
+
+    def usage(self, transcript: Transcript, since: float) -> Usage:
+        replies: dict[str | None, records.Usage] = {}  # A reply is several records, and the last has its final count.
+        for record, _ in Chain(transcript.path):
+            if (display.seconds(record.timestamp) or since) < since:
+                break
+            if record.model and record.message and record.message.usage:
+                replies.setdefault(record.message.id or record.uuid, record.message.usage)
+        fresh = sum((used.input_tokens or 0) + (used.cache_creation_input_tokens or 0) for used in replies.values())
+        cached = sum(used.cache_read_input_tokens or 0 for used in replies.values())
+        return Usage(fresh + cached, cached, sum(used.output_tokens or 0 for used in replies.values()))
 
     def branches(self, transcript: Transcript) -> list[Branch]:
         return []

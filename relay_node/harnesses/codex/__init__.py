@@ -34,8 +34,8 @@ class Codex:
         self.transcripts = CodexTranscripts(self.program.homes)
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
-        server = await AppServer.start(self.program, launch.home, launch.cwd, launch.agent_id)
-        return CodexSession(server, launch, listener)
+        server = await AppServer.start(self.program, launch.home, launch.cwd, launch.agent_id, launch.environment)
+        return CodexSession(server, launch, listener, self.program.environ.get("TMPDIR"))
 
     async def delete(self, transcript: Transcript) -> None:
         await self._briefly(transcript.home, {"thread/delete": {"threadId": transcript.session_id}})

@@ -1,7 +1,7 @@
 """Calls to one `codex app-server` process."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self
 
@@ -21,8 +21,10 @@ class AppServer:
         self._on_reply: dict[RequestId, Callable[[Json], None]] = {}
 
     @classmethod
-    async def start(cls, program: Program, home: Path, cwd: Path, agent_id: str = "") -> Self:
-        return cls(program, Wire(program.label, await program.start(["app-server"], home, cwd, agent_id)))
+    async def start(
+        cls, program: Program, home: Path, cwd: Path, agent_id: str = "", environment: Mapping[str, str] | None = None
+    ) -> Self:
+        return cls(program, Wire(program.label, await program.start(["app-server"], home, cwd, agent_id, environment)))
 
     async def run(self, handle: Callable[[str, Json, RequestId | None], None]) -> str:
         """Pass on each notification, and each request with its id, until the process ends."""

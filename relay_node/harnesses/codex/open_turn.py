@@ -6,10 +6,14 @@ then given the turn's items as they are.
 
 from dataclasses import dataclass
 
+from relay_node.harnesses import jsonl
 from relay_node.harnesses.codex.items import Item
 from relay_node.harnesses.codex.raw_items import CALLS, LEFT_WITH_SOURCE, OUTPUTS
 from relay_node.harnesses.codex.rollouts import TURN_EDGES, Rollout
 from relay_node.harnesses.interface import Transcript
+
+TIP = "@"
+"""A mark is the id of the turn to stop before, or this and the offset at which the rollout ended."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,20 @@ def open_turn_id(transcript: Transcript) -> str | None:
     return edge.payload.get("turn_id") if edge and edge.event == "task_started" else None
 
 
-def open_turn(transcript: Transcript) -> OpenTurn | None:
+def tip_of(transcript: Transcript) -> str:
+    return f"{TIP}{jsonl.whole_lines_end(transcript.path)}"
+
+
+def next_turn_id(transcript: Transcript, offset: int) -> str | None:
+    """The first turn that began after an offset of the thread's newest file."""
+    later = Rollout(transcript.home, transcript.path, offset) if offset else ()
+    return [None, *(record.payload.get("turn_id") for record, _ in later if record.event == "task_started")][-1]
+
+
+def open_turn(transcript: Transcript, end: int | None = None) -> OpenTurn | None:
     newest_first: list[Item] = []
     compacted = False
-    for record, _ in Rollout(transcript.home, transcript.path):
+    for record, _ in Rollout(transcript.home, transcript.path, end=end):
         if record.event == "task_started" and "turn_id" in record.payload:
             return OpenTurn(record.payload["turn_id"], _closed(newest_first[::-1]), compacted)
         if record.event in TURN_EDGES:

@@ -37,6 +37,9 @@ class _Base(TypedDict, total=False):
 
 class _Tokens(TypedDict, total=False):
     total_tokens: int
+    input_tokens: int
+    cached_input_tokens: int
+    output_tokens: int
 
 
 class _Usage(TypedDict, total=False):
@@ -92,17 +95,18 @@ def header(path: Path) -> dict[str, Any]:
 class Rollout:
     """Iterates over (record, its message if it has one), newest first, through every segment of a thread.
 
-    Given a `start`, it stops at that offset of the newest segment.
+    Given a `start`, it stops at that offset of the newest segment, and given an `end` it begins there.
     """
 
-    def __init__(self, home: Path, path: Path, start: int = 0) -> None:
+    def __init__(self, home: Path, path: Path, start: int = 0, end: int | None = None) -> None:
+        self._end = end
         self._start = start
         self._home = home
         self._path = path
         self.damaged = False
 
     def __iter__(self) -> Iterator[tuple[Record, Message | None]]:
-        path, end = self._path, None
+        path, end = self._path, self._end
         visited = set()
         raw = RawItems()
         while path not in visited:

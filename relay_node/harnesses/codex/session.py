@@ -12,7 +12,7 @@ import msgspec
 from relay_node.harnesses import display
 from relay_node.harnesses.codex import asks, items, sandbox
 from relay_node.harnesses.codex.app_server import AppServer, RequestId
-from relay_node.harnesses.codex.open_turn import OpenTurn, open_turn
+from relay_node.harnesses.codex.open_turn import TIP, OpenTurn, next_turn_id, open_turn, tip_of
 from relay_node.harnesses.interface import Fork, Launch, Listener, Profile, Prompt, Resume, Transcript
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.wire import START_SECONDS, Json
@@ -23,7 +23,8 @@ _OUT_OF_QUOTA = ("usageLimitExceeded", "rateLimitExceeded", "SpendLimitExceeded"
 
 
 class CodexSession:
-    def __init__(self, server: AppServer, launch: Launch, listener: Listener) -> None:
+    def __init__(self, server: AppServer, launch: Launch, listener: Listener, tmpdir: str | None) -> None:
+        self._tmpdir = tmpdir
         self.session_id = ""
         self.profile = launch.profile
         self._server = server
@@ -51,8 +52,8 @@ class CodexSession:
         launch = self._launch
         turn = None
         match launch.origin:
-            case Fork(source, None):
-                turn = await self._fork_at_tip(source)
+            case Fork(source, mark) if mark is None or mark.startswith(TIP):
+                turn = await self._fork_at_tip(source, mark)
             case Fork(source, mark):
                 await self._open_thread("thread/fork", threadId=source.session_id, beforeTurnId=mark)
             case Resume(transcript):
@@ -65,18 +66,20 @@ class CodexSession:
         if turn and turn.items:
             await self._call("thread/inject_items", items=turn.items)
 
-    async def _fork_at_tip(self, source: Transcript) -> OpenTurn | None:
-        """Return the turn that the source is in the middle of, which the fork does not have yet."""
-        turn = await anyio.to_thread.run_sync(open_turn, source)
-        if turn is None:
+    async def _fork_at_tip(self, source: Transcript, tip: str | None) -> OpenTurn | None:
+        """Return the turn that the source was in the middle of, which the fork does not have yet."""
+        end = int((tip or await anyio.to_thread.run_sync(tip_of, source)).removeprefix(TIP))
+        turn = await anyio.to_thread.run_sync(open_turn, source, end)
+        if turn and turn.compacted:
+            await self._open_thread("thread/start")
+            return turn
+        before = turn.id if turn else await anyio.to_thread.run_sync(next_turn_id, source, end)
+        if before is None:
             await self._open_thread("thread/fork", threadId=source.session_id)
-            if not (turn := await anyio.to_thread.run_sync(open_turn, source)):
+            if not (before := await anyio.to_thread.run_sync(next_turn_id, source, end)):
                 return None
             await self._call("thread/delete")  # A turn began just then, and the fork may hold it as interrupted.
-        if turn.compacted:
-            await self._open_thread("thread/start")
-        else:
-            await self._open_thread("thread/fork", threadId=source.session_id, beforeTurnId=turn.id)
+        await self._open_thread("thread/fork", threadId=source.session_id, beforeTurnId=before)
         return turn
 
     async def _open_thread(self, method: str, **which: str | None) -> None:
@@ -174,7 +177,9 @@ class CodexSession:
             model=profile.model,
             effort=profile.effort,
             approvalPolicy=access.approval_policy,
-            sandboxPolicy=sandbox.sandbox_policy(profile.permissions, configured),
+            sandboxPolicy=sandbox.sandbox_policy(
+                profile.permissions, configured, self._launch.off_limits, self._tmpdir
+            ),
             collaborationMode={
                 "mode": access.mode,
                 "settings": {"model": profile.model, "reasoning_effort": profile.effort},

@@ -9,10 +9,10 @@ import msgspec
 
 from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.codex import presence, sandbox
-from relay_node.harnesses.codex.open_turn import open_turn_id
+from relay_node.harnesses.codex.open_turn import open_turn_id, tip_of
 from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, Segment, header, message_in, segments
 from relay_node.harnesses.interface import Birth, Branch, Context, Inheritance, Profile, Summary, Transcript
-from relay_protocol.messages import ConversationState, Message, Notice
+from relay_protocol.messages import ConversationState, Message, Notice, Usage
 
 _RECORDS_AT_EACH_END = 200
 _DAMAGED = Notice(
@@ -82,6 +82,19 @@ class CodexTranscripts:
         # Read on to the last compaction: damage before it never reaches the model.
         any(record.type == "compacted" for record, _ in rollout)
         return Inheritance(profile, (*warnings, _DAMAGED) if rollout.damaged else tuple(warnings), cut_before, mark)
+
+    def tip(self, transcript: Transcript) -> str | None:
+        return tip_of(transcript)
+
+    def usage(self, transcript: Transcript, since: float) -> Usage:
+        requests = {}  # By the running total, since Codex repeats a count when only its rate limits have changed.
+        for record, _ in Rollout(transcript.home, transcript.path):
+            if (display.seconds(record.timestamp) or since) < since:
+                break
+            if record.event == "token_count" and (info := record.payload.get("info")):
+                requests[str(info.get("total_token_usage"))] = info.get("last_token_usage", {})
+        kinds = ("input_tokens", "cached_input_tokens", "output_tokens")
+        return Usage(*(sum(request.get(kind, 0) for request in requests.values()) for kind in kinds))
 
     def branches(self, transcript: Transcript) -> list[Branch]:
         return []

@@ -41,7 +41,7 @@ class Pi:
     def terminal_arguments(self, launch: Launch, report: Path) -> list[str]:
         assert isinstance(launch.origin, Resume)
         opening = arguments.to_open(launch.origin.transcript.path)
-        return [*opening, *arguments.for_profile(launch.profile), f"--relay-node-report={report}"]
+        return [*opening, *arguments.for_launch(launch), f"--relay-node-report={report}"]
 
     def conversation_in_terminal(self, launch: Launch, pid: int, report: Path) -> str | None:
         try:

@@ -1,9 +1,10 @@
 """Pi's command line. Model and thinking level are only ever set here: Pi's RPC setters rewrite its settings."""
 
+import json
 import re
 from pathlib import Path
 
-from relay_node.harnesses.interface import Profile
+from relay_node.harnesses.interface import Launch
 from relay_node.harnesses.pi.entries import read_header
 from relay_node.harnesses.program import HarnessError
 
@@ -11,8 +12,11 @@ EXTENSION = Path(__file__).with_name("extension.mjs")  # Pi would transpile a .j
 _MAX_NAME_BYTES = 255
 
 
-def for_profile(profile: Profile) -> list[str]:
+def for_launch(launch: Launch) -> list[str]:
+    profile = launch.profile
     arguments = ["--extension", str(EXTENSION), f"--relay-node-permissions={profile.permissions}"]
+    if launch.off_limits:
+        arguments.append(f"--relay-node-off-limits={json.dumps(launch.off_limits)}")
     if profile.model:
         provider = None if "/" in profile.model else profile.provider
         arguments += ["--model", f"{provider}/{profile.model}" if provider else profile.model]

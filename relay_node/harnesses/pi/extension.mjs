@@ -19,6 +19,8 @@ const lasting = (globalThis[Symbol.for(NAME)] ??= {});
 export default function (pi) {
   pi.registerFlag(`${NAME}-permissions`, { type: "string", description: "read-only, ask, edit or full" });
   pi.registerFlag(`${NAME}-report`, { type: "string", description: "In a terminal: a file for the session id" });
+  pi.registerFlag(`${NAME}-off-limits`, { type: "string", description: "Folders not to edit, as a JSON list" });
+  const offLimits = () => JSON.parse(pi.getFlag(`${NAME}-off-limits`) ?? "[]");
   const level = () => lasting.level ?? pi.getFlag(`${NAME}-permissions`);
   const report = () => pi.getFlag(`${NAME}-report`);
   const prompts = [];
@@ -41,9 +43,14 @@ export default function (pi) {
   pi.on("tool_call", async ({ toolName: tool, input }, ctx) => {
     // Another extension may have put a tool of its own under a built-in name.
     const builtIn = pi.getAllTools().find(({ name }) => name === tool)?.sourceInfo.source === "builtin";
-    if (level() === "full" || (builtIn && READING_TOOLS.includes(tool))) return;
+    const edits = builtIn && EDITING_TOOLS.includes(tool);
+    const target = edits ? realTarget(input.path, ctx.cwd) : undefined;
+    if (offLimits().some((folder) => target?.startsWith(folder + path.sep))) {
+      return { block: true, reason: `That is your source's folder. Make the change in your own, ${ctx.cwd}.` };
+    }
+    const inDoubt = edits && !target && offLimits().length > 0;
+    if ((level() === "full" && !inDoubt) || (builtIn && READING_TOOLS.includes(tool))) return;
     if (level() === "read-only") return { block: true, reason: "You are read-only: only reading tools may run." };
-    const target = builtIn && EDITING_TOOLS.includes(tool) ? realTarget(input.path, ctx.cwd) : undefined;
     if (level() === "edit" && target && isOrdinaryFileIn(ctx.cwd, target)) return;
     const { allow, reason } = await (report() ? askInTerminal : askNode)(ctx, { tool, input, builtIn, target });
     if (allow !== true) return { block: true, reason: reason || "The owner did not allow this." };

@@ -43,8 +43,8 @@ class PiSession:
     @classmethod
     async def start(cls, program: PiProgram, launch: Launch, listener: Listener) -> Self:
         opening = await anyio.to_thread.run_sync(lambda: prepare(launch, program.chosen_session_folder(launch.home)))
-        argv = ["--mode", "rpc", *opening.arguments, *arguments.for_profile(launch.profile)]
-        child = await program.start(argv, launch.home, launch.cwd, launch.agent_id)
+        argv = ["--mode", "rpc", *opening.arguments, *arguments.for_launch(launch)]
+        child = await program.start(argv, launch.home, launch.cwd, launch.agent_id, launch.environment)
         return cls(program, Wire(program.label, child), launch, listener, opening)
 
     @property

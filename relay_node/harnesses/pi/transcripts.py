@@ -1,5 +1,6 @@
 """Pi's conversations on disk."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ from relay_node.harnesses.pi import messages, settings, tree
 from relay_node.harnesses.pi.arguments import model_name
 from relay_node.harnesses.pi.entries import Entry, read_entry, read_header
 from relay_node.harnesses.pi.tree import Chain
-from relay_protocol.messages import ConversationState, Message, Notice
+from relay_protocol.messages import ConversationState, Message, Notice, Usage
 
 START = "start"
 """The mark of the place before every entry. Any other mark is the id of the last entry to keep."""
@@ -73,6 +74,19 @@ class PiTranscripts:
                 break
         warnings = (_UNKNOWN_PERMISSIONS, _BROKEN) if inherited.broken else (_UNKNOWN_PERMISSIONS,)
         return Inheritance(profile, warnings, cut_before, mark)
+
+    def tip(self, transcript: Transcript) -> str | None:
+        return tree.leaf_of(transcript)
+
+    def usage(self, transcript: Transcript, since: float) -> Usage:
+        own = itertools.takewhile(
+            lambda entry: (display.seconds(entry.timestamp) or since) >= since, Chain.of(transcript)
+        )
+        used = [entry.message.usage for entry in own if entry.message and entry.message.usage]
+        cached = sum(each.cache_read for each in used)
+        return Usage(
+            cached + sum(each.input + each.cache_write for each in used), cached, sum(each.output for each in used)
+        )
 
     def branches(self, transcript: Transcript) -> list[Branch]:
         return tree.branches_in(transcript.path)

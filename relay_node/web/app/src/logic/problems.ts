@@ -65,7 +65,7 @@ export function spawnProblem(error: unknown, computer: string): Problem {
     case "spawn_fork_not_found":
       return { what: `${computer} has no such conversation.`, next: "Check the name, or pick one from the list." };
     case "spawn_fork_unavailable":
-      return UNAVAILABLE[error.details.reason ?? ""] ?? unknown;
+      return UNAVAILABLE[error.details.reason ?? ""] ?? { what, next: "Nothing was started." };
     case "spawn_agent_name_in_use":
       return { what: "Another agent has that name.", next: "Choose a different one." };
     case "spawn_capacity_exceeded":
@@ -82,5 +82,6 @@ export function failureSentence(error: unknown): string {
   const reason = reasonOf(error);
   if (reason === "paused") return "The agent is paused. Resume it first.";
   if (reason === "held") return "A terminal has this conversation open. Close it there, or fork it.";
-  return messageOf(error);
+  const files = error instanceof RelayError ? error.details.files : undefined;
+  return [messageOf(error), ...(files ? [files.join(", ")] : [])].join(" ");
 }

@@ -8,18 +8,29 @@ export interface ConversationRoute {
   branch?: string;
 }
 
-export type Route = { screen: "roster" | "settings" | "add" } | ConversationRoute;
+export interface CompareRoute {
+  screen: "compare";
+  computer: string;
+  /** The id of the agent or conversation whose isolated forks are compared. */
+  source: string;
+}
+
+export type Route = { screen: "roster" | "settings" | "add" } | ConversationRoute | CompareRoute;
 
 export function parseRoute(hash: string): Route {
   try {
     const [, screen, computer, id, branch] = hash.split("/").map(decodeURIComponent);
     if (screen === "settings" || screen === "add") return { screen };
+    if (screen === "compare" && computer && id) return { screen, computer, source: id };
     if (screen === "c" && computer && id) return { screen: "conversation", computer, id, branch: branch || undefined };
   } catch {
     // A mangled address leads to the roster, like any unknown one.
   }
   return { screen: "roster" };
 }
+
+export const compareHash = (computer: string, source: string): string =>
+  `#/compare/${[computer, source].map(encodeURIComponent).join("/")}`;
 
 export function conversationHash(computer: string, id: string, branch?: string): string {
   return `#/c/${[computer, id, ...(branch ? [branch] : [])].map(encodeURIComponent).join("/")}`;

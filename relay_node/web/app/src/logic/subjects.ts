@@ -46,3 +46,10 @@ export const isDormant = ({ agent, state }: Subject): boolean => !agent && (stat
 export function isSourceOf(source: Subject, { origin }: Subject): boolean {
   return origin !== null && (origin.agent_id === source.id || origin.session_id === source.sessionId);
 }
+
+/** What an agent was forked from: another agent's id, or a conversation's. */
+export const sourceIdOf = ({ forked_from }: Agent): string | undefined =>
+  forked_from?.agent_id ?? forked_from?.session_id;
+
+export const isolatedForksOf = (source: string, agents: Agent[]): Agent[] =>
+  agents.filter((agent) => agent.worktree && sourceIdOf(agent) === source);

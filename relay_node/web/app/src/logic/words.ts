@@ -73,3 +73,8 @@ export const withoutMarks = (text: string): string => text.replace(/`+|\*\*|(?<=
 
 /** Writes the paths in `text` that lie inside `folder` from there. Any other stays whole. */
 export const relativeTo = (folder: string, text: string): string => text.replaceAll(` ${folder}/`, " ");
+
+export function duration(seconds: number): string {
+  const whole = Math.round(seconds);
+  return whole < 60 ? `${whole}s` : `${Math.floor(whole / 60)}m ${whole % 60}s`;
+}

@@ -10,6 +10,8 @@ export interface Candidate {
 export interface ErrorDetails {
   reason?: string;
   candidates?: Candidate[];
+  files?: string[];
+  recover_days?: number;
 }
 
 /** A node's refusal, or a lost connection (`unreachable`, `not_paired`). */

@@ -21,6 +21,8 @@ export type ErrorCode =
   | "pairing_failed"
   | "limit_exceeded"
   | "storage_failed"
+  | "merge_conflict"
+  | "needs_confirmation"
   | "unreachable"
   | "not_paired"
   | "cannot_start";
@@ -64,6 +66,10 @@ export interface Methods {
     params: ProgressParams;
     result: Progress;
   };
+  fanout: {
+    params: FanoutParams;
+    result: AttemptResult[];
+  };
   "agent.list": {
     params: NoParams;
     result: Agent[];
@@ -77,7 +83,7 @@ export interface Methods {
     result: Sent;
   };
   "agent.wait": {
-    params: AgentParams;
+    params: WaitParams;
     result: TurnResult;
   };
   "agent.interrupt": {
@@ -113,7 +119,7 @@ export interface Methods {
     result: Attached;
   };
   "agent.remove": {
-    params: AgentParams;
+    params: RemoveParams;
     result: Agent;
   };
   "conversation.list": {
@@ -139,6 +145,42 @@ export interface Methods {
   "conversation.export": {
     params: ExportParams;
     result: Export;
+  };
+  "worktree.preview": {
+    params: IsolationParams;
+    result: Isolation;
+  };
+  "worktree.compare": {
+    params: CompareParams;
+    result: Comparison[];
+  };
+  "worktree.diff": {
+    params: DiffParams;
+    result: Diff;
+  };
+  "worktree.check": {
+    params: CheckParams;
+    result: CheckRun[];
+  };
+  "worktree.merge": {
+    params: MergeParams;
+    result: Merged;
+  };
+  "worktree.undo": {
+    params: UndoParams;
+    result: Merged;
+  };
+  "worktree.resolve": {
+    params: AgentParams;
+    result: Merged;
+  };
+  "worktree.removed": {
+    params: NoParams;
+    result: RemovedFork[];
+  };
+  "worktree.recover": {
+    params: AgentParams;
+    result: Agent;
   };
   "approval.list": {
     params: NoParams;
@@ -237,6 +279,14 @@ export interface Backup {
   created_at: number;
   agents: number;
   devices: number;
+  warnings?: Notice[];
+}
+/**
+ * Something that the caller should know, although the request succeeded.
+ */
+export interface Notice {
+  code: string;
+  message: string;
 }
 export interface RestoreParams {
   path: string;
@@ -253,6 +303,7 @@ export interface CallerDescription {
  * Start an agent: new (`cli` and `cwd`), forked (`fork_from`), or on a closed conversation (`adopt`).
  *
  * `fork_branch` picks a branch of the source that was left. `compact` compacts the agent before its task.
+ * `worktree` gives a fork a copy of its source's files, in a git worktree that the node makes.
  */
 export interface SpawnParams {
   name?: string | null;
@@ -288,6 +339,7 @@ export interface Spawned {
   model?: string | null;
   effort?: string | null;
   permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+  worktree?: Worktree | null;
 }
 /**
  * What an agent was forked from. `agent_id` is null if the source was not on the roster.
@@ -298,11 +350,13 @@ export interface Origin {
   session_id: string;
 }
 /**
- * Something that the caller should know, although the request succeeded.
+ * An isolated fork's own folder. It is a copy of the folder `source`, and `port` is kept free for it.
  */
-export interface Notice {
-  code: string;
-  message: string;
+export interface Worktree {
+  path: string;
+  branch: string;
+  source: string;
+  port: number;
 }
 export interface ProgressParams {
   request_id: string;
@@ -311,8 +365,41 @@ export interface ProgressParams {
  * How far a spawn is. `message` says it in a sentence.
  */
 export interface Progress {
-  step: "briefing" | "compacting" | "finding" | "starting";
+  step: "briefing" | "compacting" | "copying" | "finding" | "setting_up" | "starting";
   message: string;
+}
+/**
+ * Isolated forks from one point of a conversation and its files.
+ */
+export interface FanoutParams {
+  fork_from: string;
+  /**
+   * @minItems 2
+   * @maxItems 8
+   */
+  attempts: Attempt[];
+  fork_before?: string | null;
+  fork_branch?: string | null;
+  permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+  request_id?: string | null;
+}
+export interface Attempt {
+  task: string;
+  name?: string | null;
+  model?: string | null;
+  effort?: string | null;
+}
+/**
+ * One of the two is null.
+ */
+export interface AttemptResult {
+  agent: Spawned | null;
+  error: AttemptError | null;
+}
+export interface AttemptError {
+  code: string;
+  message: string;
+  data: {};
 }
 /**
  * An entry on the roster. `problem` says why it failed, is out of quota or was cut off.
@@ -346,6 +433,7 @@ export interface Agent {
   created_at: number;
   updated_at: number;
   unsent?: number;
+  worktree?: Worktree | null;
 }
 /**
  * `agent` is a name or an id.
@@ -375,6 +463,13 @@ export interface Image {
 export interface Sent {
   agent_id: string;
   message_id: string;
+}
+/**
+ * With `message_id`, it is the turn that deals with that message, whenever that is or was.
+ */
+export interface WaitParams {
+  agent: string;
+  message_id?: string | null;
 }
 export interface TurnResult {
   outcome: "completed" | "cut_off" | "failed" | "interrupted" | "out_of_quota";
@@ -448,6 +543,13 @@ export interface Attached {
     [k: string]: string | null;
   };
   window: string | null;
+}
+/**
+ * An isolated fork with unmerged work is removed only with `discard`.
+ */
+export interface RemoveParams {
+  agent: string;
+  discard?: boolean;
 }
 /**
  * `search` is looked for in the title, first prompt, last words, folder and id.
@@ -601,6 +703,140 @@ export interface Export {
   file_changes: number;
   tool_characters: number;
   images: number;
+}
+/**
+ * As `fork_from` and `fork_before`.
+ */
+export interface IsolationParams {
+  source: string;
+  before?: string | null;
+}
+/**
+ * What an isolated fork would get. `problem` says why there can be none; `setup` is the command that would run.
+ */
+export interface Isolation {
+  problem: string | null;
+  has_checkpoint?: boolean;
+  setup?: string | null;
+}
+/**
+ * Each is an isolated fork, or a source that stands for all of its isolated forks.
+ */
+export interface CompareParams {
+  /**
+   * @minItems 1
+   * @maxItems 32
+   */
+  agents: string[];
+}
+/**
+ * One fork since its fork point. `files` has the first 500 of `file_count`; `problem` says why it has none.
+ */
+export interface Comparison {
+  agent: Agent;
+  task: string;
+  last_answer: string;
+  files: FileChange[];
+  file_count: number;
+  added: number;
+  removed: number;
+  unmerged: boolean;
+  merged: boolean;
+  usage: Usage;
+  seconds: number;
+  checks: CheckRun[];
+  problem?: string | null;
+}
+/**
+ * `path` is from the top of the repository. The counts are of lines, and null for a binary file.
+ */
+export interface FileChange {
+  path: string;
+  status: "added" | "changed" | "deleted";
+  added: number | null;
+  removed: number | null;
+}
+/**
+ * Tokens, summed over model requests. `cached` are among the `input`.
+ */
+export interface Usage {
+  input?: number;
+  cached?: number;
+  output?: number;
+}
+/**
+ * `output` is the end of what it printed. It is `stale` if the files have changed since.
+ */
+export interface CheckRun {
+  name: string;
+  command: string;
+  outcome: "failed" | "not_run" | "passed" | "running" | "timed_out";
+  seconds?: number;
+  output?: string;
+  stale?: boolean;
+}
+export interface DiffParams {
+  agent: string;
+  path?: string | null;
+}
+/**
+ * A unified diff since the fork point. If it is `shortened`, ask for one `path` at a time.
+ */
+export interface Diff {
+  text: string;
+  shortened: boolean;
+}
+/**
+ * `name` is one of the project's checks in the computer's settings. By default all of them run.
+ */
+export interface CheckParams {
+  agent: string;
+  name?: string | null;
+}
+/**
+ * `preview` changes nothing. `wait` waits for a working source or fork, where otherwise the merge is refused.
+ *
+ * `confirm` is a preview's `confirmation`, and allows the `guarded` files as they were then.
+ */
+export interface MergeParams {
+  agent: string;
+  preview?: boolean;
+  wait?: boolean;
+  confirm?: string | null;
+  request_id?: string | null;
+}
+/**
+ * What changes in the folder `into`. `files` has the first 500 of `file_count`.
+ *
+ * `guarded` are harness settings and hooks among them. Only a preview has `conflicts`.
+ */
+export interface Merged {
+  agent: string;
+  into: string;
+  files: FileChange[];
+  file_count: number;
+  guarded?: string[];
+  confirmation?: string | null;
+  conflicts?: string[];
+}
+/**
+ * `agent` may also be a fork that was removed and can still be recovered.
+ */
+export interface UndoParams {
+  agent: string;
+  request_id?: string | null;
+}
+/**
+ * It can be recovered until `expires_at`. `unmerged` says that it had work of its own, which was kept.
+ */
+export interface RemovedFork {
+  id: string;
+  name: string;
+  source: string;
+  removed_at: number;
+  expires_at: number;
+  unmerged: boolean;
+  merged: boolean;
 }
 /**
  * `agent` is the agent's name.

@@ -1,6 +1,6 @@
 // Keeps one computer connected, and its events flowing from where they stopped.
 import { signal } from "@preact/signals";
-import type { MethodName, NumberedEvent, ParamsOf, ResultOf, Spawned, SpawnParams } from "../protocol";
+import type { MethodName, NumberedEvent, ParamsOf, ResultOf } from "../protocol";
 import { Connection } from "../protocol/connection";
 import { hasCode, isUnanswered, RelayError } from "../protocol/errors";
 import type { Address } from "../protocol/links";
@@ -73,12 +73,12 @@ export class Link {
     });
   }
 
-  /** Repeats a spawn over any number of lost connections. Its `request_id` makes it count once. */
-  async spawn(params: SpawnParams & { request_id: string }): Promise<Spawned> {
+  /** Repeats a request over any number of lost connections. Its `request_id` makes it count once. */
+  async repeat<M extends MethodName>(method: M, params: ParamsOf<M> & { request_id: string }): Promise<ResultOf<M>> {
     for (;;) {
       await this.ready();
       try {
-        return await this.call("spawn", params);
+        return await this.call(method, params);
       } catch (error) {
         if (!isUnanswered(error)) throw error;
         await new Promise((resolve) => setTimeout(resolve, FIRST_DELAY_MS));

@@ -69,18 +69,29 @@ async function fallThrough(first: Computer, request: Request, onProgress?: OnPro
 async function ask(computer: Computer, request: Request, onProgress?: OnProgress): Promise<Started> {
   const key = `spawn:${request.request_id}`;
   save(key, { computer: computer.key, request, askedAt: Date.now() } satisfies Unanswered);
-  const stopAsking = poll(
-    () => computer.link.call("spawn.progress", { request_id: request.request_id }).then(onProgress),
-    PROGRESS_POLL_MS,
-    () => onProgress !== undefined && computer.online.value,
-  );
   try {
-    const { id, name, draft, warnings } = await computer.link.spawn(request);
+    const { id, name, draft, warnings } = await whileFollowing(computer, request.request_id, onProgress, () =>
+      computer.link.repeat("spawn", request),
+    );
     if (draft) offerDraft(composerKey(computer.key, id), draft);
     setWarnings(id, warnings);
     return { computer: computer.key, id, name, hash: conversationHash(computer.key, id) };
   } finally {
-    stopAsking();
     save(key, undefined);
   }
+}
+
+/** Reports how far a spawn is for as long as `work` takes. */
+export function whileFollowing<T>(
+  computer: Computer,
+  requestId: string,
+  onProgress: OnProgress | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
+  const stopAsking = poll(
+    () => computer.link.call("spawn.progress", { request_id: requestId }).then(onProgress),
+    PROGRESS_POLL_MS,
+    () => onProgress !== undefined && computer.online.value,
+  );
+  return work().finally(stopAsking);
 }

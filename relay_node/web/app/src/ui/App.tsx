@@ -3,6 +3,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { computers } from "../state/computers";
 import { wide } from "../state/device";
 import { offeredLink, route, sheet } from "../state/navigation";
+import { CompareScreen } from "./compare/CompareScreen";
 import { ConversationScreen } from "./conversation/ConversationScreen";
 import { AddComputer } from "./pairing/AddComputer";
 import { Pairing } from "./pairing/Pairing";
@@ -72,6 +73,8 @@ function Detail() {
   switch (current.screen) {
     case "conversation":
       return <ConversationScreen key={current.computer} route={current} />;
+    case "compare":
+      return <CompareScreen key={`${current.computer}/${current.source}`} route={current} />;
     case "settings":
       return <Settings />;
     case "add":

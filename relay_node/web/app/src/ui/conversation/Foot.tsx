@@ -1,6 +1,7 @@
 // What lies under a conversation: anything that the person should know, then the way to go on.
-import { GitFork, X } from "lucide-preact";
-import { isDormant, type Subject } from "../../logic/subjects";
+import { GitCompareArrows, GitFork, X } from "lucide-preact";
+import { compareHash } from "../../logic/routes";
+import { isDormant, type Subject, sourceIdOf } from "../../logic/subjects";
 import { count, harnessLabel } from "../../logic/words";
 import type { Agent } from "../../protocol";
 import type { Computer } from "../../state/computer";
@@ -21,6 +22,12 @@ export function Foot({ computer, subject }: { computer: Computer; subject: Subje
     <footer class="foot">
       <Unpaired computer={computer} />
       {agent && <Notices computer={computer} agent={agent} />}
+      {owned && agent?.worktree && (
+        <a class="button quiet" href={compareHash(computer.key, sourceIdOf(agent) ?? agent.id)}>
+          <GitCompareArrows size={16} />
+          Compare and merge
+        </a>
+      )}
       {!owned && <p class="hint">This device may only watch.</p>}
       {owned &&
         (agent && agent.state !== "attached" ? (

@@ -5,7 +5,7 @@ import { diffLines } from "../../logic/diff";
 import { revealed } from "../../logic/untrusted";
 import { withTilde } from "../../logic/words";
 import type { ToolCall } from "../../protocol";
-import { Diff } from "../text/Diff";
+import { Diff, LineCounts } from "../text/Diff";
 
 interface Props {
   title: string;
@@ -51,9 +51,5 @@ export function ToolFold({ title, tool, home, children }: Props) {
 function DiffSize({ diff }: { diff: string }) {
   const kinds = diffLines(diff).map(({ kind }) => kind);
   const lines = (wanted: string) => kinds.filter((kind) => kind === wanted).length;
-  return (
-    <span class="diff-size">
-      <ins>+{lines("added")}</ins> <del>−{lines("removed")}</del>
-    </span>
-  );
+  return <LineCounts added={lines("added")} removed={lines("removed")} />;
 }

@@ -52,6 +52,7 @@ export function RosterRow({ computer, subject, depth }: Row & { computer: Comput
             <StateLabel state={subject.state} />
             <span>{harnessLabel(subject.cli)}</span>
             {!subject.agent && <span>Terminal</span>}
+            {subject.agent?.worktree && <span>Isolated</span>}
             {subject.origin && <span class={depth > 0 ? "unseen" : "origin"}>Fork of {subject.origin.name}</span>}
           </span>
         </a>

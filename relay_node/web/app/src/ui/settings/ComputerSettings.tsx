@@ -8,6 +8,7 @@ import { LinkStatus } from "../parts/Status";
 import { ConfirmSheet } from "../sheets/ConfirmSheet";
 import { askToForget } from "./forgetting";
 import { HealthSheet } from "./HealthSheet";
+import { RemovedForks } from "./RemovedForks";
 
 export function ComputerSettings({ computer }: { computer: Computer }) {
   const devices = useDevices(computer);
@@ -69,6 +70,7 @@ export function ComputerSettings({ computer }: { computer: Computer }) {
           </li>
         ))}
       </ul>
+      <RemovedForks computer={computer} />
     </section>
   );
 }

@@ -76,7 +76,7 @@ function LogSheet({ computer }: { computer: Computer }) {
   return (
     <Sheet title={`Log of ${computer.name}`}>
       {result ? (
-        <CodeBlock language="newest first" text={result.lines.toReversed().join("\n")} />
+        <CodeBlock language="newest first" text={result.lines.toReversed().join("\n")} wraps />
       ) : (
         <Waiting computer={computer} error={error}>
           Reading…

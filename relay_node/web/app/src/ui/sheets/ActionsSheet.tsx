@@ -2,6 +2,7 @@ import {
   Bell,
   BellOff,
   FileDown,
+  GitCompareArrows,
   GitFork,
   ListTree,
   MessageSquare,
@@ -9,11 +10,13 @@ import {
   Play,
   Shrink,
   SlidersHorizontal,
+  Split,
   SquareTerminal,
   Trash2,
 } from "lucide-preact";
 import type { VNode } from "preact";
-import { isDormant, type Subject } from "../../logic/subjects";
+import { compareHash } from "../../logic/routes";
+import { isDormant, isolatedForksOf, type Subject } from "../../logic/subjects";
 import { harnessLabel } from "../../logic/words";
 import type { Agent } from "../../protocol";
 import type { Computer } from "../../state/computer";
@@ -24,10 +27,11 @@ import { Menu, type MenuItem } from "../parts/Menu";
 import { Sheet } from "../parts/Sheet";
 import { CompactSheet } from "./CompactSheet";
 import { ConfigureSheet } from "./ConfigureSheet";
-import { ConfirmSheet } from "./ConfirmSheet";
 import { ContinueSheet } from "./ContinueSheet";
 import { ExportSheet } from "./ExportSheet";
+import { FanoutSheet } from "./FanoutSheet";
 import { ForkSheet } from "./ForkSheet";
+import { RemoveSheet } from "./RemoveSheet";
 import { TmuxSheet } from "./TmuxSheet";
 import { TreeSheet } from "./TreeSheet";
 
@@ -54,6 +58,9 @@ function* actions({ computer, subject, branch }: Props): Generator<MenuItem> {
   const { agent, id } = subject;
   yield opens(GitFork, "Fork", <ForkSheet computer={computer} source={subject} branch={branch} />);
   if (!computer.owned.value) return;
+  yield opens(Split, "Try several ways", <FanoutSheet computer={computer} source={subject} branch={branch} />);
+  if (isolatedForksOf(id, computer.agents.value).length > 0)
+    yield { icon: GitCompareArrows, label: "Compare its forks", run: () => go(compareHash(computer.key, id)) };
   if (isDormant(subject) && !branch)
     yield opens(MessageSquare, "Continue here", <ContinueSheet computer={computer} subject={subject} />);
   yield opens(ListTree, "Branches and forks", <TreeSheet computer={computer} subject={subject} branch={branch} />);
@@ -69,7 +76,12 @@ function* actions({ computer, subject, branch }: Props): Generator<MenuItem> {
   }
   if (!agent) return;
   if (agent.state !== "attached") yield* processActions(computer, agent);
-  yield { icon: Trash2, label: "Remove", dangerous: true, run: () => askToRemove(computer, agent) };
+  yield {
+    icon: Trash2,
+    label: "Remove",
+    dangerous: true,
+    run: () => openSheet(<RemoveSheet computer={computer} agents={[agent]} />),
+  };
 }
 
 function* processActions(computer: Computer, agent: Agent): Generator<MenuItem> {
@@ -88,16 +100,4 @@ function opens(icon: MenuItem["icon"], label: string, sheet: VNode): MenuItem {
 function closeAnd(request: Promise<unknown>): void {
   closeSheet();
   toastFailure(request);
-}
-
-function askToRemove(computer: Computer, { id, name }: Agent): void {
-  const remove = async () => {
-    await computer.link.call("agent.remove", { agent: id });
-    if (location.hash.includes(`/${id}`)) go("#/");
-  };
-  openSheet(
-    <ConfirmSheet title={`Remove ${name}?`} verb="Remove" action={remove}>
-      It stops and leaves the roster. Its conversation stays on {computer.name}, to be continued or forked later.
-    </ConfirmSheet>,
-  );
 }

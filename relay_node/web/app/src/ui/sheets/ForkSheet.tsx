@@ -16,6 +16,7 @@ import { Quote } from "../parts/Quote";
 import { Sheet } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
 import { ContextMeter } from "./ContextMeter";
+import { IsolationNotes } from "./IsolationNotes";
 import { LevelChoices } from "./LevelChoices";
 import { Confirm, NameField, TaskField } from "./SpawnFields";
 import { useSpawn } from "./useSpawn";
@@ -40,8 +41,10 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   const [task, setTask] = useDraft(`${computer.key}/${id}/fork`);
   const [permissions, setPermissions] = useState<Level>();
   const [compact, setCompact] = useState(false);
+  const [isolated, setIsolated] = useState(false);
   const [meant, setMeant] = useState(id);
   const details = useAnswer(computer, "conversation.get", { source: meant, branch }, !obstacle);
+  const isolation = useAnswer(computer, "worktree.preview", { source: meant, before: before?.id }, isolated).result;
   const folder = cwd ?? details.result?.cwd;
   const takesTask = !before && !refused;
 
@@ -55,6 +58,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
         task: (takesTask && task.trim()) || undefined,
         permissions,
         compact: compact || undefined,
+        worktree: isolated || undefined,
       },
       (started) => {
         if (takesTask) setTask("");
@@ -89,18 +93,27 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             on={compact}
             onToggle={setCompact}
           />
+          <Switch
+            label="Give it its own copy of the files"
+            hint="In a git worktree, to merge or discard later."
+            on={isolated}
+            onToggle={setIsolated}
+          />
         </div>
         <div class="field">
-          <span>Runs on {computer.name} in</span>
+          <span>
+            Runs on {computer.name} in{isolated && " a copy of"}
+          </span>
           <p class="folder">
             <Folder size={16} />
             <span>{folder ? computer.shortPath(folder) : "the folder of its source"}</span>
           </p>
           <p class="hint">
-            The original {details.result?.unfinished ? "finishes its work undisturbed" : "carries on untouched"}, but
-            both agents then edit the same files.
+            The original {details.result?.unfinished ? "finishes its work undisturbed" : "carries on untouched"}
+            {isolated ? ", with its files to itself." : ", but both agents then edit the same files."}
           </p>
         </div>
+        {isolated && <IsolationNotes computer={computer} isolation={isolation} earlier={Boolean(before ?? branch)} />}
         {candidates.length > 0 && (
           <Choices
             legend="Which one?"

@@ -1,10 +1,11 @@
-import { GitFork, Undo2 } from "lucide-preact";
+import { GitFork, Split, Undo2 } from "lucide-preact";
 import type { Message } from "../../protocol";
 import { openSheet } from "../../state/navigation";
 import type { Thread } from "../../state/thread";
 import { Menu, type MenuItem } from "../parts/Menu";
 import { Quote } from "../parts/Quote";
 import { Sheet } from "../parts/Sheet";
+import { FanoutSheet } from "./FanoutSheet";
 import { ForkSheet } from "./ForkSheet";
 import { RewindSheet } from "./RewindSheet";
 
@@ -16,6 +17,12 @@ export function MessageSheet({ thread: { computer, id, branch }, message }: { th
   const items: MenuItem[] = [
     { icon: GitFork, label: "Fork from here", run: () => openSheet(<ForkSheet source={subject ?? id} {...point} />) },
   ];
+  if (subject && computer.owned.value)
+    items.push({
+      icon: Split,
+      label: "Try several ways from here",
+      run: () => openSheet(<FanoutSheet source={subject} {...point} />),
+    });
   if (agent && agent.state !== "attached" && computer.owned.value)
     items.push({
       icon: Undo2,

@@ -46,7 +46,7 @@ export function TaskField({ value, onInput }: TextProps) {
 interface ConfirmProps {
   computer: Computer;
   label: string;
-  spawning: Spawning;
+  spawning: Pick<Spawning, "busy" | "problem" | "progress">;
 }
 
 export function Confirm({ computer, label, spawning: { busy, problem, progress } }: ConfirmProps) {

@@ -14,3 +14,11 @@ export function Diff({ diff, home }: { diff: string; home?: string | null }) {
     </div>
   );
 }
+
+export function LineCounts({ added, removed }: { added: number; removed: number }) {
+  return (
+    <span class="diff-size">
+      <ins>+{added}</ins> <del>−{removed}</del>
+    </span>
+  );
+}

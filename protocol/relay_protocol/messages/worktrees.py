@@ -1,0 +1,192 @@
+"""Isolated forks: making several, comparing them, and merging one."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from relay_protocol.messages.agents import Agent, AgentParams
+from relay_protocol.messages.base import Effort, Level, ModelName, Params, Reference, RequestId, Result, Text
+from relay_protocol.messages.spawn import Spawned, SpawnParams
+
+
+class IsolationParams(Params, frozen=True):
+    """As `fork_from` and `fork_before`."""
+
+    source: Reference
+    before: Reference | None = None
+
+
+class Isolation(Result, frozen=True):
+    """What an isolated fork would get. `problem` says why there can be none; `setup` is the command that would run."""
+
+    problem: str | None
+    has_checkpoint: bool = False
+    setup: str | None = None
+
+
+class Attempt(Params, frozen=True):
+    task: Text
+    name: Annotated[str, Meta(max_length=200)] | None = None
+    model: ModelName | None = None
+    effort: Effort | None = None
+
+
+class FanoutParams(Params, frozen=True):
+    """Isolated forks from one point of a conversation and its files."""
+
+    fork_from: Reference
+    attempts: Annotated[tuple[Attempt, ...], Meta(min_length=2, max_length=8)]
+    fork_before: Reference | None = None
+    fork_branch: Reference | None = None
+    permissions: Level | None = None
+    request_id: Annotated[str, Meta(min_length=1, max_length=190)] | None = None
+
+    def __post_init__(self) -> None:
+        if not all(attempt.task.strip() for attempt in self.attempts):
+            raise ValueError("Each attempt needs a task")
+        self.spawns()
+
+    def spawns(self) -> list[SpawnParams]:
+        """Each has the request id ID/1, ID/2 and so on, by which `spawn.progress` knows it."""
+        return [
+            SpawnParams(
+                name=attempt.name,
+                task=attempt.task,
+                model=attempt.model,
+                effort=attempt.effort,
+                permissions=self.permissions,
+                fork_from=self.fork_from,
+                fork_before=self.fork_before,
+                fork_branch=self.fork_branch,
+                worktree=True,
+                request_id=self.request_id and f"{self.request_id}/{number}",
+            )
+            for number, attempt in enumerate(self.attempts, start=1)
+        ]
+
+
+class AttemptError(Result, frozen=True):
+    code: str
+    message: str
+    data: dict[str, Any]
+
+
+class AttemptResult(Result, frozen=True):
+    """One of the two is null."""
+
+    agent: Spawned | None
+    error: AttemptError | None
+
+
+class FileChange(Result, frozen=True):
+    """`path` is from the top of the repository. The counts are of lines, and null for a binary file."""
+
+    path: str
+    status: Literal["added", "changed", "deleted"]
+    added: int | None
+    removed: int | None
+
+
+class Usage(Result, frozen=True):
+    """Tokens, summed over model requests. `cached` are among the `input`."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+
+
+class CheckRun(Result, frozen=True):
+    """`output` is the end of what it printed. It is `stale` if the files have changed since."""
+
+    name: str
+    command: str
+    outcome: Literal["not_run", "running", "passed", "failed", "timed_out"]
+    seconds: float = 0
+    output: str = ""
+    stale: bool = False
+
+
+class CompareParams(Params, frozen=True):
+    """Each is an isolated fork, or a source that stands for all of its isolated forks."""
+
+    agents: Annotated[tuple[Reference, ...], Meta(min_length=1, max_length=32)]
+
+
+class Comparison(Result, frozen=True):
+    """One fork since its fork point. `files` has the first 500 of `file_count`; `problem` says why it has none."""
+
+    agent: Agent
+    task: str
+    last_answer: str
+    files: list[FileChange]
+    file_count: int
+    added: int
+    removed: int
+    unmerged: bool
+    merged: bool
+    usage: Usage
+    seconds: float
+    checks: list[CheckRun]
+    problem: str | None = None
+
+
+class DiffParams(AgentParams, frozen=True):
+    path: Annotated[str, Meta(min_length=1, max_length=4096)] | None = None
+
+
+class Diff(Result, frozen=True):
+    """A unified diff since the fork point. If it is `shortened`, ask for one `path` at a time."""
+
+    text: str
+    shortened: bool
+
+
+class CheckParams(AgentParams, frozen=True):
+    """`name` is one of the project's checks in the computer's settings. By default all of them run."""
+
+    name: Reference | None = None
+
+
+class MergeParams(AgentParams, frozen=True):
+    """`preview` changes nothing. `wait` waits for a working source or fork, where otherwise the merge is refused.
+
+    `confirm` is a preview's `confirmation`, and allows the `guarded` files as they were then.
+    """
+
+    preview: bool = False
+    wait: bool = False
+    confirm: Annotated[str, Meta(max_length=100)] | None = None
+    request_id: RequestId | None = None
+
+
+class Merged(Result, frozen=True):
+    """What changes in the folder `into`. `files` has the first 500 of `file_count`.
+
+    `guarded` are harness settings and hooks among them. Only a preview has `conflicts`.
+    """
+
+    agent: str
+    into: str
+    files: list[FileChange]
+    file_count: int
+    guarded: tuple[str, ...] = ()
+    confirmation: str | None = None
+    conflicts: tuple[str, ...] = ()
+
+
+class UndoParams(AgentParams, frozen=True):
+    """`agent` may also be a fork that was removed and can still be recovered."""
+
+    request_id: RequestId | None = None
+
+
+class RemovedFork(Result, frozen=True):
+    """It can be recovered until `expires_at`. `unmerged` says that it had work of its own, which was kept."""
+
+    id: str
+    name: str
+    source: str
+    removed_at: float
+    expires_at: float
+    unmerged: bool
+    merged: bool

@@ -1,0 +1,95 @@
+"""Isolated forks."""
+
+from pathlib import Path
+
+from relay_node.agents import isolating
+from relay_node.agents.outcomes import Memo
+from relay_node.agents.sources import FOR_READING, lookup_limit
+from relay_node.api.connection import Call
+from relay_node.api.handlers.table import handles, handles_reading
+from relay_node.conversations.catalog import reading
+from relay_node.workflows.fanout import fan_out
+from relay_protocol import ErrorCode, RelayError, methods, names
+from relay_protocol import messages as m
+
+
+@handles(methods.FANOUT)
+async def fanout(call: Call, params: m.FanoutParams) -> list[m.AttemptResult]:
+    return await fan_out(call.node.spawner, call.caller, params)
+
+
+@handles_reading(methods.WORKTREE_PREVIEW)
+async def preview(call: Call, params: m.IsolationParams) -> m.Isolation:
+    with lookup_limit(FOR_READING):
+        source = await call.node.sources.find(params.source, FOR_READING)
+    before = params.before and names.folded(params.before)
+    return await reading(lambda: isolating.preview(call.node.worktrees, Path(source.cwd).resolve(), before))
+
+
+@handles_reading(methods.WORKTREE_COMPARE)
+async def compare(call: Call, params: m.CompareParams) -> list[m.Comparison]:
+    return await call.node.comparer.compare(params.agents)
+
+
+@handles_reading(methods.WORKTREE_DIFF)
+async def diff(call: Call, params: m.DiffParams) -> m.Diff:
+    return await call.node.comparer.diff(call.node.roster.get(params.agent), params.path)
+
+
+@handles(methods.WORKTREE_CHECK)
+async def check(call: Call, params: m.CheckParams) -> list[m.CheckRun]:
+    agent = call.node.roster.get(params.agent)
+    call.node.audit.record("checked", call.caller, agent=agent.record.id)
+    return await call.node.comparer.check(agent, params.name)
+
+
+@handles(methods.WORKTREE_MERGE)
+async def merge(call: Call, params: m.MergeParams) -> m.Merged:
+    node = call.node
+
+    async def act(memo: Memo[m.Merged]) -> m.Merged:
+        own = node.worktrees.required(node.roster.get(params.agent).record)
+        if params.preview:
+            return await node.merger.preview(own)
+        if params.wait:
+            with call.connection.while_open() as waiting:
+                await node.merger.until_quiet(own)
+            if waiting.cancelled_caught:
+                raise RelayError(ErrorCode.UNAVAILABLE, "The caller stopped waiting.", reason="working")
+        merged = await node.merger.merge(own, params.confirm, memo)
+        node.audit.record("merged", call.caller, agent=own.agent_id, into=merged.into, settings=params.confirm)
+        return merged
+
+    return await node.outcomes.once(call.caller, methods.WORKTREE_MERGE, params, act)
+
+
+@handles(methods.WORKTREE_UNDO)
+async def undo(call: Call, params: m.UndoParams) -> m.Merged:
+    node = call.node
+
+    async def act(memo: Memo[m.Merged]) -> m.Merged:
+        agent = node.roster.named(params.agent)
+        own = node.worktrees.required(agent.record) if agent else node.remover.find_removed(params.agent)
+        undone = await node.merger.undo(own, memo)
+        node.audit.record("merge_undone", call.caller, agent=own.agent_id, into=undone.into)
+        return undone
+
+    return await node.outcomes.once(call.caller, methods.WORKTREE_UNDO, params, act)
+
+
+@handles(methods.WORKTREE_RESOLVE)
+async def resolve(call: Call, params: m.AgentParams) -> m.Merged:
+    agent = call.node.roster.get(params.agent)
+    return await call.node.merger.resolve(agent, call.node.worktrees.required(agent.record))
+
+
+@handles(methods.WORKTREE_REMOVED)
+async def removed(call: Call, params: m.NoParams) -> list[m.RemovedFork]:
+    return call.node.remover.removed()
+
+
+@handles(methods.WORKTREE_RECOVER)
+async def recover(call: Call, params: m.AgentParams) -> m.Agent:
+    agent = await call.node.remover.recover(params.agent)
+    call.node.audit.record("recovered", call.caller, agent=agent.record.id)
+    return agent.describe()

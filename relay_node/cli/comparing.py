@@ -1,0 +1,109 @@
+"""`compare` and `diff`."""
+
+import sys
+import textwrap
+from collections.abc import Sequence
+
+import anyio
+import click
+
+from relay_node.cli import output
+from relay_node.cli.running import Run, agent_argument, complete_agent, params_for, with_client
+from relay_protocol import messages as m
+from relay_protocol import methods
+
+_FILES_SHOWN = 10
+_OUTPUT_LINES = 8
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=complete_agent)
+@click.option("--check", is_flag=True, help="First run the project's checks in each.")
+@with_client
+async def compare(run: Run, names: tuple[str, ...], check: bool) -> None:
+    """Show isolated forks side by side. A source's name stands for all of its own."""
+    params = params_for(methods.WORKTREE_COMPARE, agents=names)
+    node, forks = await run.client.find(methods.WORKTREE_COMPARE, params)
+    if check:
+        if not run.as_json:
+            output.remark(f"Running the checks in {output.counted(len(forks), 'worktree')}.")
+        async with anyio.create_task_group() as tasks:
+            for fork in forks:
+                tasks.start_soon(node.call, methods.WORKTREE_CHECK, m.CheckParams(fork.agent.id))
+        forks = await node.call(methods.WORKTREE_COMPARE, params)
+    run.show(forks, _print_comparison)
+
+
+@click.command()
+@agent_argument()
+@click.argument("path", required=False)
+@with_client
+async def diff(run: Run, name: str, path: str | None) -> None:
+    """Show what an isolated fork has changed since its fork point. PATH is from the top of the repository."""
+    _, found = await run.client.find(methods.WORKTREE_DIFF, params_for(methods.WORKTREE_DIFF, agent=name, path=path))
+    run.show(found, _print_diff)
+
+
+def print_files(files: Sequence[m.FileChange], count: int, limit: int) -> None:
+    for file in files[:limit]:
+        lines = "binary" if file.added is None else f"+{file.added} -{file.removed}"
+        output.say(f"  {file.status:8}{file.path}  ".replace("\n", "\\n"), end="")
+        output.say(lines, dim=True)
+    if count > len(files[:limit]):
+        output.say(f"  and {count - len(files[:limit]):,} more", dim=True)
+
+
+def _print_diff(found: m.Diff) -> None:
+    for line in found.text.removesuffix("\n").split("\n") if found.text else ():
+        output.say(line.removesuffix("\r"), colour=_DIFF_COLOURS.get(line[:1]) if sys.stdout.isatty() else None)
+    if found.shortened or not found.text:
+        output.remark("There is more: ask for one PATH at a time." if found.text else "Nothing has changed.")
+
+
+def _print_comparison(forks: list[m.Comparison]) -> None:
+    rows = [
+        (
+            fork.agent.name,
+            output.state_words(fork.agent.state),
+            _verdict(fork.checks),
+            f"{output.counted(fork.file_count, 'file')}, +{fork.added:,} -{fork.removed:,}"
+            + ", merged" * (fork.merged and not fork.unmerged),
+            f"{fork.usage.input + fork.usage.output:,}",
+            _duration(fork.seconds),
+            fork.agent.model or fork.agent.cli,
+        )
+        for fork in forks
+    ]
+    output.print_table(("FORK", "STATE", "CHECKS", "CHANGES", "TOKENS", "TIME", "MODEL"), rows, squeeze=["MODEL"])
+    read, cached, written = (sum(getattr(fork.usage, kind) for fork in forks) for kind in ("input", "cached", "output"))
+    output.say(f"In all, {read:,} tokens read ({cached:,} from the cache) and {written:,} written.", dim=True)
+    for fork in forks:
+        _print_details(fork)
+    output.say("\n`relay-node diff NAME` shows the changes, and `relay-node merge NAME` takes them.", dim=True)
+
+
+def _print_details(fork: m.Comparison) -> None:
+    output.say(f"\n{fork.agent.name}  ", bold=True, end="")
+    output.say(textwrap.shorten(fork.task, 70, placeholder="…"), dim=True)
+    if fork.last_answer:
+        output.say(output.quoted(textwrap.fill(textwrap.shorten(fork.last_answer, 300, placeholder="…"), 76)))
+    print_files(fork.files, fork.file_count, _FILES_SHOWN)
+    if fork.problem:
+        output.warn(f"  {fork.problem}")
+    for check in fork.checks:
+        if check.outcome in ("failed", "timed_out"):
+            output.say(f"  {check.name} {output.state_words(check.outcome)}", colour="red")
+            if check.output.strip():
+                output.say(output.quoted("\n".join(check.output.strip().split("\n")[-_OUTPUT_LINES:])), dim=True)
+
+
+def _verdict(checks: Sequence[m.CheckRun]) -> str:
+    worst_first = ("failed", "timed_out", "running", "not_run", "passed")
+    worst = min((check.outcome for check in checks), key=worst_first.index, default="none")
+    return output.state_words(worst) + " before" * any(check.stale for check in checks)
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"

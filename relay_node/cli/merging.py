@@ -1,0 +1,102 @@
+"""`merge`, `resolve` and `recover`."""
+
+import time
+
+import click
+import msgspec
+
+from relay_node.cli import output
+from relay_node.cli.comparing import print_files
+from relay_node.cli.running import Run, agent_argument, params_for, with_client
+from relay_protocol import messages as m
+from relay_protocol import methods
+
+_FILES_SHOWN = 40
+
+
+@click.command()
+@agent_argument()
+@click.option("--preview", is_flag=True, help="Only say what would change.")
+@click.option("--wait", is_flag=True, help="Wait until neither the fork nor its source is working.")
+@click.option("--allow-settings", is_flag=True, help="Also take its changes to harness settings and hooks.")
+@click.option("--undo", is_flag=True, help="Take its last merge back out.")
+@with_client
+async def merge(run: Run, name: str, preview: bool, wait: bool, allow_settings: bool, undo: bool) -> None:
+    """Bring an isolated fork's changes into its source's folder, uncommitted.
+
+    What the source has done meanwhile is kept. A conflict changes nothing.
+    """
+    if undo:
+        if preview or wait or allow_settings:
+            raise click.UsageError("--undo goes with no other option.")
+        _, merged = await run.client.find(methods.WORKTREE_UNDO, params_for(methods.WORKTREE_UNDO, agent=name))
+        return run.show(merged, lambda merged: _print(merged, f"Took {merged.agent} back out of"))
+    params = params_for(methods.WORKTREE_MERGE, agent=name, preview=preview or allow_settings, wait=wait)
+    node, merged = await run.client.find(methods.WORKTREE_MERGE, params)
+    if preview:
+        return run.show(merged, _print_preview)
+    if allow_settings:
+        merged = await node.call(
+            methods.WORKTREE_MERGE, msgspec.structs.replace(params, preview=False, confirm=merged.confirmation)
+        )
+    return run.show(merged, _print_merged)
+
+
+@click.command()
+@agent_argument()
+@with_client
+async def resolve(run: Run, name: str) -> None:
+    """Ask an isolated fork to resolve its conflicts with its source, in its own worktree."""
+    _, merged = await run.client.find(methods.WORKTREE_RESOLVE, params_for(methods.WORKTREE_RESOLVE, agent=name))
+    asked = f"Asked {merged.agent} to resolve {', '.join(merged.conflicts)}."
+    run.show(merged, f"{asked}\nNext: relay-node merge {merged.agent} --wait")
+
+
+@click.command()
+@click.argument("name", required=False)
+@with_client
+async def recover(run: Run, name: str | None) -> None:
+    """Bring back a removed isolated fork with its files, or list those that can be."""
+    if name is None:
+        return run.show(await run.from_every_node(methods.WORKTREE_REMOVED), _print_removed)
+    _, agent = await run.client.find(methods.WORKTREE_RECOVER, params_for(methods.WORKTREE_RECOVER, agent=name))
+    return run.show(agent, f"{agent.name} is back, in {output.short_path(agent.cwd)}.")
+
+
+def _print(merged: m.Merged, doing: str) -> None:
+    output.say(f"{doing} {output.short_path(merged.into)}:", bold=True)
+    print_files(merged.files, merged.file_count, _FILES_SHOWN)
+
+
+def _print_merged(merged: m.Merged) -> None:
+    if not merged.file_count:
+        return output.say(f"{merged.agent} has nothing that {output.short_path(merged.into)} lacks.")
+    _print(merged, f"Merged {merged.agent} into")
+    return output.say(f"Nothing is committed. `relay-node merge {merged.agent} --undo` takes it back.", dim=True)
+
+
+def _print_preview(merged: m.Merged) -> None:
+    if not merged.file_count and not merged.conflicts:
+        return _print_merged(merged)
+    _print(merged, f"{merged.agent} would change")
+    for heading, paths in (("Conflicts", merged.conflicts), ("Harness settings or hooks", merged.guarded)):
+        if paths:
+            output.warn(f"{heading}: {', '.join(paths)}")
+    return None
+
+
+def _print_removed(forks: list[m.RemovedFork]) -> None:
+    if not forks:
+        return output.say("No removed fork is being kept.")
+    rows = [
+        (
+            fork.name,
+            fork.id,
+            "unmerged" if fork.unmerged else "merged" if fork.merged else "none",
+            output.short_path(fork.source),
+            output.ago(fork.removed_at),
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(fork.expires_at)),
+        )
+        for fork in forks
+    ]
+    return output.print_table(("FORK", "ID", "WORK", "FOLDER", "REMOVED", "KEPT UNTIL"), rows, squeeze=["FOLDER"])

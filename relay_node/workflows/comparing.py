@@ -1,0 +1,157 @@
+"""What isolated forks have done, and whether the project's checks pass in them."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import anyio
+import msgspec
+
+from relay_node.agents.agent import Agent
+from relay_node.agents.commands import run_in
+from relay_node.agents.roster import Roster
+from relay_node.agents.sources import FOR_READING, Sources, lookup_limit
+from relay_node.agents.worktrees import DoneCheck, WorktreeRecord, Worktrees
+from relay_node.conversations.catalog import reading
+from relay_node.harnesses.display import MAX_TOOL_CHARS
+from relay_node.settings import Project
+from relay_node.workspaces.git import WorkspaceError, shown
+from relay_node.workspaces.snapshots import Change
+from relay_protocol import ErrorCode, RelayError, names
+from relay_protocol import messages as m
+
+FILES_LISTED = 500
+DIFF_BYTES = 2**20
+_STATUSES: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
+
+
+def listed(changes: list[Change]) -> list[m.FileChange]:
+    return [
+        m.FileChange(shown(c.path), _STATUSES.get(c.status) or "changed", c.added, c.removed)
+        for c in changes[:FILES_LISTED]
+    ]
+
+
+class Comparer:
+    def __init__(self, roster: Roster, sources: Sources, worktrees: Worktrees) -> None:
+        self._roster = roster
+        self._sources = sources
+        self._worktrees = worktrees
+        self._running: dict[tuple[str, str], tuple[anyio.CancelScope, anyio.Event]] = {}
+
+    async def compare(self, references: Iterable[str]) -> list[m.Comparison]:
+        forks = dict.fromkeys([fork for reference in references for fork in await self._forks_meant_by(reference)])
+        return [await self._comparison(fork, self._worktrees.required(fork.record)) for fork in forks]
+
+    async def diff(self, agent: Agent, path: str | None) -> m.Diff:
+        own = self._worktrees.required(agent.record)
+
+        def read() -> m.Diff:
+            with self._worktrees.snapshots(own.place).held() as folder:
+                tree = folder.take(since=own.base)
+                # By how it is shown, since a name that is not UTF-8 cannot be sent back as it is.
+                paths = [c.path for c in folder.changes(own.origin, tree) if shown(c.path) == path] if path else []
+                text = folder.diff(own.origin, tree, paths or [os.fsencode(path)] if path else [])
+            return m.Diff(text[:DIFF_BYTES].decode(errors="replace"), len(text) > DIFF_BYTES)
+
+        return await anyio.to_thread.run_sync(read)
+
+    async def check(self, agent: Agent, name: str | None) -> list[m.CheckRun]:
+        """A check that is running already is waited for, so a repeated request starts no second one."""
+        own = self._worktrees.required(agent.record)
+        project, cwd = await reading(lambda: self._worktrees.project_for(own.place.root, Path(agent.record.cwd)))
+        wanted = [each for each in project.checks if name is None or names.folded(each) == names.folded(name)]
+        if not wanted:
+            advice = f'Add `checks = {{ tests = "COMMAND" }}` under [projects."{own.ancestors[0]}"] in config.toml.'
+            known = f"The project's checks are {', '.join(project.checks)}." if project.checks else advice
+            raise RelayError(ErrorCode.INVALID_INPUT, f"There is no check{f' called {name}' if name else ''}. {known}")
+        for each in wanted:
+            if running := self._running.get((own.id, each)):
+                await running[1].wait()
+            elif not own.removal:
+                await self._run(agent, own, project, cwd, each)
+        return [own.checks[each].run for each in wanted if each in own.checks]
+
+    async def stop_checks(self, own: WorktreeRecord) -> None:
+        for (id, _), (scope, done) in list(self._running.items()):
+            if id == own.id:
+                scope.cancel()
+                await done.wait()
+
+    async def _run(self, agent: Agent, own: WorktreeRecord, project: Project, cwd: Path, name: str) -> None:
+        scope, done = self._running[own.id, name] = anyio.CancelScope(), anyio.Event()
+        try:
+            with scope:
+                tree, last_turn = await anyio.to_thread.run_sync(self._tree_of, own), agent.record.last_turn
+                run = await run_in(self._worktrees, own, cwd, name, project.checks[name], project.seconds)
+                if last_turn is agent.record.last_turn and not agent.activity.working:
+                    tree = await anyio.to_thread.run_sync(self._tree_of, own)  # What the check wrote does not date it.
+                own.checks[name] = DoneCheck(run, tree)
+                self._worktrees.save(own)
+        finally:
+            del self._running[own.id, name]
+            done.set()
+
+    def _tree_of(self, own: WorktreeRecord) -> str:
+        with self._worktrees.snapshots(own.place).held() as folder:
+            return folder.take(since=own.base)
+
+    async def _forks_meant_by(self, reference: str) -> list[Agent]:
+        with lookup_limit(FOR_READING):
+            source = await self._sources.find(reference, FOR_READING)
+        if source.agent and self._worktrees.owned_by(source.agent.record.id):
+            return [source.agent]
+        ids = {source.agent and source.agent.record.id, source.transcript and source.transcript.session_id} - {None}
+        forks = [
+            agent
+            for agent in self._roster.all()
+            if (origin := agent.record.forked_from) and ids & {origin.agent_id, origin.session_id}
+            if agent.record.ready and self._worktrees.owned_by(agent.record.id)
+        ]
+        if not forks:
+            raise RelayError(
+                ErrorCode.INVALID_INPUT,
+                f"{source.name} is no isolated fork, and has none. `relay-node fanout` makes some.",
+            )
+        return forks
+
+    async def _comparison(self, agent: Agent, own: WorktreeRecord) -> m.Comparison:
+        record, tree, changes, problem = agent.record, None, [], None
+        try:
+            tree = await anyio.to_thread.run_sync(self._tree_of, own)
+            changes = await anyio.to_thread.run_sync(self._worktrees.snapshots(own.place).changes, own.origin, tree)
+        except WorkspaceError as error:
+            problem = str(error)
+        project, _ = await reading(lambda: self._worktrees.project_for(own.place.root, Path(record.cwd)))
+        return m.Comparison(
+            agent=agent.describe(),
+            task=own.task,
+            last_answer=record.last_turn.reply[:MAX_TOOL_CHARS] if record.last_turn else "",
+            files=listed(changes),
+            file_count=len(changes),
+            added=sum(change.added or 0 for change in changes),
+            removed=sum(change.removed or 0 for change in changes),
+            unmerged=tree != own.base,
+            merged=bool(own.merges),
+            usage=await reading(lambda: _usage_of(agent)),
+            seconds=record.worked_seconds + agent.activity.seconds_in_turn,
+            checks=[self._latest(own, name, command, tree) for name, command in project.checks.items()],
+            problem=problem,
+        )
+
+    def _latest(self, own: WorktreeRecord, name: str, command: str, tree: str | None) -> m.CheckRun:
+        done = own.checks.get(name)
+        if (own.id, name) in self._running:
+            return m.CheckRun(name, command, "running")
+        if done is None or done.run.command != command:
+            return m.CheckRun(name, command, "not_run")
+        return msgspec.structs.replace(done.run, stale=done.tree != tree)
+
+
+def _usage_of(agent: Agent) -> m.Usage:
+    with suppress(OSError):
+        if transcript := agent.transcript():
+            return agent.harness.transcripts.usage(transcript, agent.record.pins[0].at)
+    return m.Usage()

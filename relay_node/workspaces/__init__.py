@@ -1,0 +1,1 @@
+"""Folders under git: snapshots, worktrees and merges. It knows nothing of agents, and everything in it blocks."""

@@ -1,0 +1,91 @@
+"""Three-way merges between snapshots, and bringing a working tree to the result without losing a byte of it."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from relay_node.workspaces.git import WorkspaceError, split
+from relay_node.workspaces.snapshots import Change, Snapshots
+
+_MARKER = re.compile(rb"^(?:<{7}|>{7}) (?:fork|source)\b", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Merge:
+    """What a folder holds `before`, and would hold `after`: with markers, if there are `conflicts`."""
+
+    before: str
+    after: str
+    changes: list[Change]
+    conflicts: list[bytes]
+
+
+def plan_merge(folder: Snapshots, base: str, other: str, names: tuple[str, str] = ("source", "fork")) -> Merge:
+    """Combine the folder as it is now with what changed from `base` to `other`. Nothing is written to it."""
+    # Read afresh, ignored or not: a file that is left out of `before` would be overwritten, and past undoing.
+    before = folder.take(since=base, reading=[change.path for change in folder.changes(base, other)])
+    # Git finds a merge's base only through history, so make one up in which `base` is the only parent.
+    parent = folder.git("commit-tree", "-m", "base", base).strip()
+    for name, tree in zip(names, (before, other), strict=True):
+        (folder.folder / "refs/heads" / name).write_bytes(folder.git("commit-tree", "-m", name, "-p", parent, tree))
+    try:
+        output = folder.git("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *names, also_ok=1)
+    finally:
+        for name in names:
+            (folder.folder / "refs/heads" / name).unlink()
+    after, *conflicts = split(output)
+    # Where a file meets a folder, git names the file after its side.
+    conflicts = [re.sub(rb"~(source|fork)$", b"", path) for path in conflicts]
+    return Merge(before, after.decode(), folder.changes(before, after.decode()), sorted(set(conflicts)))
+
+
+def check_clear(folder: Snapshots, merge: Merge) -> None:
+    """Git would silently overwrite an ignored file that stands where the merge puts a file or a folder."""
+    leaving = {change.path for change in merge.changes if change.status == "D"}
+    added = (change.path for change in merge.changes if change.status == "A")
+    if in_the_way := {found for path in added for found in _standing_at(bytes(folder.root), path)} - leaving:
+        raise WorkspaceError(
+            "in_the_way", "Files that git ignores are in the way. Move them, then try again.", in_the_way
+        )
+
+
+def apply_merge(folder: Snapshots, merge: Merge) -> None:
+    """Within the same `held` as its plan. Git refuses, before it writes, if a file has been edited since."""
+    check_clear(folder, merge)
+    modes = {}
+    for change in merge.changes:
+        full = os.path.join(bytes(folder.root), change.path)
+        if change.status == "M" and not os.path.islink(full):
+            modes[full] = stat.S_IMODE(os.stat(full).st_mode)
+    folder.git("read-tree", "-m", "-u", merge.before, merge.after)
+    # Git knows only whether a file can be run, and would make a private one readable by all.
+    for full, old in modes.items():
+        runs = os.stat(full).st_mode & stat.S_IXUSR
+        os.chmod(full, old if runs == old & stat.S_IXUSR else old | (old & 0o444) >> 2 if runs else old & ~0o111)
+
+
+def still_marked(folder: Snapshots, paths: list[bytes]) -> Iterator[bytes]:
+    for path in paths:
+        full = os.path.join(bytes(folder.root), path)
+        with suppress(OSError):
+            if stat.S_ISREG(os.lstat(full).st_mode):
+                with open(full, "rb") as file:
+                    yield from [path] if any(map(_MARKER.match, file)) else []
+
+
+def _standing_at(root: bytes, path: bytes) -> Iterator[bytes]:
+    """List what would have to go for a file to be written at `path`."""
+    parts = path.split(b"/")
+    for step in (b"/".join(parts[:length]) for length in range(1, len(parts) + 1)):
+        full = os.path.join(root, step)
+        if not os.path.lexists(full):
+            return
+        if os.path.islink(full) or not os.path.isdir(full):
+            yield step
+            return
+    for folder, folders, files in os.walk(os.path.join(root, path)):
+        links = (name for name in folders if os.path.islink(os.path.join(folder, name)))
+        yield from (os.path.relpath(os.path.join(folder, name), root) for name in (*files, *links))

@@ -1,0 +1,65 @@
+"""Isolated forks on every harness: what the model is told, and where its edits land."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.processes import eventually
+from tests.support.repositories import Repo
+
+
+@pytest.fixture
+def repo(computer):
+    return Repo(computer.project, computer.env).init({"a.txt": "a"})
+
+
+def test_a_fork_edits_its_own_copy_and_cannot_edit_its_sources(cli, programs, computer, repo, node, model):
+    source = computer.converse(cli, "the code word is heron")
+    fork = node.spawn(fork_from=source, worktree=True, name="scout", permissions="edit", task="WRITE: new.txt mine")
+    node.call("agent.wait", agent="scout")
+
+    told = model.requests[-1].text
+    assert told.index("heron") < told.index(f"You now work in {fork['cwd']}, a copy of {repo.root}")
+    [compared] = node.call("worktree.compare", agents=["scout"])
+    assert [file["path"] for file in compared["files"]] == ["new.txt"]
+    assert compared["usage"]["input"] == 200  # Two requests of its own, and not the source's one.
+
+    tasks = [f"WRITE: {repo.root}/a.txt spoiled", f"RUN: echo spoiled > {repo.root}/a.txt"]
+    for task in tasks if programs else tasks[:1]:  # The fakes do not confine commands.
+        node.call("agent.send", agent="scout", text=task)
+        while node.until(lambda: (state := node.agent("scout")["state"]) != "working" and state) == "needs_you":
+            node.call("approval.answer", id=node.approval()["id"], decision="deny")
+    assert repo.status() == ""
+
+
+@pytest.mark.parametrize("busy", [False, True], ids=["idle", "busy"])
+def test_a_fan_out_starts_from_one_point_though_its_source_moves_on(cli, computer, repo, node, model, busy):
+    gate = computer.home / "go"
+    node.settings(f'projects."~".setup = "touch {gate}.asked; until test -e {gate}; do sleep 0.05; done"')
+    node.spawn(cli=cli, cwd=repo.root, name="builder")
+    node.ask("builder", "the code word is heron")
+    if busy:
+        node.call("agent.send", agent="builder", text="ESCALATE: touch busy")
+        approval = node.approval()
+
+    with ThreadPoolExecutor() as beside:
+        fanout = beside.submit(
+            node.call, "fanout", fork_from="builder", attempts=[{"task": f"SAY: way {n}"} for n in "AB"]
+        )
+        eventually(gate.with_suffix(".asked").exists)
+        if busy:
+            node.call("approval.answer", id=approval["id"], decision="allow")
+            node.call("agent.wait", agent="builder")
+        node.ask("builder", "too late")
+        gate.touch()
+
+    for way, result in zip("AB", fanout.result(), strict=True):
+        assert result["error"] is None
+        seen = model.wait_for(f"SAY: way {way}").text
+        assert (
+            "heron" in seen,
+            "touch busy" in seen,
+            "too late" in seen,
+            "interrupted" in seen.split("heron", 1)[1],
+        ) == (True, busy, False, False)
+        assert not repo.at(result["agent"]["cwd"]).status()

@@ -1,0 +1,65 @@
+import pytest
+
+from relay_node.settings import CheckpointSettings
+from tests.support.core import core_on
+
+
+async def turns(core, repo, contents):
+    """Give the file each of the contents in turn, with a message after each. Return the messages' ids."""
+    await core.call("spawn", cli="codex", cwd=str(repo.root), name="builder")
+    ids = []
+    for content in contents:
+        repo.write({"a.txt": content})
+        ids.append((await core.call("agent.send", agent="builder", text="go on"))["message_id"])
+        await core.call("agent.wait", agent="builder")
+    return ids
+
+
+async def test_a_fork_before_a_message_gets_the_files_and_the_commit_of_that_time(repo, core, fork):
+    then, state = repo.git("rev-parse", "HEAD"), repo.git_state()
+    ids = await turns(core, repo, ["first", "second", "third"])
+    assert repo.git_state() == state
+    repo.commit({"later.txt": "later"})
+
+    scout = await fork("builder", fork_before=ids[1][:8])
+
+    assert (scout.repo.read("a.txt"), scout.repo.status(), scout.codes) == ("second", " M a.txt\n", [])
+    assert scout.repo.git("rev-parse", "HEAD") == then
+    assert (await core.call("worktree.preview", source="builder", before=ids[1]))["has_checkpoint"]
+    scout.repo.write({"new.txt": "new"})
+    await core.call("worktree.merge", agent="scout")
+    assert [repo.read(name) for name in ("a.txt", "later.txt", "new.txt")] == ["third", "later", "new"]
+
+
+@pytest.mark.parametrize("settings", [CheckpointSettings(enabled=False), CheckpointSettings(megabytes=1)])
+async def test_without_a_checkpoint_the_files_are_said_to_be_todays(repo, computer, settings):
+    async with core_on(computer, checkpoints=settings) as core:
+        ids = await turns(core, repo, ["x" * 2**21, "today"])
+
+        made = await core.call("spawn", fork_from="builder", fork_before=ids[0], worktree=True)
+
+        assert [warning["code"] for warning in made["warnings"]] == ["no_checkpoint"]
+        assert repo.at(made["cwd"]).read("a.txt") == "today"
+        assert not (await core.call("worktree.preview", source="builder", before=ids[0]))["has_checkpoint"]
+
+
+async def test_checkpoints_are_pruned_and_go_with_their_agent(repo, computer):
+    async with core_on(computer, checkpoints=CheckpointSettings(count=2)) as core:
+        ids = await turns(core, repo, "abcd")
+
+        await core.node.remover._sweep()
+
+        assert [ref.rpartition(".")[2] for ref in repo.git("for-each-ref", "refs/relay-node").splitlines()] == ids[2:]
+        await core.call("agent.remove", agent="builder")
+        assert repo.git("for-each-ref", "refs/relay-node") == ""
+
+
+async def test_a_checkpoint_is_made_after_git_has_cleaned_up_what_earlier_ones_held(repo, core, fork):
+    repo.write({"sub/loose.txt": "loose"})
+    await turns(core, repo, "a")
+    await core.call("agent.remove", agent="builder")
+    repo.git("gc", "--quiet", "--prune=now")
+
+    [id] = await turns(core, repo, "b")
+
+    assert (await fork("builder", fork_before=id)).repo.files() == repo.files()

@@ -1,0 +1,178 @@
+"""Comparing, merging, undoing and removing."""
+
+import anyio
+import pytest
+
+from relay_node.workflows import removing
+
+
+async def test_a_merge_keeps_both_sides_is_uncommitted_and_can_be_undone(repo, computer, fork, core, model):
+    await core.call("spawn", cli="claude", cwd=str(repo.root), name="builder", task="hello")
+    await core.call("agent.wait", agent="builder")
+    repo.write({"a.txt": "one\ntwo\nuncommitted\nfour\nfive\n", "private": "p"})
+    (repo.root / "private").chmod(0o600)
+    scout = await fork("builder")
+    scout.repo.commit({"a.txt": "FORK\ntwo\nuncommitted\nfour\nfive\n"}).write({"loose": "l", "private": "q"})
+    repo.write({"a.txt": "one\ntwo\nuncommitted\nfour\nSOURCE\n"})
+    await core.call("agent.pause", agent="builder")
+    before, state = repo.files(), repo.git_state()
+
+    preview = await core.call("worktree.merge", agent="scout", preview=True)
+    assert repo.files() == before
+    merged = [await core.call("worktree.merge", agent="scout", request_id="r") for _ in range(2)]
+
+    assert merged == [preview] * 2
+    assert repo.read("a.txt") == "FORK\ntwo\nuncommitted\nfour\nSOURCE\n"
+    assert (repo.files()["private"], repo.git_state()) == ((0o600, b"q"), state)
+    await core.call("agent.resume", agent="builder")
+    await core.call("agent.send", agent="builder", text="what now?")
+    await core.call("agent.wait", agent="builder")
+    assert "merged the work of @scout" in model.requests[-1].text
+    assert "- added loose" in model.requests[-1].text
+
+    await core.call("agent.remove", agent="scout")
+    assert repo.leftovers() == (0, [])
+    repo.write({"since": "s"})
+    await core.call("worktree.undo", agent="@Scout")
+    assert repo.files() == before | {"since": (0o644, b"s")}
+    assert (await core.error("worktree.undo", agent="scout"))["reason"] == "not_merged"
+    assert "back out" in (await core.call("conversation.history", source="builder"))["messages"][-1]["text"]
+
+
+async def test_a_conflict_changes_nothing_and_the_fork_resolves_it_in_its_own_worktree(repo, fork, core, model):
+    scout = await fork()
+    scout.repo.write({"a.txt": "fork\n", "clean": "c"})
+    before = repo.write({"a.txt": "source\n", "other": "o"}).files()
+
+    refusal = await core.error("worktree.merge", agent="scout")
+    assert (refusal["code"], refusal["files"], repo.files()) == ("merge_conflict", ["a.txt"], before)
+    await core.call("worktree.resolve", agent="scout")
+    await core.call("agent.wait", agent="scout")
+
+    assert "- a.txt" in model.requests[-1].prompt
+    assert scout.repo.read("a.txt") == "<<<<<<< fork\nfork\n=======\nsource\n>>>>>>> source\n"
+    assert ((await core.error("worktree.merge", agent="scout"))["reason"], repo.files()) == ("unresolved", before)
+    scout.repo.write({"a.txt": "both\n"})
+    await core.call("worktree.merge", agent="scout")
+    assert [repo.read(name) for name in ("a.txt", "clean", "other")] == ["both\n", "c", "o"]
+
+
+@pytest.mark.parametrize(
+    ("ignored", "added"),
+    [("x.log", "x.log"), ("out/x.log", "out"), ("x.log", "x.log/inside")],
+    ids=["same", "below", "above"],
+)
+async def test_a_merge_never_overwrites_an_ignored_file(repo, fork, core, ignored, added):
+    before = repo.write({ignored: "precious"}).files()
+    (await fork()).repo.write({".gitignore": "", added: "from the fork"})
+
+    refusal = await core.error("worktree.merge", agent="scout")
+
+    assert (refusal["files"], repo.files()) == ([ignored], before)
+
+
+async def test_changes_to_settings_and_hooks_are_confirmed_apart_and_as_they_were_seen(repo, fork, core):
+    repo.git("config", "core.hooksPath", "tools/hooks")
+    scout = await fork()
+    scout.repo.write({"web/.Claude/settings.json": "{}", "tools/hooks/pre-commit": "x", "tools/other": "o"})
+
+    refusal = await core.error("worktree.merge", agent="scout")
+    scout.repo.write({"tools/hooks/pre-commit": "swapped"})
+    again = await core.error("worktree.merge", agent="scout", confirm=refusal["confirmation"])
+
+    assert (refusal["code"], refusal["files"]) == (
+        "needs_confirmation",
+        ["tools/hooks/pre-commit", "web/.Claude/settings.json"],
+    )
+    assert (again["code"], repo.status()) == ("needs_confirmation", "")
+    assert (await core.call("worktree.merge", agent="scout", confirm=again["confirmation"]))["file_count"] == 3
+
+
+async def test_a_working_source_refuses_a_merge_or_makes_it_wait(repo, computer, fork, core, model):
+    with computer.open("claude", title="builder") as terminal:
+        terminal.say("hello")
+        (await fork("builder")).repo.write({"new": "n"})
+        terminal.begin("HOLD: a")
+        await anyio.to_thread.run_sync(model.wait_for, "HOLD: a")
+
+        assert "builder is working" in (await core.error("worktree.merge", agent="scout"))["message"]
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(lambda: core.call("worktree.merge", agent="scout", wait=True))
+            await core.error("worktree.merge", agent="scout")
+            assert repo.status() == ""
+            model.release("a")
+
+    assert repo.read("new") == "n"
+
+
+async def test_compare_shows_changes_cost_and_checks_with_their_time_limit(repo, computer, core):
+    source = computer.converse("claude", "hello", title="builder")
+    checks = 'checks = { Tests = "cat answer; grep -q right answer", slow = "grep -q right answer || sleep 300" }'
+    (computer.home / ".relay-node/config.toml").write_text(f'[projects."~/project"]\nseconds = 2\n{checks}')
+    attempts = [
+        {"task": "WRITE: answer right"},
+        {"task": "WRITE: answer wrong", "model": "claude-sonnet-4-6"},
+        {"task": "x", "name": "builder-try-1"},
+    ]
+
+    results = await core.call("fanout", fork_from=source, attempts=attempts, permissions="edit", request_id="r")
+
+    assert [result["error"] and result["error"]["code"] for result in results] == [
+        None,
+        None,
+        "spawn_agent_name_in_use",
+    ]
+    assert await core.call("fanout", fork_from=source, attempts=attempts, permissions="edit", request_id="r") == results
+    for result in results[:2]:
+        await core.call("agent.wait", agent=result["agent"]["id"])
+        await core.call("worktree.check", agent=result["agent"]["id"])
+    right, wrong = await core.call("worktree.compare", agents=["Builder"])
+    assert right["files"] == [{"path": "answer", "status": "added", "added": 1, "removed": 0}]
+    assert [[check["outcome"] for check in fork["checks"]] for fork in (right, wrong)] == [
+        ["passed"] * 2,
+        ["failed", "timed_out"],
+    ]
+    assert (wrong["checks"][0]["output"].strip(), wrong["agent"]["model"]) == ("wrong", "claude-sonnet-4-6")
+    assert "+wrong" in (await core.call("worktree.diff", agent="builder-try-2", path="answer"))["text"]
+    repo.at(right["agent"]["cwd"]).write({"answer": "changed"})
+    assert (await core.call("worktree.compare", agents=["builder-try-1"]))[0]["checks"][0]["stale"]
+    assert "Tests, slow" in (await core.error("worktree.check", agent="builder-try-1", name="rm -rf ~"))["message"]
+    assert (await core.error("fanout", fork_from="nobody", attempts=attempts))["code"] == "spawn_fork_not_found"
+
+
+async def test_unmerged_work_goes_only_when_confirmed_and_can_be_recovered_until_it_expires(
+    repo, fork, core, monkeypatch
+):
+    scout = await fork()
+    scout.repo.commit({"committed": "c"}).write({"staged": "s"}).git("add", "staged")
+    scout.repo.write({"staged": "edited", "notes.log": "ignored"})
+    files, status, head = scout.repo.files(), scout.repo.status(), scout.repo.git("log")
+
+    assert (await core.error("agent.remove", agent="scout"))["code"] == "needs_confirmation"
+    await core.call("agent.remove", agent="scout", discard=True)
+    assert (repo.leftovers(), scout.repo.root.exists()) == ((0, []), False)
+    repo.git("gc", "--quiet", "--prune=now")
+    await core.call("worktree.recover", agent="scout")
+
+    assert (scout.repo.files(), scout.repo.status(), scout.repo.git("log")) == (files, status, head)
+    await core.call("agent.send", agent="scout", text="who are you?")
+    assert (await core.call("agent.wait", agent="scout"))["reply"] == "I am @scout."
+    await core.call("agent.remove", agent="scout", discard=True)
+    [removed] = await core.call("worktree.removed")
+    assert removed["expires_at"] - removed["removed_at"] == pytest.approx(7 * 86400)
+    monkeypatch.setattr(removing, "_DAY", 0)
+    await core.node.remover._sweep()
+    assert (await core.call("worktree.removed"), repo.git("for-each-ref", "refs/relay-node")) == ([], "")
+    assert list(core.node.home.trash_folder.iterdir()) == []
+
+
+async def test_a_worktree_that_another_agent_works_in_becomes_that_ones(repo, fork, core):
+    scout = await fork()
+    scout.repo.write({"new": "n"})
+    await core.call("spawn", fork_from="scout", name="helper")
+
+    await core.call("agent.remove", agent="scout")
+
+    assert (await core.call("agent.get", agent="helper"))["worktree"] == scout.worktree
+    await core.call("worktree.merge", agent="helper")
+    assert repo.read("new") == "n"

@@ -1,0 +1,152 @@
+"""Random edits on both sides, then random merges, undos and removals."""
+
+import random
+import shutil
+
+import pytest
+
+from relay_protocol import RelayError
+
+NAMES = (
+    "a.txt",
+    "b.txt",
+    "d",
+    "d/e.txt",
+    "d/f/g.txt",
+    "x.log",
+    "d/y.log",
+    "sp ace",
+    "é.txt",
+    ".gitignore",
+    ".gitattributes",
+)
+RULES = {
+    ".gitignore": ("", "*.log\n", "d/\n", "b.txt\n*.log\n"),
+    ".gitattributes": ("* text=auto\n", "* text eol=crlf\n", "* merge=union\n"),
+}
+
+
+class Editor:
+    """Each line that it writes is unique, so a line that is missing was lost."""
+
+    def __init__(self, seed):
+        self.choose, self._count = random.Random(seed), 0
+
+    def edit(self, repo, times):
+        for _ in range(times):
+            name, what = (
+                self.choose.choice(NAMES),
+                self.choose.choice(["line"] * 6 + ["binary", "delete", "link", "mode", "git", "git"]),
+            )
+            path = repo.root / name
+            if what == "git":
+                repo.git(
+                    *self.choose.choice(
+                        [
+                            ("add", "--all"),
+                            ("commit", "-am", "x"),
+                            ("add", "-f", name),
+                            ("update-index", "--assume-unchanged", name),
+                        ]
+                    ),
+                    check=False,
+                )
+            elif name in RULES:
+                path.write_text(self.choose.choice(RULES[name]))
+            elif what == "mode" and path.is_file() and not path.is_symlink():
+                path.chmod(self.choose.choice([0o600, 0o644, 0o755]))
+            else:
+                self._replace(repo.root, path, what)
+
+    def _replace(self, root, path, what):
+        lines = path.read_bytes().splitlines(keepends=True) if path.is_file() and not path.is_symlink() else []
+        for step in (root / part for part in (path.relative_to(root), *path.relative_to(root).parents[:-1])[::-1]):
+            if step.is_symlink() or (step.is_file() and step != path):
+                step.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        if what in ("delete", "link"):
+            path.unlink(missing_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if what == "link":
+            path.symlink_to(self._unique("to").decode())
+        elif what != "delete":
+            fresh = [
+                self._unique("\0" if what == "binary" else "") + self.choose.choice([b"\n", b"\r\n"])
+                for _ in range(1 if lines else 9)
+            ]
+            at = self.choose.randint(0, len(lines))
+            path.write_bytes(b"".join([*lines[:at], *fresh, *lines[at:]]))
+
+    def _unique(self, start):
+        self._count += 1
+        return f"{start}<{self._count}>".encode()
+
+
+def lines_in(files):
+    contents = (content for path, (_, content) in files.items() if path not in RULES)
+    return {
+        line
+        for content in contents
+        for line in ([content] if isinstance(content, str) else content.splitlines(keepends=True))
+    }
+
+
+def contents_of(files):
+    return {path: (mode if mode == "link" else mode & 0o100, content) for path, (mode, content) in files.items()}
+
+
+async def attempt(core, method, **params):
+    try:
+        return await core.call(method, agent="scout", **params)
+    except RelayError as error:
+        if error.code not in ("merge_conflict", "needs_confirmation") and error.data.get("reason") != "in_the_way":
+            raise
+    return None
+
+
+def visible_in(repo):
+    shown = repo.git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+    return {path: file for path, file in repo.files().items() if path in shown}
+
+
+@pytest.mark.parametrize("seed", range(12))
+async def test_no_byte_is_lost_by_fork_merge_undo_or_remove(repo, fork, core, seed):
+    editor = Editor(seed)
+    editor.edit(repo.write({"a.txt": None}), 15)
+    files, state = repo.files(), repo.git_state()
+
+    copy = (await fork()).repo
+    assert (repo.files(), repo.git_state(), copy.files()) == (files, state, visible_in(repo))
+
+    shared = lines_in(copy.files())
+    for _ in range(3):
+        editor.edit(repo, editor.choose.randint(0, 3))
+        editor.edit(copy, editor.choose.randint(0, 3))
+        before, forks, state = repo.files(), copy.files(), repo.git_state()
+
+        merged = await attempt(core, "worktree.merge")
+
+        assert (copy.files(), repo.git_state()) == (forks, state)
+        if not (merged and merged["files"]):
+            assert repo.files() == before
+            continue
+        # Only what the fork itself has deleted may go, and all that it has written arrives.
+        assert lines_in(before) - lines_in(repo.files()) <= shared - lines_in(forks)
+        assert lines_in(visible_in(copy)) - shared <= lines_in(repo.files())
+        if editor.choose.random() < 0.5:
+            await core.call("worktree.undo", agent="scout")
+            assert contents_of(repo.files()) == contents_of(before)
+        else:
+            shared |= lines_in(forks) & lines_in(repo.files())
+
+    before, forks, visible = repo.files(), copy.files(), visible_in(copy)
+    if not await attempt(core, "agent.remove"):
+        await core.call("agent.remove", agent="scout", discard=True)
+        await core.call("worktree.recover", agent="scout")
+        assert copy.files() == forks
+    else:
+        assert lines_in(visible) <= shared | lines_in(before)
+        await core.call("worktree.recover", agent="scout")
+        assert contents_of(copy.files()).items() >= contents_of(visible).items()
+    assert repo.files() == before
