@@ -16,6 +16,7 @@ import psutil
 
 from fakes.computer import Computer
 from fakes.models import ModelServer
+from tests.benchmarks import worktrees
 from tests.support import transcripts
 from tests.support.nodes import REAL_CLIS, World
 
@@ -116,10 +117,16 @@ def large(cli, world, computer):
 
 def main(parts):
     print("| what | measured | baseline |\n|---|---|---|")
-    for part in parts or ["many", *REAL_CLIS]:
+    for part in parts or ["many", *REAL_CLIS, "worktrees"]:
         with tempfile.TemporaryDirectory() as folder, ModelServer() as model, World(Path(folder)) as world:
             computer = Computer(Path(folder, "computer"), model.url, REAL_CLIS)
-            many(world, computer) if part == "many" else large(part, world, computer)
+            if part == "worktrees":
+                for measured in worktrees.measure(computer, model):
+                    row(*measured)
+            elif part == "many":
+                many(world, computer)
+            else:
+                large(part, world, computer)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,11 @@ from relay_protocol.messages import Message
 NOW = 1_800_000_000.5
 
 
+async def crash(session, prompt):
+    session._listener.turn_started()
+    await session.close()
+
+
 def letter(id, text, later=0):
     return Letter(Prompt(id, text), NOW + later, "s")
 
@@ -42,10 +47,6 @@ async def test_restarts_for_a_message_that_is_never_taken_back_off_and_end(sourc
     async def note_pause(seconds):
         pauses.append(seconds)
         await sleep(0)
-
-    async def crash(session, prompt):
-        session._listener.turn_started()
-        await session.close()
 
     await core.call("spawn", fork_from=source, name="scout")
     monkeypatch.setattr(delivery, "anyio", type("Anyio", (), {"sleep": staticmethod(note_pause)}))
@@ -89,3 +90,17 @@ async def test_a_message_that_the_harness_refuses_is_not_acknowledged(computer, 
         ] == "harness_failed"
 
     assert not core.node.roster.get("scout").outbox
+
+
+async def test_a_wait_is_for_its_own_message_through_a_restart_and_after_later_turns(source, core, monkeypatch):
+    await core.call("spawn", fork_from=source, name="scout")
+    with monkeypatch.context() as patch:
+        patch.setattr(ClaudeSession, "send", crash)
+        first = (await core.call("agent.send", agent="scout", text="SAY: first"))["message_id"]
+
+    assert (await core.call("agent.wait", agent="scout", message_id=first))["reply"] == "first"
+
+    await core.call("agent.send", agent="scout", text="SAY: second")
+    await core.call("agent.wait", agent="scout")
+    core.node.roster.get("scout").outbox.results.clear()
+    assert (await core.call("agent.wait", agent="scout", message_id=first))["reply"] == "first"

@@ -113,3 +113,13 @@ async def test_a_harness_that_floods_the_owner_with_approvals_is_ended(computer,
     await core.call("spawn", cli="claude", cwd=str(computer.project), name="needy", task="ESCALATE: touch it")
 
     assert "approvals at once" in (await core.call("agent.wait", agent="needy"))["problem"]
+
+
+async def test_a_harness_that_hangs_on_its_version_delays_one_command_and_no_more(computer, core):
+    (computer.bin / "pi").write_text(f"#!/bin/sh\necho >> {computer.home}/asked\nexec sleep 300")
+
+    for _ in range(5):
+        await core.call("node.describe")
+
+    assert await anyio.to_thread.run_sync(eventually, lambda: (computer.home / "asked").exists())
+    assert (computer.home / "asked").read_text() == "\n"

@@ -8,16 +8,19 @@ import sys
 from pathlib import Path
 
 from relay_node import cli
-from relay_node.agents import delivery, spawning
+from relay_node.agents import delivery, isolating, spawning
 from relay_node.agents.activity import Activity
 from relay_node.agents.agent import Agent
 from relay_node.agents.outbox import Outbox
 from relay_node.agents.roster import Roster
 from relay_node.harnesses.program import Program
+from relay_node.workflows.merging import Merger
+from relay_node.workflows.removing import Remover
 
 # Each step is just before or just after a call.
 STEPS = {
     "recorded": (Roster, "add", "after"),
+    "copied": (isolating, "make", "after"),
     "launched": (Program, "start", "after"),
     "made": (Activity, "conversation_made", "before"),
     "opened": (Agent, "start", "after"),
@@ -27,6 +30,8 @@ STEPS = {
     "stored": (Outbox, "add", "after"),
     "handed": (delivery, "_hand_over", "after"),
     "dealt_with": (Activity, "turn_ended", "before"),
+    "merged": (Merger, "_save", "before"),
+    "removed": (Remover, "_put_away", "before"),
 }
 COMMAND = [
     sys.executable,

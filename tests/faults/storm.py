@@ -25,6 +25,7 @@ from tests.faults import dying
 from tests.support.nodes import World
 from tests.support.processes import alive, harnesses_of, tree_of
 from tests.support.proxy import proxy_to
+from tests.support.repositories import Repo
 
 WORKERS = 3
 AGENTS_EACH = 3
@@ -40,6 +41,7 @@ class Known:
     id: str
     cli: str
     session_id: str
+    worktree: str | None
     sent: list[str] = field(default_factory=list)
     not_sent: list[str] = field(default_factory=list)
 
@@ -53,7 +55,12 @@ class Storm:
         self.node.start("up", "--name", "desk", "--relay", self.relay.url)
         self.device = world.elsewhere()
         self.sources = {cli: computer.converse(cli, "the code word is heron") for cli in TRANSCRIPTS}
-        self.conversations = set(self.sources.values())
+        self.repo = Repo(computer.project, computer.env).init({".gitignore": "*.pids"})
+        # One that only isolated forks come from, since a merge is refused while anyone works in its folder.
+        self.quiet_repo = self.repo.at(computer.home / "quiet").init({"a.txt": "a"})
+        self.quiet_sources = {cli: computer.converse(cli, "hello", cwd=self.quiet_repo.root) for cli in TRANSCRIPTS}
+        self.merged = set()
+        self.conversations = {*self.sources.values(), *self.quiet_sources.values()}
         self.agents, self.struck, self.mirror = {}, set(), {}
         self.old_processes, self.unkept = set(), set()
         self.calm = False
@@ -209,13 +216,17 @@ class Storm:
         cli = choose.choice(sorted(self.sources))
         if (roll := choose.random()) < 0.3:
             params |= {"cli": cli, "cwd": str(self.computer.project)}
+        elif roll < 0.55:
+            params |= {"fork_from": self.quiet_sources[cli], "worktree": True}
         else:
-            params["fork_from"] = choose.choice(own).id if own and roll < 0.6 else self.sources[cli]
+            plain = [known.id for known in own if not known.worktree]
+            params["fork_from"] = choose.choice(plain) if plain and roll < 0.8 else self.sources[cli]
         if has_task := choose.random() < 0.7:
             params["task"] = self.words(choose, token)
         if (made := await self.once("spawn", **params)) is None:
             return []
-        known = self.agents[made["id"]] = Known(made["id"], made["cli"], made["forked_from"] and made["session_id"])
+        pin, worktree = made["forked_from"] and made["session_id"], made["worktree"] and made["cwd"]
+        known = self.agents[made["id"]] = Known(made["id"], made["cli"], pin, worktree)
         known.sent += [token] * has_task
         return [known]
 
@@ -233,6 +244,10 @@ class Storm:
     async def remove(self, known):
         await self.check_agent(known)
         daemons = self.daemons_of(known)
+        if known.worktree:
+            self.repo.at(known.worktree).write({known.id: "its work"})
+            await self.once("worktree.merge", agent=known.id, wait=True, request_id=known.id)
+            self.merged.add(known.id)
         await self.attempt("agent.remove", ["not_found"], agent=known.id)  # The first answer may have been lost.
         self.check_ended(known, daemons)
         del self.agents[known.id]
@@ -314,6 +329,9 @@ class Storm:
             await self.remove(known)
         assert not [process for process in tree_of(self.node.process.pid) if "inhibit" not in _command_of(process)]
         assert not list((self.node.home / "processes").iterdir())
+        assert self.quiet_repo.leftovers() == (0, [])
+        assert not list(self.node.home.glob("worktrees/*"))
+        assert {line[3:] for line in self.quiet_repo.status().splitlines()} == self.merged
         strays = [f for f in self.computer.transcripts() if not any(id in f.name for id in self.conversations)]
         assert not strays, ("half-made forks", {file: file.read_text() for file in strays})
 

@@ -11,6 +11,7 @@ from relay_protocol import messages as m
 from tests.faults import dying
 from tests.support.processes import alive, eventually, tree_of
 from tests.support.proxy import proxy_to
+from tests.support.repositories import Repo
 
 
 @pytest.fixture
@@ -30,9 +31,10 @@ async def bad_network(world, node):
 
 def test_a_fork_is_made_once_wherever_the_node_is_killed(computer, node, model):
     source = computer.converse("claude", "the code word is heron")
+    repo = Repo(computer.project, computer.env).init({"a.txt": "a"})
 
-    for count, step in enumerate(step for step in dying.STEPS if step != "stored"):
-        request = {"fork_from": source, "task": f"SAY: task {step}", "request_id": step}
+    for count, step in enumerate(step for step in dying.STEPS if step not in ("stored", "merged", "removed")):
+        request = {"fork_from": source, "worktree": True, "task": f"SAY: task {step}", "request_id": step}
         (node.home / "die-at").write_text(step)
         try:
             first = node.spawn(**request)
@@ -46,6 +48,29 @@ def test_a_fork_is_made_once_wherever_the_node_is_killed(computer, node, model):
         assert node.ask(fork["id"], "what is the code word?") == "The code word is heron."
         assert model.requests[-1].text.count(request["task"]) == 1, step
         assert len(node.call("agent.list")) == len(computer.transcripts()) - 1 == count + 1, step
+        assert repo.leftovers()[0] == len(repo.leftovers()[1]) == count + 1, step
+
+
+def test_a_merge_and_a_removal_that_a_crash_cuts_short_are_finished_and_can_be_undone(computer, node):
+    repo = Repo(computer.project, computer.env).init({"a.txt": "a"})
+    copy = repo.at(node.spawn(fork_from=computer.converse("claude", "hello"), worktree=True, name="scout")["cwd"])
+
+    def crash_at(step, method, **params):
+        (node.home / "die-at").write_text(step)
+        with pytest.raises(RelayError):
+            node.call(method, agent="scout", **params)
+        node.restart(kill=True)
+
+    copy.write({"a.txt": "merged"})
+    crash_at("merged", "worktree.merge")
+    node.call("worktree.merge", agent="scout")
+    copy.write({"later.txt": "not merged"})
+    crash_at("removed", "agent.remove", discard=True)
+
+    assert (repo.read("a.txt"), repo.leftovers()) == ("merged", (0, []))
+    node.call("worktree.undo", agent="scout")
+    node.call("worktree.recover", agent="scout")
+    assert (repo.status(), copy.read("later.txt")) == ("", "not merged")
 
 
 def test_a_turn_that_a_crash_cut_off_is_shown_so_until_the_next_message(computer, node, model):

@@ -1,25 +1,33 @@
 """Limits, before and after pairing, on a real node and its relay."""
 
 import json
-from contextlib import AsyncExitStack
+import threading
+from contextlib import AsyncExitStack, suppress
 
 import anyio
 import pytest
 from websockets.asyncio.client import unix_connect
+from websockets.exceptions import ConnectionClosed
 
 from relay_node.access.audit import STRANGERS_PER_HOUR
 from relay_node.access.devices import FAILED_PAIRINGS_PER_MINUTE
+from relay_node.api import connection
+from relay_node.api.connection import READS_AT_ONCE
 from relay_node.client import Client
 from relay_node.client.connection import Connection
+from relay_node.conversations.catalog import Catalog
 from relay_node.dialing import dial
 from relay_node.events import Events
+from relay_node.home import Home
 from relay_node.relay import server
 from relay_node.transports import admission, local
 from relay_protocol import RelayError, jsonrpc, methods
+from relay_protocol.channel import Channel, pass_for
 from relay_protocol.keys import KeyPair
 from relay_protocol.messages import AgentRemoved, EventsLost
 from relay_protocol.routing import DEVICE_PATH, CloseCode
-from tests.support.core import core_on
+from tests.support.core import PHONE, core_on
+from tests.support.processes import eventually
 
 
 @pytest.fixture
@@ -74,7 +82,7 @@ async def test_a_device_over_its_limits_loses_its_oldest_connection_then_its_han
     monkeypatch.setattr(admission, "MAX_PER_DEVICE", 2)
     connections = [await owner._connect() for _ in range(3)]
 
-    assert [await connection.call("agent.list", {}) for connection in connections[1:]] == [[], []]
+    assert [await each.call("agent.list", {}) for each in connections[1:]] == [[], []]
     with pytest.raises(RelayError, match="over one of its limits"):
         await connections[0].call("agent.list", {})
 
@@ -147,16 +155,55 @@ async def test_a_client_that_stops_reading_is_cut_off_and_holds_nobody_back(core
     others = set(core.connections)
     stalled = await (owner._connect() if way == "relay" else Connection.local("desk", core.node.home, as_agent=False))
     await stalled.call("caller.describe", {})
-    [connection] = core.connections - others
+    [its] = core.connections - others
     stalled._websocket.transport.pause_reading()
 
     for id in range(200):
-        if connection not in core.connections:
+        if its not in core.connections:
             break
         await stalled._send(json.dumps(jsonrpc.request(id, "node.logs", {"limit": 1000})).encode())
         assert await owner.call(methods.AGENT_LIST) == []
 
     with anyio.fail_after(20):
-        while connection in core.connections:  # noqa: ASYNC110
+        while its in core.connections:  # noqa: ASYNC110
             await anyio.sleep(0.02)
     stalled._websocket.transport.abort()
+
+
+async def test_a_first_frame_that_is_sent_again_costs_its_device_nothing(core, owner, world):
+    own = Home.of(world.elsewhere().env).key_pair("device")
+    frame = Channel.initiator(own, core.node.node_key).begin(pass_for(own.public))
+
+    for _ in range(admission.STRANGER_HANDSHAKES_PER_MINUTE + 50):
+        async with dial(core.node.relay.url, DEVICE_PATH, core.node.node_key) as line:
+            await line.send(frame)
+            with suppress(ConnectionClosed):
+                await line.recv()
+
+    assert line.close_code == CloseCode.OVERLOADED
+    assert await owner.call(methods.AGENT_LIST) == []
+
+
+async def test_a_callers_reads_take_turns_and_end_with_its_connection(core, monkeypatch):
+    running = []
+    release = threading.Event()
+    monkeypatch.setattr(Catalog, "listing", lambda *arguments: running.append(True) or release.wait())
+    greedy = core.connect(PHONE)
+
+    for _ in range(2):
+        greedy.write([jsonrpc.request(id, "conversation.list", {}) for id in range(100)])
+    await anyio.to_thread.run_sync(eventually, lambda: len(running) >= READS_AT_ONCE)
+    assert await core.call("agent.list") == []
+    greedy.write([jsonrpc.request(id, "conversation.list", {}) for id in range(100)])
+    await anyio.wait_all_tasks_blocked()
+    release.set()
+    await anyio.wait_all_tasks_blocked()
+
+    assert (greedy.close_code, len(running)) == (CloseCode.OVERLOADED, READS_AT_ONCE)
+
+
+async def test_a_name_that_is_not_utf8_is_answered_and_harms_nobody(core, computer):
+    (computer.home / "link").symlink_to("caf\udce9")
+
+    assert "not UTF-8" in (await core.error("spawn", cli="claude", cwd="~/link/x"))["message"]
+    assert b'"caf?"' in connection._encoded(jsonrpc.success(1, "caf\udce9"), 100)

@@ -4,6 +4,7 @@ import subprocess
 import zipfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import ANY
 
 import psutil
 import pytest
@@ -59,11 +60,13 @@ def test_a_full_disk_refuses_new_work_clearly_and_loses_nothing(world, computer,
     assert [model.requests[-1].text.count(text) for text in ("HOLD: a", "refused")] == [1, 0]
 
 
-def test_a_damaged_or_newer_home_is_refused_untouched_and_a_backup_mends_it(computer, node, phone, tmp_path):
+def test_a_damaged_or_newer_home_is_refused_untouched_and_a_backup_mends_it(world, computer, node, phone, tmp_path):
     node.spawn(cli="claude", cwd=computer.project, name="keeper", task="the code word is heron")
     node.call("agent.wait", agent="keeper")
-    node.stop()
+    thief = world.elsewhere("thief").pair_with(node, name="stolen")
     backup, file = node.json("backup", tmp_path / "saved.zip"), node.home / "node.sqlite"
+    node.call("device.revoke", device="stolen")
+    node.stop()
     whole = file.read_bytes()
     newer = whole[:60] + (99).to_bytes(4) + whole[64:]
 
@@ -75,11 +78,16 @@ def test_a_damaged_or_newer_home_is_refused_untouched_and_a_backup_mends_it(comp
         file.write_bytes(content)
         before = files_of(node.home)
         assert words in node.json("up", status=1)["error"]["message"]
-        assert files_of(node.home) == before
+        logged = {} if content is newer else {"node.log": ANY}
+        assert files_of(node.home) == before | logged
     assert "damaged" in node.json("doctor")[-1]["detail"]
 
-    assert node.json("restore", backup["path"]) == backup
+    assert "node.failed" in node.json("logs")[-1]
+
+    assert "paired again: phone." in node.json("restore", backup["path"])["warnings"][0]["message"]
     node.restart()
+    with pytest.raises(RelayError, match="revoked"):
+        thief.call("agent.list")
     assert phone.ask("keeper", "what is the code word?") == "The code word is heron."
     [kept] = node.home.glob("backups/before-restore-*/node.sqlite")
     assert kept.read_bytes() == content
@@ -91,7 +99,7 @@ def test_a_running_node_is_backed_up_and_restored_and_a_revoked_device_stays_out
     backup = phone.call("node.backup")
     model.release("a secret")
     node.call("agent.remove", agent="first")
-    node.spawn(cli="codex", cwd=computer.project, name="second")
+    node.spawn(cli="codex", cwd=computer.project, name="second", request_id="r")
     node.call("device.revoke", device="stolen")
     file = Path(backup["path"])
     assert (backup["agents"], backup["devices"], file.stat().st_mode & 0o777) == (1, 2, 0o600)
@@ -99,11 +107,25 @@ def test_a_running_node_is_backed_up_and_restored_and_a_revoked_device_stays_out
         phone.call("node.restore", path=str(file))
     assert "exists already" in node.json("backup", file, status=1)["error"]["message"]
 
-    assert "Restored 1 agent" in node.run("restore", file).stdout
+    restored = node.run("restore", file)
 
+    assert ("Restored 1 agent" in restored.stdout, "not in the backup: second" in restored.stderr) == (True, True)
     assert names_on(phone) == ["first"]
     with pytest.raises(RelayError, match="revoked"):
         thief.call("agent.list")
+    node.spawn(cli="codex", cwd=computer.project, name="second", request_id="r")
+    assert names_on(phone) == ["first", "second"]
+
+
+def test_a_restore_that_fails_leaves_the_node_running_as_it_was(computer, node, tmp_path):
+    backup = node.call("node.backup", path=str(tmp_path))
+    node.spawn(cli="claude", cwd=computer.project, name="later")
+    (node.home / "backups").symlink_to("nowhere")
+
+    assert "was not restored" in node.json("restore", backup["path"], status=1)["error"]["message"]
+
+    assert names_on(node) == ["later"]
+    assert not (node.home / "restore.zip").exists()
 
 
 def test_a_file_that_is_no_backup_changes_nothing(node, tmp_path):
@@ -112,7 +134,11 @@ def test_a_file_that_is_no_backup_changes_nothing(node, tmp_path):
     good = Path(node.call("node.backup")["path"]).read_bytes()
     (tmp_path / "flipped.zip").write_bytes(good[:300] + bytes(byte ^ 255 for byte in good[300:320]) + good[320:])
 
-    for name in ("text", "other.zip", "flipped.zip", "missing"):
+    (tmp_path / "typo.zip").write_bytes(good)
+    with zipfile.ZipFile(tmp_path / "typo.zip", "a") as archive:
+        archive.writestr("config.toml", "prot = 1")
+
+    for name in ("text", "typo.zip", "other.zip", "flipped.zip", "missing"):
         with pytest.raises(RelayError, match=name) as failure:
             node.call("node.restore", path=str(tmp_path / name))
         assert failure.value.code == "invalid_input"

@@ -100,6 +100,15 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
     <Sheet title={title}>
       <form onSubmit={submitting(start)}>
         <p class="hint">Each is a fork of {source.title}, from the same point, with its own copy of the files.</p>
+        <div class="panel">
+          <p class="line">
+            <span>
+              Cost to start
+              <small>Every fork reads the conversation again.</small>
+            </span>
+            <span>{tokens ? `${ways.length} × ${roughly(tokens)} tokens` : `${ways.length} × the conversation`}</span>
+          </p>
+        </div>
         {ways.map((way, index) => (
           <WayFields
             key={index}
@@ -121,15 +130,6 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
           onChoose={(permissions) => change({ permissions })}
         />
         <IsolationNotes computer={computer} isolation={isolation} earlier={Boolean(before ?? branch)} />
-        <div class="panel">
-          <p class="line">
-            <span>
-              Cost to start
-              <small>Every fork reads the conversation again.</small>
-            </span>
-            <span>{tokens ? `${ways.length} × ${roughly(tokens)} tokens` : `${ways.length} × the conversation`}</span>
-          </p>
-        </div>
         <Confirm
           computer={computer}
           label={`Start ${ways.length} forks`}

@@ -1,0 +1,70 @@
+"""Isolated forks and checkpoints among 20,000 files, beside git's own commands: `./run bench worktrees`."""
+
+import itertools
+import os
+import random
+import statistics
+import time
+from collections import defaultdict
+
+import anyio
+
+from tests.support.core import core_on
+from tests.support.repositories import Repo
+
+FILES, FOLDERS, FILE_BYTES = 20_000, 1_000, 2_000
+FORKS, CHECKPOINTS = 7, 21
+
+
+def measure(computer, model):
+    """Yield what was measured, its median in milliseconds, its baseline's, and what that is."""
+    text = random.Random(1)
+    files = {f"d{n % FOLDERS}/f{n}.txt": text.randbytes(FILE_BYTES // 2).hex() for n in range(FILES)}
+    repo = Repo(computer.project, computer.env).init()
+    repo.git("config", "gc.auto", "0")
+    repo.commit(files).git("gc", "--quiet")
+    time.sleep(1)
+    repo.git("update-index", "--really-refresh", "--force-write-index")  # As a person's own `git status` would.
+    repo.write({"d0/f0.txt": "edited", "d1/f1.txt": "edited", "d2/f2.txt": "edited", "untracked.txt": "new"})
+    times = anyio.run(_times, computer, model, repo, computer.converse("codex", "hello"))
+    median = {what: statistics.median(seconds) * 1000 for what, seconds in times.items()}
+    yield "what a worktree adds to a fork", median["isolated"] - median["plain"], median["add"], "`git worktree add`"
+    first = times["isolated"][0] * 1000 - median["plain"]
+    yield "the same, the first time in a repository", first, median["add"], "`git worktree add`"
+    yield "a checkpoint after a small edit", median["checkpoint"], median["status"], "`git status`"
+
+
+async def _times(computer, model, repo, source):
+    times, numbers = defaultdict(list), itertools.count()
+
+    async def timed(what, work):
+        began = time.perf_counter()
+        await work()
+        times[what].append(time.perf_counter() - began)
+
+    async def git(*arguments):
+        repo.git(*arguments)
+
+    async def fork(worktree):
+        task = f"task {next(numbers)}."
+        await core.call("spawn", fork_from=source, worktree=worktree, task=task)
+        await anyio.to_thread.run_sync(model.wait_for, task)
+
+    async with core_on(computer) as core:
+        for number in range(FORKS):
+            for what, work in [
+                ("isolated", lambda: fork(True)),
+                ("plain", lambda: fork(False)),
+                ("add", lambda number=number: git("worktree", "add", "--quiet", f"../baseline-{number}")),
+            ]:
+                os.sync()
+                await timed(what, work)
+        agent = core.node.roster.all()[1]
+        for number in range(CHECKPOINTS):
+            repo.write({f"d5/f{5 + FOLDERS * (number % 20)}.txt": f"edit {number}"})
+            await timed("status", lambda: git("status", "--porcelain"))
+            await timed(
+                "checkpoint", lambda number=number: agent.around.checkpoints.before_turn(agent.record, f"m{number}")
+            )
+    assert len(repo.git("for-each-ref", f"refs/relay-node/checkpoints/{agent.record.id}").splitlines()) > CHECKPOINTS
+    return times
