@@ -9,7 +9,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from relay_node import __version__, machine
+from relay_node import __version__, machine, memory
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
 from relay_node.agents.agent import Surroundings
@@ -79,6 +79,7 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
         notifier = Notifier(node.push, node.roster, node.catalog, address, tasks)
         tasks.start_soon(notifier.follow_agents, node.events)
         tasks.start_soon(notifier.follow_terminals)
+        tasks.start_soon(memory.keep_trimmed)
         if settings.keep_awake:
             tasks.start_soon(node.stay_awake.run)
 

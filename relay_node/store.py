@@ -95,6 +95,7 @@ def open_database(file: Path) -> Iterator[Database]:
         database.row_factory = sqlite3.Row
         database.execute("PRAGMA journal_mode = WAL")
         database.execute(f"PRAGMA journal_size_limit = {4 * 2**20}")
+        database.execute("PRAGMA cache_size = -256")
         database.execute("PRAGMA foreign_keys = ON")
         _upgrade(database)
         yield database

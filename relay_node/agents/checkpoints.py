@@ -25,14 +25,16 @@ class Checkpoints:
         self._worktrees = worktrees
         self._settings = settings
         self._resting_until: dict[str, float] = {}
+        self.known: dict[str, str] = {}
+        """By message id, the tree of a worktree that has only just been made for that message."""
 
     async def before_turn(self, agent: AgentRecord, message_id: str) -> None:
         """A turn goes ahead without one, and a fork from there is told so."""
-        began = time.monotonic()
+        began, tree = time.monotonic(), self.known.pop(message_id, None)
         if not self._settings.enabled or self._resting_until.get(agent.cwd, 0) > began:
             return
         try:
-            await anyio.to_thread.run_sync(self._save, agent, message_id)
+            await anyio.to_thread.run_sync(self._save, agent, message_id, tree)
         except (WorkspaceError, OSError) as error:
             if (reason := getattr(error, "reason", type(error).__name__)) != "not_a_repository":
                 log.info("checkpoint.skipped", agent=agent.id, reason=reason)
@@ -48,7 +50,7 @@ class Checkpoints:
                     seen.add(repository.common_dir)
                     prune_checkpoints(repository, days, self._settings.count, gone)
 
-    def _save(self, agent: AgentRecord, message_id: str) -> None:
+    def _save(self, agent: AgentRecord, message_id: str, tree: str | None) -> None:
         place = self._worktrees.repository_around(Path(agent.cwd)).place
         with self._worktrees.snapshots(place, GIT_SECONDS).held() as folder:
-            save_checkpoint(folder, agent.id, message_id, self._settings.megabytes * 2**20)
+            save_checkpoint(folder, agent.id, message_id, self._settings.megabytes * 2**20, tree)

@@ -37,6 +37,7 @@ class Original:
     repository: Repository
     point: copies.Point
     warnings: tuple[Notice, ...]
+    branch_prefix: str
 
 
 def preview(worktrees: Worktrees, cwd: Path, before: str | None) -> Isolation:
@@ -55,7 +56,14 @@ def original_for(worktrees: Worktrees, cwd: Path, before: str | None, *, earlier
     checkpoint = find_checkpoint(repository, before) if before else None
     with worktrees.snapshots(repository.place).held() as folder:
         point = copies.point_of(folder, checkpoint)
-    return Original(repository, point, (*[FILES_ARE_TODAYS] * (earlier and not checkpoint), *_about_ignored(point)))
+    warnings = (*[FILES_ARE_TODAYS] * (earlier and not checkpoint), *_about_ignored(point))
+    # Git cannot have a branch and a folder of branches under one name.
+    return Original(
+        repository,
+        point,
+        warnings,
+        "relay-node-" if repository.object_named("refs/heads/relay-node") else "relay-node/",
+    )
 
 
 def record_for(worktrees: Worktrees, original: Original, agent: AgentRecord, task: str | None) -> WorktreeRecord:
@@ -71,12 +79,13 @@ def record_for(worktrees: Worktrees, original: Original, agent: AgentRecord, tas
         place=Place(
             str(worktrees.home.worktrees_folder / stem), f"{source.common_dir}/worktrees/{stem}", source.common_dir
         ),
-        branch=f"relay-node/{stem}",
+        branch=f"{original.branch_prefix}{stem}",
         port=_free_port({record.port for record in worktrees.all()}),
         source=source,
         ancestors=[*(parent.ancestors if parent else ()), source.root],
         origin=original.point.tree,
         base=original.point.tree,
+        included=original.point.included,
     )
 
 
@@ -93,8 +102,7 @@ async def make(
 
     def note_origin(set_up: bool) -> None:
         if set_up:  # What the command changed is not the fork's work.
-            with copy.held():
-                own.origin = own.base = copy.take(since=own.base)
+            own.origin = own.base = worktrees.files_of(own)
         own.history = copies.history_of(copy.repository, own.branch)
         copy.repository.keep({f"{own.refs}/{own.origin}": own.origin})
 
@@ -136,6 +144,9 @@ def _copyable(worktrees: Worktrees, cwd: Path) -> Repository:
             f"The repository {repository.root} holds the node's own home, so no worktree would lie outside it. "
             "Give the project a repository of its own.",
         )
+    inside = f"{cwd.relative_to(repository.root)}/"
+    if cwd != repository.root and repository.git("check-ignore", "--stdin", given=os.fsencode(inside), also_ok=1):
+        raise WorkspaceError("not_a_repository", f"Git ignores {cwd}, so nothing of it could be copied or merged.")
     repository.check_settled()
     return repository
 

@@ -112,7 +112,8 @@ class Spawner:
             remember()
 
         if task and task.strip():
-            agent.outbox.add(new_prompt(task), ready.session_id, save)
+            agent.outbox.add(prompt := new_prompt(task), ready.session_id, save)
+            self._around.checkpoints.known |= {prompt.id: own.base} if own else {}
         else:
             with transaction(self._around.records.database):
                 save()
@@ -123,7 +124,7 @@ class Spawner:
 
     async def _undo(self, agent: Agent) -> None:
         await agent.undo()
-        if own := self._around.worktrees.owned_by(agent.record.id):
+        if (own := self._around.worktrees.owned_by(agent.record.id)) and not own.ready:
             with logged("worktree.not_deleted"):
                 await isolating.unmake(self._around.worktrees, own)
         self._roster.drop(agent)

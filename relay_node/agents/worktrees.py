@@ -1,5 +1,6 @@
 """What is stored about each isolated fork's worktree, and which repository and project a folder belongs to."""
 
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -22,6 +23,8 @@ class DoneMerge(msgspec.Struct, frozen=True):
     after: str
     base: str
     history: str
+    modes: list[tuple[bytes, int]] = []
+    """Of the files that it deleted, where git does not know them."""
 
 
 class DoneCheck(msgspec.Struct, frozen=True):
@@ -57,6 +60,12 @@ class WorktreeRecord(msgspec.Struct, kw_only=True):
     merges: list[DoneMerge] = []
     conflicts: list[bytes] = []
     """The files that it was last asked to resolve."""
+    overrides: list[bytes] = []
+    """Those of them that got no markers, so that nothing shows whether it has."""
+    included: list[bytes] = []
+    """Ignored files that it was given. They are never its work, whatever it makes of `.gitignore`."""
+    generated: list[tuple[bytes, int]] = []
+    """Files that a check wrote, and when. They are not its work either, until it writes to them."""
     checks: dict[str, DoneCheck] = {}
     removal: Removal | None = None
 
@@ -118,6 +127,12 @@ class Worktrees:
     def snapshots(self, place: Place, seconds: float = SECONDS) -> Snapshots:
         return Snapshots(Repository(place, self.environ), self.home.snapshots_folder, seconds)
 
+    def files_of(self, own: WorktreeRecord) -> str:
+        """The tree of a fork's work as it is now. It blocks."""
+        with self.snapshots(own.place).held() as copy:
+            untouched = [path for path, time in own.generated if modified_at(own, path) == time]
+            return copy.take(since=own.base, without=[*own.included, *untouched])
+
     def project_for(self, root: str, cwd: Path) -> tuple[Project, Path]:
         """The settings for work in `cwd`, and where below `root` their commands run. It reads the file afresh."""
         own = self.containing(cwd)
@@ -131,3 +146,10 @@ class Worktrees:
 
     def _first(self, wanted: Callable[[WorktreeRecord], bool]) -> WorktreeRecord | None:
         return next((record for record in self.all() if not record.removal and wanted(record)), None)
+
+
+def modified_at(own: WorktreeRecord, path: bytes) -> int:
+    try:
+        return os.lstat(os.path.join(os.fsencode(own.place.root), path)).st_mtime_ns
+    except OSError:
+        return 0

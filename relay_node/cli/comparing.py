@@ -42,7 +42,7 @@ async def compare(run: Run, names: tuple[str, ...], check: bool) -> None:
 async def diff(run: Run, name: str, path: str | None) -> None:
     """Show what an isolated fork has changed since its fork point. PATH is from the top of the repository."""
     _, found = await run.client.find(methods.WORKTREE_DIFF, params_for(methods.WORKTREE_DIFF, agent=name, path=path))
-    run.show(found, _print_diff)
+    run.show(found, lambda found: _print_diff(found, path))
 
 
 def print_files(files: Sequence[m.FileChange], count: int, limit: int) -> None:
@@ -54,11 +54,15 @@ def print_files(files: Sequence[m.FileChange], count: int, limit: int) -> None:
         output.say(f"  and {count - len(files[:limit]):,} more", dim=True)
 
 
-def _print_diff(found: m.Diff) -> None:
+def _print_diff(found: m.Diff, path: str | None) -> None:
     for line in found.text.removesuffix("\n").split("\n") if found.text else ():
         output.say(line.removesuffix("\r"), colour=_DIFF_COLOURS.get(line[:1]) if sys.stdout.isatty() else None)
     if found.shortened or not found.text:
-        output.remark("There is more: ask for one PATH at a time." if found.text else "Nothing has changed.")
+        output.remark(
+            "There is more: ask for one PATH at a time."
+            if found.text
+            else f"{path or 'Nothing'} has{' not' * bool(path)} changed."
+        )
 
 
 def _print_comparison(forks: list[m.Comparison]) -> None:

@@ -66,6 +66,8 @@ async def recover(run: Run, name: str | None) -> None:
 def _print(merged: m.Merged, doing: str) -> None:
     output.say(f"{doing} {output.short_path(merged.into)}:", bold=True)
     print_files(merged.files, merged.file_count, _FILES_SHOWN)
+    if merged.overrides:
+        output.warn(f"Both sides changed these, and the fork's version wins: {', '.join(merged.overrides)}")
 
 
 def _print_merged(merged: m.Merged) -> None:
@@ -78,10 +80,13 @@ def _print_merged(merged: m.Merged) -> None:
 def _print_preview(merged: m.Merged) -> None:
     if not merged.file_count and not merged.conflicts:
         return _print_merged(merged)
+    if merged.conflicts:
+        return output.say(
+            f"Nothing would be merged: {merged.agent} conflicts with its source in {', '.join(merged.conflicts)}."
+        )
     _print(merged, f"{merged.agent} would change")
-    for heading, paths in (("Conflicts", merged.conflicts), ("Harness settings or hooks", merged.guarded)):
-        if paths:
-            output.warn(f"{heading}: {', '.join(paths)}")
+    if merged.guarded:
+        output.warn(f"Harness settings or hooks: {', '.join(merged.guarded)}")
     return None
 
 

@@ -13,7 +13,7 @@ from relay_node.agents.agent import Agent
 from relay_node.agents.commands import run_in
 from relay_node.agents.roster import Roster
 from relay_node.agents.sources import FOR_READING, Sources, lookup_limit
-from relay_node.agents.worktrees import DoneCheck, WorktreeRecord, Worktrees
+from relay_node.agents.worktrees import DoneCheck, WorktreeRecord, Worktrees, modified_at
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses.display import MAX_TOOL_CHARS
 from relay_node.settings import Project
@@ -50,7 +50,7 @@ class Comparer:
 
         def read() -> m.Diff:
             with self._worktrees.snapshots(own.place).held() as folder:
-                tree = folder.take(since=own.base)
+                tree = self._worktrees.files_of(own)
                 # By how it is shown, since a name that is not UTF-8 cannot be sent back as it is.
                 paths = [c.path for c in folder.changes(own.origin, tree) if shown(c.path) == path] if path else []
                 text = folder.diff(own.origin, tree, paths or [os.fsencode(path)] if path else [])
@@ -70,8 +70,8 @@ class Comparer:
         for each in wanted:
             if running := self._running.get((own.id, each)):
                 await running[1].wait()
-            elif not own.removal:
-                await self._run(agent, own, project, cwd, each)
+            elif own.removal or not await self._run(agent, own, project, cwd, each):
+                break
         return [own.checks[each].run for each in wanted if each in own.checks]
 
     async def stop_checks(self, own: WorktreeRecord) -> None:
@@ -80,23 +80,28 @@ class Comparer:
                 scope.cancel()
                 await done.wait()
 
-    async def _run(self, agent: Agent, own: WorktreeRecord, project: Project, cwd: Path, name: str) -> None:
+    async def _run(self, agent: Agent, own: WorktreeRecord, project: Project, cwd: Path, name: str) -> bool:
+        """Return False if it was stopped."""
         scope, done = self._running[own.id, name] = anyio.CancelScope(), anyio.Event()
         try:
             with scope:
-                tree, last_turn = await anyio.to_thread.run_sync(self._tree_of, own), agent.record.last_turn
+                tree, last_turn = await anyio.to_thread.run_sync(self._worktrees.files_of, own), agent.record.last_turn
                 run = await run_in(self._worktrees, own, cwd, name, project.checks[name], project.seconds)
                 if last_turn is agent.record.last_turn and not agent.activity.working:
-                    tree = await anyio.to_thread.run_sync(self._tree_of, own)  # What the check wrote does not date it.
+                    tree = await anyio.to_thread.run_sync(self._note_generated, own, tree)
                 own.checks[name] = DoneCheck(run, tree)
                 self._worktrees.save(own)
         finally:
             del self._running[own.id, name]
             done.set()
+        return not scope.cancel_called
 
-    def _tree_of(self, own: WorktreeRecord) -> str:
-        with self._worktrees.snapshots(own.place).held() as folder:
-            return folder.take(since=own.base)
+    def _note_generated(self, own: WorktreeRecord, before: str) -> str:
+        """Return the tree of the fork's work, without the files that a check has just added."""
+        changes = self._worktrees.snapshots(own.place).changes(before, self._worktrees.files_of(own))
+        written = {change.path: modified_at(own, change.path) for change in changes if change.status == "A"}
+        own.generated = list((dict(own.generated) | written).items())
+        return self._worktrees.files_of(own)
 
     async def _forks_meant_by(self, reference: str) -> list[Agent]:
         with lookup_limit(FOR_READING):
@@ -120,7 +125,7 @@ class Comparer:
     async def _comparison(self, agent: Agent, own: WorktreeRecord) -> m.Comparison:
         record, tree, changes, problem = agent.record, None, [], None
         try:
-            tree = await anyio.to_thread.run_sync(self._tree_of, own)
+            tree = await anyio.to_thread.run_sync(self._worktrees.files_of, own)
             changes = await anyio.to_thread.run_sync(self._worktrees.snapshots(own.place).changes, own.origin, tree)
         except WorkspaceError as error:
             problem = str(error)

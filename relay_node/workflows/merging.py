@@ -18,7 +18,7 @@ from relay_node.store import Database, transaction
 from relay_node.workflows.comparing import listed
 from relay_node.workspaces import merges
 from relay_node.workspaces.copies import history_of
-from relay_node.workspaces.git import Place, shown
+from relay_node.workspaces.git import Place, WorkspaceError, shown
 from relay_node.workspaces.guarded import guarded_among
 from relay_node.workspaces.merges import Merge
 from relay_node.workspaces.snapshots import Snapshots
@@ -57,14 +57,10 @@ class Merger:
                 plan = merges.plan_merge(source, own.base, tree)
                 result = _described(own, source, plan, tree)
                 _check_allowed(own, result, confirm)
+                self._keep(own, source, plan.before, plan.after, tree)
                 if plan.changes:
-                    merges.check_clear(source, plan)
-                    self._keep(own, source, plan.before, plan.after, tree)
-                    # Record first: undoing a merge that a crash cut short takes out what it had written.
-                    own.merges.append(DoneMerge(plan.before, plan.after, own.base, own.history))
-                    anyio.from_thread.run_sync(self._worktrees.save, own)
-                    merges.apply_merge(source, plan)
-            own.base, own.history, own.conflicts = tree, history, []
+                    self._apply(own, source, plan)
+            own.base, own.history, own.conflicts, own.overrides = tree, history, [], []
             return result
 
         async with self._undisturbed(own.source, own.place):
@@ -86,8 +82,10 @@ class Merger:
                     )
                     raise RelayError(ErrorCode.MERGE_CONFLICT, message, files=list(map(shown, plan.conflicts)))
                 self._keep(own, source, plan.before)
-                merges.apply_merge(source, plan)
+                merges.apply_merge(source, plan, dict(last.modes))
             own.base, own.history = last.base, own.merges.pop().history
+            if own.removal:
+                own.removal.unmerged = True
             return m.Merged(own.name, own.source.root, listed(plan.changes), len(plan.changes))
 
         async with self._undisturbed(own.source):
@@ -108,7 +106,8 @@ class Merger:
                 if not plan.conflicts:
                     raise unavailable("no_conflict", f"{own.name} has no conflict to resolve. Merge it.")
                 self._keep(own, copy, plan.before, theirs)
-                merges.apply_merge(copy, plan)
+                merges.apply_merge(copy, plan, source.unusual_modes(change.path for change in plan.changes))
+                own.overrides = sorted(set(plan.conflicts).difference(merges.still_marked(copy, plan.conflicts)))
             own.origin, own.base, own.conflicts = theirs, theirs, plan.conflicts
             conflicts = tuple(map(shown, plan.conflicts))
             return m.Merged(own.name, own.place.root, listed(plan.changes), len(plan.changes), conflicts=conflicts)
@@ -121,12 +120,30 @@ class Merger:
         await delivery.send(agent, delivery.new_prompt(_request_to_resolve(own, result)), Memo())
         return result
 
+    def _apply(self, own: WorktreeRecord, source: Snapshots, plan: Merge) -> None:
+        merges.check_clear(source, plan)
+        deleted = source.unusual_modes(change.path for change in plan.changes if change.status in "DT")
+        # Record first: undoing a merge that a crash cut short takes out what it had written.
+        own.merges.append(DoneMerge(plan.before, plan.after, own.base, own.history, list(deleted.items())))
+        anyio.from_thread.run_sync(self._worktrees.save, own)
+        try:
+            modes = self._worktrees.snapshots(own.place).unusual_modes(change.path for change in plan.changes)
+            merges.apply_merge(source, plan, modes)
+        except WorkspaceError as error:
+            if error.reason == merges.CHANGED_MEANWHILE:
+                own.merges.pop()
+                anyio.from_thread.run_sync(self._worktrees.save, own)
+            raise
+
     def _files_of(self, own: WorktreeRecord) -> tuple[str, str]:
         with self._worktrees.snapshots(own.place).held() as copy:
             copy.repository.check_settled()
             if marked := list(map(shown, merges.still_marked(copy, own.conflicts))):
-                raise unavailable("unresolved", f"{own.name} still has conflict markers in {', '.join(marked)}.")
-            return copy.take(since=own.base), history_of(copy.repository, own.branch)
+                advice = "Tell it to finish resolving them."
+                raise unavailable(
+                    "unresolved", f"{own.name} still has conflict markers in {', '.join(marked)}. {advice}"
+                )
+            return self._worktrees.files_of(own), history_of(copy.repository, own.branch)
 
     def _source_of(self, own: WorktreeRecord) -> Snapshots:
         source = self._worktrees.snapshots(own.source)
@@ -188,16 +205,17 @@ def _lies_in(folder: str, places: tuple[Place, ...]) -> bool:
 
 
 def _described(own: WorktreeRecord, source: Snapshots, plan: Merge, tree: str) -> m.Merged:
-    guarded = tuple(map(shown, guarded_among(source.repository, [change.path for change in plan.changes])))
-    conflicts = tuple(map(shown, plan.conflicts))
+    changed = [change.path for change in plan.changes]
+    guarded = tuple(map(shown, guarded_among(source.repository, changed)))
     return m.Merged(
-        own.name,
-        own.source.root,
-        listed(plan.changes),
-        len(plan.changes),
-        guarded,
-        tree if guarded else None,
-        conflicts,
+        agent=own.name,
+        into=own.source.root,
+        files=listed(plan.changes),
+        file_count=len(changed),
+        guarded=guarded,
+        confirmation=tree if guarded else None,
+        conflicts=tuple(map(shown, plan.conflicts)),
+        overrides=tuple(map(shown, sorted(set(own.overrides).intersection(changed)))),
     )
 
 

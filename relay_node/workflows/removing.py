@@ -9,7 +9,6 @@ import msgspec
 
 from relay_node.agents import isolating
 from relay_node.agents.agent import Agent, Surroundings, unavailable
-from relay_node.agents.records import AgentRecord
 from relay_node.agents.roster import Roster
 from relay_node.agents.worktrees import Removal, WorktreeRecord
 from relay_node.logs import logged
@@ -85,8 +84,8 @@ class Remover:
                     "no_history", f"The agent {own.name} is not known any more. Its files are in {trash}."
                 )
             if own.removal.put_away:
-                copy = self._worktrees.snapshots(own.place)
-                await anyio.to_thread.run_sync(copies.bring_back, copy, own.branch, own.refs, trash, own.base)
+                copy = self._worktrees.snapshots(own.place).repository
+                await anyio.to_thread.run_sync(copies.bring_back, copy, own.branch, own.refs, trash)
             record.name = own.name = (
                 self._roster.free_name(record.name) if self._roster.named(record.name) else record.name
             )
@@ -133,13 +132,17 @@ class Remover:
     async def _remove_with_worktree(self, agent: Agent, own: WorktreeRecord, *, discard: bool) -> None:
         async def has_work() -> bool:
             if (unmerged := await anyio.to_thread.run_sync(self._is_unmerged, own)) and not discard:
-                raise self._refusal(agent.record)
+                raise self._refusal(f"{own.name} has work that is not merged. Merge it")
             return unmerged
 
         if agent.record.terminal:
             raise unavailable("held", f"{own.name} is attached to a terminal in its worktree. Leave it there first.")
-        if agent.activity.working:
-            await has_work()  # Before its turn is stopped for nothing.
+        if starting := [other.record.name for other in self._working_in(own) if not other.record.ready]:
+            raise unavailable("working", f"{starting[0]} is starting in {own.name}'s worktree. Try again once it has.")
+        forks = [other.name for other in self._worktrees.all() if other.source == own.place and not other.removal]
+        if forks and not discard:
+            raise self._refusal(f"{', '.join(forks)} can be merged only into {own.name}. Merge or remove that first")
+        await has_work()  # Before anything is stopped for nothing.
         await agent.stop()
         await self._comparer.stop_checks(own)
         removal = Removal(time.time(), agent.record, await has_work())
@@ -151,10 +154,10 @@ class Remover:
             self._roster.drop(agent)
             await self._put_away(own)
 
-    def _refusal(self, agent: AgentRecord) -> RelayError:
+    def _refusal(self, why: str) -> RelayError:
         return RelayError(
             ErrorCode.NEEDS_CONFIRMATION,
-            f"{agent.name} has work that is not merged. Merge it, or remove it with --discard; "
+            f"{why}, or remove it with --discard; "
             f"it can then be recovered for {self._around.settings.recover_days:g} days.",
             reason="unmerged",
             recover_days=self._around.settings.recover_days,
@@ -162,20 +165,17 @@ class Remover:
 
     def _is_unmerged(self, own: WorktreeRecord) -> bool:
         """In doubt, it is."""
-        with suppress(WorkspaceError, OSError), self._worktrees.snapshots(own.place).held() as copy:
-            return (copy.take(since=own.base), copies.history_of(copy.repository, own.branch)) != (
-                own.base,
-                own.history,
-            )
+        with suppress(WorkspaceError, OSError):
+            history = copies.history_of(self._worktrees.snapshots(own.place).repository, own.branch)
+            return (self._worktrees.files_of(own), history) != (own.base, own.history)
         return Path(own.place.root).exists()
 
     async def _put_away(self, own: WorktreeRecord) -> None:
         assert own.removal
-        copy, trash = self._worktrees.snapshots(own.place), self._trash_of(own) if own.removal.unmerged else None
+        copy, trash = self._worktrees.snapshots(own.place), self._trash_of(own)
 
         def put_away() -> None:
             with suppress(WorkspaceError):
-                copy.repository.keep({f"{own.refs}/{own.base}": own.base})
                 checkpoints = self._around.settings.checkpoints
                 prune_checkpoints(copy.repository, checkpoints.days, checkpoints.count, [own.agent_id])
             copies.put_away(copy.repository, own.branch, own.refs, trash)
@@ -187,8 +187,10 @@ class Remover:
 
     def _heir_of(self, agent: Agent, own: WorktreeRecord) -> Agent | None:
         """A worktree that another agent works in too is not removed, but becomes that one's."""
-        others = (other for other in self._roster.all() if other is not agent)
-        return next((other for other in others if self._worktrees.containing(other.record.cwd) is own), None)
+        return next((other for other in self._working_in(own) if other is not agent and other.record.ready), None)
+
+    def _working_in(self, own: WorktreeRecord) -> list[Agent]:
+        return [agent for agent in self._roster.all() if self._worktrees.containing(agent.record.cwd) is own]
 
     def _trash_of(self, own: WorktreeRecord) -> Path:
         return self._worktrees.home.trash_folder / own.id

@@ -10,9 +10,10 @@ from relay_node.workspaces.snapshots import Snapshots
 _NO_COMMIT = "none"
 
 
-def save_checkpoint(folder: Snapshots, owner: str, message_id: str, limit: int) -> None:
+def save_checkpoint(folder: Snapshots, owner: str, message_id: str, limit: int, tree: str | None) -> None:
+    """`tree` spares a snapshot, if the folder is known to hold it."""
     name = f"{time.time_ns() // 10**6}.{folder.repository.head() or _NO_COMMIT}.{message_id}"
-    folder.repository.keep({f"checkpoints/{owner}/{name}": folder.take_quickly(limit)})
+    folder.repository.keep({f"checkpoints/{owner}/{name}": tree or folder.take_quickly(limit)})
 
 
 def find_checkpoint(repository: Repository, message_id: str) -> tuple[str, str | None] | None:

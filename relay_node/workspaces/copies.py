@@ -3,9 +3,7 @@
 import hashlib
 import os
 import shutil
-import stat
 import threading
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,7 +38,7 @@ def point_of(source: Snapshots, earlier: tuple[str, str | None] | None = None) -
     }
     with ThreadPoolExecutor(1) as beside:
         ignored = beside.submit(source.ignored)
-        modes = _unusual_modes(source.root, source.paths())
+        modes = source.unusual_modes(source.paths())
         included = source.left_out_matching(patterns) if patterns.is_file() else []
     left = [path for path in ignored.result() if not any(each.startswith(path) for each in included)]
     if earlier:
@@ -63,9 +61,7 @@ def make_copy(source: Repository, point: Point, copy: Snapshots, branch: str) ->
         (own.git_dir / name).write_bytes(content)
     if point.index is None:
         own.git("read-tree", commit)
-    for path, mode in point.modes.items():
-        if (target := _inside(own.root, path)) and target.is_file() and not target.is_symlink():
-            target.chmod(mode)
+    copy.set_modes(point.modes)
     for path in point.included:
         if (target := _inside(own.root, path)) and not os.path.lexists(target):
             _copy(source.root / os.fsdecode(path), target)
@@ -90,9 +86,10 @@ def put_away(copy: Repository, branch: str, refs: str, trash: Path | None) -> No
         trash.parent.mkdir(mode=0o700, exist_ok=True)
         copy.root.rename(trash)
     delete_folder(copy.root)
-    delete_folder(copy.git_dir)
-    with suppress(OSError):
-        copy.git_dir.parent.rmdir()
+    with _changing_worktrees:
+        delete_folder(copy.git_dir)
+        with suppress(OSError):
+            copy.git_dir.parent.rmdir()
     with suppress(WorkspaceError):  # The repository may be gone, or the person may be on that branch.
         if tip := copy.object_named(f"refs/heads/{branch}"):
             copy.keep({f"{refs}/branch": tip})
@@ -100,28 +97,24 @@ def put_away(copy: Repository, branch: str, refs: str, trash: Path | None) -> No
                 copy.shared_git("branch", "--delete", "--force", branch)
 
 
-def bring_back(copy: Snapshots, branch: str, refs: str, trash: Path, tree: str) -> None:
-    """Undo `put_away`. If the files were not kept, they were those of `tree`."""
-    own = copy.repository
+def bring_back(own: Repository, branch: str, refs: str, trash: Path) -> None:
+    """Undo `put_away`. After a crash, this can be run again."""
     kept = {ref.rpartition("/")[2]: id for ref, id in own.kept(refs).items()}
     if not (commit := kept.get("head") or kept.get("branch")):
         raise WorkspaceError("git_failed", f"The repository no longer has its commits. Its files are in {trash}.")
-    if not own.object_named(f"refs/heads/{branch}"):
-        own.shared_git("branch", branch, kept.get("branch", commit))
-    if not own.git_dir.exists():
-        on_branch = own.object_named(f"refs/heads/{branch}") == commit
-        own.shared_git(
-            "worktree", "add", "--quiet", "--force", "--no-checkout", own.root, branch if on_branch else commit
-        )
+    if not trash.exists() and not own.root.exists():
+        raise WorkspaceError("folder_missing", f"Its files are no longer in {trash}.")
+    with _changing_worktrees:
+        if not own.object_named(f"refs/heads/{branch}"):
+            own.shared_git("branch", branch, kept.get("branch", commit))
+        if not own.git_dir.exists():
+            place = branch if own.object_named(f"refs/heads/{branch}") == commit else commit
+            own.shared_git("worktree", "add", "--quiet", "--force", "--no-checkout", own.root, place)
     own.git("read-tree", kept.get("staged", commit))
-    if trash.exists():
-        for entry in trash.iterdir():
-            if entry.name != ".git":
-                entry.rename(own.root / entry.name)
-        delete_folder(trash)
-    else:
-        with copy.held():
-            copy.check_out(tree)
+    for entry in trash.iterdir() if trash.exists() else ():
+        if entry.name != ".git":
+            entry.rename(own.root / entry.name)
+    delete_folder(trash)
 
 
 def delete_folder(folder: Path) -> None:
@@ -134,19 +127,6 @@ def delete_folder(folder: Path) -> None:
                     if not path.is_symlink():
                         path.chmod(0o700)
             shutil.rmtree(folder)
-
-
-def _unusual_modes(root: Path, paths: Iterable[bytes]) -> dict[bytes, int]:
-    """Git knows only two modes, and a private file must stay private."""
-    modes, prefix = {}, bytes(root) + b"/"
-    for path in paths:
-        try:
-            mode = os.lstat(prefix + path).st_mode
-        except OSError:
-            continue
-        if mode not in (0o100644, 0o100755) and stat.S_ISREG(mode):
-            modes[path] = stat.S_IMODE(mode)
-    return modes
 
 
 def _inside(root: Path, path: bytes) -> Path | None:

@@ -3,13 +3,14 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 from relay_node.workspaces.git import WorkspaceError, split
 from relay_node.workspaces.snapshots import Change, Snapshots
 
+CHANGED_MEANWHILE = "changed_meanwhile"
 _MARKER = re.compile(rb"^(?:<{7}|>{7}) (?:fork|source)\b", re.MULTILINE)
 
 
@@ -52,19 +53,19 @@ def check_clear(folder: Snapshots, merge: Merge) -> None:
         )
 
 
-def apply_merge(folder: Snapshots, merge: Merge) -> None:
-    """Within the same `held` as its plan. Git refuses, before it writes, if a file has been edited since."""
+def apply_merge(folder: Snapshots, merge: Merge, modes: Mapping[bytes, int]) -> None:
+    """Within the same `held` as its plan. A file keeps its mode, and one that is added gets it from `modes`."""
     check_clear(folder, merge)
-    modes = {}
-    for change in merge.changes:
-        full = os.path.join(bytes(folder.root), change.path)
-        if change.status == "M" and not os.path.islink(full):
-            modes[full] = stat.S_IMODE(os.stat(full).st_mode)
-    folder.git("read-tree", "-m", "-u", merge.before, merge.after)
-    # Git knows only whether a file can be run, and would make a private one readable by all.
-    for full, old in modes.items():
-        runs = os.stat(full).st_mode & stat.S_IXUSR
-        os.chmod(full, old if runs == old & stat.S_IXUSR else old | (old & 0o444) >> 2 if runs else old & ~0o111)
+    own = folder.unusual_modes(change.path for change in merge.changes if change.status == "M")
+    try:
+        folder.git("read-tree", "-m", "-u", merge.before, merge.after)
+    except WorkspaceError as error:
+        if "not uptodate" in str(error) or "would be overwritten" in str(error):  # Git checks before it writes.
+            raise WorkspaceError(
+                CHANGED_MEANWHILE, "A file was saved just then, so nothing was changed. Try again."
+            ) from None
+        raise
+    folder.set_modes(own | {c.path: modes[c.path] for c in merge.changes if c.status in "AT" and c.path in modes})
 
 
 def still_marked(folder: Snapshots, paths: list[bytes]) -> Iterator[bytes]:

@@ -7,8 +7,9 @@ repositories. So snapshots have a git folder and an index of their own, and shar
 import hashlib
 import os
 import shutil
+import stat
 import threading
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -74,14 +75,24 @@ class Snapshots:
             seconds=self._seconds,
         )
 
-    def take(self, limit: int = MAX_BYTES, *, since: str | None = None, reading: Collection[bytes] = ()) -> str:
+    def take(
+        self,
+        limit: int = MAX_BYTES,
+        *,
+        since: str | None = None,
+        reading: Collection[bytes] = (),
+        without: Collection[bytes] = (),
+    ) -> str:
         """Return the tree of all that is tracked or not ignored. Raises if over `limit` bytes are new or changed.
 
-        Ignoring a file of the tree `since` does not delete it. The paths in `reading` are read afresh, ignored or not.
+        Ignoring a file of the tree `since` does not delete it. The paths in `reading` are read afresh, ignored or not,
+        and those in `without` are left out.
         """
         self._configure()
         self._forget_tidiness()
-        return self._retried(limit, since, reading)
+        tree = self._retried(limit, since, reading)
+        self._remove(without)
+        return self.git("write-tree").decode().strip() if without else tree
 
     def take_quickly(self, limit: int) -> str:
         """Like `take`, but it notices a change to git's own settings only once the index changes too."""
@@ -102,6 +113,27 @@ class Snapshots:
 
     def paths(self) -> list[bytes]:
         return split(self.git("ls-files", "-z"))
+
+    def unusual_modes(self, paths: Iterable[bytes]) -> dict[bytes, int]:
+        """Git knows only two modes, and a private file must stay private."""
+        modes, prefix = {}, bytes(self.root) + b"/"
+        for path in paths:
+            try:
+                mode = os.lstat(prefix + path).st_mode
+            except OSError:
+                continue
+            if mode not in (0o100644, 0o100755) and stat.S_ISREG(mode):
+                modes[path] = stat.S_IMODE(mode)
+        return modes
+
+    def set_modes(self, modes: Mapping[bytes, int]) -> None:
+        """Whether a file can be run stays as git has it."""
+        for path, mode in modes.items():
+            if self._is_file(path) and not os.path.islink(full := self._full(path)):
+                runs = os.stat(full).st_mode & stat.S_IXUSR
+                os.chmod(
+                    full, mode if runs == mode & stat.S_IXUSR else mode | (mode & 0o444) >> 2 if runs else mode & ~0o111
+                )
 
     def ignored(self) -> list[bytes]:
         """What the last snapshot left out. A whole folder ends with a slash."""

@@ -1,7 +1,6 @@
 """Isolated forks and checkpoints among 20,000 files, beside git's own commands: `./run bench worktrees`."""
 
 import itertools
-import os
 import random
 import statistics
 import time
@@ -57,7 +56,6 @@ async def _times(computer, model, repo, source):
                 ("plain", lambda: fork(False)),
                 ("add", lambda number=number: git("worktree", "add", "--quiet", f"../baseline-{number}")),
             ]:
-                os.sync()
                 await timed(what, work)
         agent = core.node.roster.all()[1]
         for number in range(CHECKPOINTS):

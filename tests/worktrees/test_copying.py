@@ -179,3 +179,13 @@ async def test_a_fork_that_fails_or_is_stopped_in_its_set_up_leaves_nothing(repo
     assert [error["code"] for error in errors] == ["spawn_failed"] * 2
     assert (repo.leftovers(), repo.git("for-each-ref", "refs/relay-node")) == ((0, []), "")
     assert list(core.node.home.worktrees_folder.iterdir()) == core.node.worktrees.all() == []
+
+
+async def test_there_is_no_isolated_fork_of_a_folder_that_git_ignores(repo, computer, core):
+    repo.write({".gitignore": "scratch/", "scratch/notes": "n"})
+
+    refusal = await core.error(
+        "spawn", fork_from=computer.converse("claude", "hi", cwd=repo.root / "scratch"), worktree=True
+    )
+
+    assert "Git ignores" in refusal["message"]

@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 from relay_node.workflows import removing
+from relay_node.workspaces import merges
 
 
 async def test_a_merge_keeps_both_sides_is_uncommitted_and_can_be_undone(repo, computer, fork, core, model):
@@ -176,3 +177,64 @@ async def test_a_worktree_that_another_agent_works_in_becomes_that_ones(repo, fo
     assert (await core.call("agent.get", agent="helper"))["worktree"] == scout.worktree
     await core.call("worktree.merge", agent="helper")
     assert repo.read("new") == "n"
+
+
+async def test_private_files_stay_private_through_a_merge_and_its_undoing(repo, fork, core):
+    (repo.write({"old": "o"}).root / "old").chmod(0o600)
+    before, copy = repo.files(), (await fork()).repo
+    (copy.write({"old": None, "new": "n"}).root / "new").chmod(0o600)
+
+    await core.call("worktree.merge", agent="scout")
+    assert repo.files()["new"] == (0o600, b"n")
+    await core.call("worktree.undo", agent="scout")
+    assert repo.files() == before
+
+
+async def test_what_a_hook_links_to_is_guarded_and_a_conflict_with_no_markers_is_named(repo, fork, core):
+    repo.commit({"scripts/check": "a", "logo": "\0"})
+    (repo.root / ".git/hooks/pre-commit").symlink_to("../../scripts/check")
+    (await fork()).repo.write({"scripts/check": "b", "lefthook-local.yml": "", "logo": "\0fork"})
+    repo.write({"logo": "\0source"})
+
+    await core.call("worktree.resolve", agent="scout")
+
+    preview = await core.call("worktree.merge", agent="scout", preview=True, wait=True)
+    assert (preview["guarded"], preview["overrides"]) == (["lefthook-local.yml", "scripts/check"], ["logo"])
+
+
+async def test_a_file_saved_during_a_merge_is_kept_and_no_merge_is_recorded(repo, fork, core, monkeypatch):
+    (await fork()).repo.write({"a.txt": "fork", "new": "n"})
+    monkeypatch.setattr(merges, "check_clear", lambda *_: repo.write({"a.txt": "saved just now"}))
+
+    assert (await core.error("worktree.merge", agent="scout"))["reason"] == "changed_meanwhile"
+
+    assert (repo.read("a.txt"), repo.status()) == ("saved just now", " M a.txt\n")
+    assert (await core.error("worktree.undo", agent="scout"))["reason"] == "not_merged"
+
+
+async def test_given_files_and_what_a_check_writes_are_not_the_forks_work(repo, computer, fork, core):
+    (computer.home / ".relay-node/config.toml").write_text('projects."~".checks.tests = "date > coverage.xml"')
+    repo.commit({".worktreeinclude": "*.log"}).write({"secret.log": "s"})
+    (await fork()).repo.write({".gitignore": ""})
+
+    for _ in range(2):
+        await core.call("worktree.check", agent="scout")
+
+    [compared] = await core.call("worktree.compare", agents=["scout"])
+    assert ([file["path"] for file in compared["files"]], compared["checks"][0]["stale"]) == ([".gitignore"], False)
+
+
+async def test_a_fork_is_not_removed_from_under_its_own_forks(repo, computer, fork, core):
+    repo.git("branch", "relay-node")
+    await fork()
+    await fork("scout", name="child")
+    assert "child can be merged only into scout" in (await core.error("agent.remove", agent="scout"))["message"]
+    computer.misbehave("claude", start="stall")
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(lambda: core.error("spawn", fork_from="scout", name="starting"))
+        await core.until(lambda: core.node.roster.named("starting"))
+        assert "is starting" in (await core.error("agent.remove", agent="scout", discard=True))["message"]
+        await core.call("agent.interrupt", agent="starting")
+
+    assert repo.leftovers()[0] == 2

@@ -119,11 +119,12 @@ async def test_no_byte_is_lost_by_fork_merge_undo_or_remove(repo, fork, core, se
     copy = (await fork()).repo
     assert (repo.files(), repo.git_state(), copy.files()) == (files, state, visible_in(repo))
 
-    shared = lines_in(copy.files())
+    shared, written_by_fork = lines_in(copy.files()), set()
     for _ in range(3):
         editor.edit(repo, editor.choose.randint(0, 3))
         editor.edit(copy, editor.choose.randint(0, 3))
         before, forks, state = repo.files(), copy.files(), repo.git_state()
+        written_by_fork |= lines_in(forks) - lines_in(files)
 
         merged = await attempt(core, "worktree.merge")
 
@@ -141,12 +142,13 @@ async def test_no_byte_is_lost_by_fork_merge_undo_or_remove(repo, fork, core, se
             shared |= lines_in(forks) & lines_in(repo.files())
 
     before, forks, visible = repo.files(), copy.files(), visible_in(copy)
-    if not await attempt(core, "agent.remove"):
-        await core.call("agent.remove", agent="scout", discard=True)
-        await core.call("worktree.recover", agent="scout")
-        assert copy.files() == forks
-    else:
+    if await attempt(core, "agent.remove"):
         assert lines_in(visible) <= shared | lines_in(before)
-        await core.call("worktree.recover", agent="scout")
-        assert contents_of(copy.files()).items() >= contents_of(visible).items()
+    else:
+        await core.call("agent.remove", agent="scout", discard=True)
     assert repo.files() == before
+    if (await core.call("worktree.removed"))[0]["merged"]:
+        await attempt(core, "worktree.undo")
+    await core.call("worktree.recover", agent="scout")
+    assert copy.files() == forks
+    assert lines_in(before) - lines_in(repo.files()) <= written_by_fork

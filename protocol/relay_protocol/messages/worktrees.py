@@ -162,7 +162,8 @@ class MergeParams(AgentParams, frozen=True):
 class Merged(Result, frozen=True):
     """What changes in the folder `into`. `files` has the first 500 of `file_count`.
 
-    `guarded` are harness settings and hooks among them. Only a preview has `conflicts`.
+    `guarded` are harness settings and hooks among them. Only a preview has `conflicts`. `overrides` had a conflict
+    with no lines to mark, and the fork's version wins.
     """
 
     agent: str
@@ -172,6 +173,7 @@ class Merged(Result, frozen=True):
     guarded: tuple[str, ...] = ()
     confirmation: str | None = None
     conflicts: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
 
 
 class UndoParams(AgentParams, frozen=True):
@@ -181,7 +183,7 @@ class UndoParams(AgentParams, frozen=True):
 
 
 class RemovedFork(Result, frozen=True):
-    """It can be recovered until `expires_at`. `unmerged` says that it had work of its own, which was kept."""
+    """It can be recovered until `expires_at`. `unmerged` says that it had work of its own."""
 
     id: str
     name: str

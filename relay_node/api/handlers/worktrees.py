@@ -49,13 +49,13 @@ async def merge(call: Call, params: m.MergeParams) -> m.Merged:
 
     async def act(memo: Memo[m.Merged]) -> m.Merged:
         own = node.worktrees.required(node.roster.get(params.agent).record)
-        if params.preview:
-            return await node.merger.preview(own)
         if params.wait:
             with call.connection.while_open() as waiting:
                 await node.merger.until_quiet(own)
             if waiting.cancelled_caught:
                 raise RelayError(ErrorCode.UNAVAILABLE, "The caller stopped waiting.", reason="working")
+        if params.preview:
+            return await node.merger.preview(own)
         merged = await node.merger.merge(own, params.confirm, memo)
         node.audit.record("merged", call.caller, agent=own.agent_id, into=merged.into, settings=params.confirm)
         return merged

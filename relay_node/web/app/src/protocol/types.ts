@@ -808,7 +808,8 @@ export interface MergeParams {
 /**
  * What changes in the folder `into`. `files` has the first 500 of `file_count`.
  *
- * `guarded` are harness settings and hooks among them. Only a preview has `conflicts`.
+ * `guarded` are harness settings and hooks among them. Only a preview has `conflicts`. `overrides` had a conflict
+ * with no lines to mark, and the fork's version wins.
  */
 export interface Merged {
   agent: string;
@@ -818,6 +819,7 @@ export interface Merged {
   guarded?: string[];
   confirmation?: string | null;
   conflicts?: string[];
+  overrides?: string[];
 }
 /**
  * `agent` may also be a fork that was removed and can still be recovered.
@@ -827,7 +829,7 @@ export interface UndoParams {
   request_id?: string | null;
 }
 /**
- * It can be recovered until `expires_at`. `unmerged` says that it had work of its own, which was kept.
+ * It can be recovered until `expires_at`. `unmerged` says that it had work of its own.
  */
 export interface RemovedFork {
   id: string;

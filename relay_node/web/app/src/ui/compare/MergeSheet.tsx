@@ -46,7 +46,7 @@ export function MergeSheet(props: Props) {
 
 function Clean({ preview, ...props }: Props & { preview: Merged }) {
   const { computer, agent, onChanged } = props;
-  const { guarded = [], files, file_count } = preview;
+  const { guarded = [], overrides = [], files, file_count } = preview;
   const [allowed, setAllowed] = useState(false);
   const { busy, error, run } = useAction();
   const wait = reasonOf(error) === "working";
@@ -69,6 +69,11 @@ function Clean({ preview, ...props }: Props & { preview: Merged }) {
         source has done meanwhile, and commits nothing.
       </p>
       <Files computer={computer} agent={agent.id} files={files} total={file_count} />
+      {overrides.length > 0 && (
+        <Callout tone="warning">
+          Both sides changed these, and the fork's version wins: <Paths paths={overrides} />
+        </Callout>
+      )}
       {guarded.length > 0 && (
         <>
           <Callout tone="warning">
