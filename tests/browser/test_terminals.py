@@ -67,7 +67,7 @@ def test_a_pi_conversation_is_said_to_be_unknown_and_continuing_it_warns(compute
     expect(app.row("builder").locator(".row-facts > *")).to_have_text(["Unknown", "Pi", "Terminal"])
 
     app.open("builder").act_on("hello")
-    expect(app.sheet.get_by_role("listitem")).to_have_text(["Fork from here"])
+    expect(app.sheet.get_by_role("listitem")).to_have_text(["Fork from here", "Try several ways from here"])
     app.press("Close")
     app.press("Continue here")
     expect(app.sheet).to_contain_text("Pi does not say whether a terminal has it open")

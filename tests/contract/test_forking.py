@@ -36,6 +36,7 @@ def test_a_paired_device_forks_a_terminal_conversation_that_outlives_a_restart(c
         "cwd": str(computer.project),
         "forked_from": {"agent_id": None, "name": "builder", "session_id": source},
         "draft": None,
+        "worktree": None,
     }
     request = model.wait_for("Who are you")
     assert request.session_id == fork["session_id"] != source

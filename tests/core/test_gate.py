@@ -83,7 +83,14 @@ async def test_a_viewer_reads_the_roster_and_learns_of_no_other_conversation(sou
 def least_params(method):
     """Valid parameters, so that it is the gate that refuses and not the decoder."""
     special = {"spawn": {"fork_from": "x"}, "agent.rewind": {"before": "x"}}
-    values = {"decision": "allow", "muted": True, "path": "/x", "endpoint": "https://x"}
+    values = {
+        "decision": "allow",
+        "muted": True,
+        "path": "/x",
+        "endpoint": "https://x",
+        "agents": ["x"],
+        "attempts": [{"task": "x"}] * 2,
+    }
     required = [field.encode_name for field in msgspec.structs.fields(method.params) if field.required]
     return {name: values.get(name, "x") for name in required} | special.get(method.name, {})
 

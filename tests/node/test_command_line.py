@@ -33,9 +33,11 @@ def welcome(installation, *flags, terminal=True):
 
 
 def test_every_command_takes_json():
-    assert [
-        name for name, command in commands.commands.items() if "as_json" not in {p.name for p in command.params}
-    ] == []
+    leaves = [
+        leaf for command in commands.commands.values() for leaf in getattr(command, "commands", {"": command}).values()
+    ]
+
+    assert [leaf.name for leaf in leaves if "as_json" not in {parameter.name for parameter in leaf.params}] == []
 
 
 def test_version_and_a_usage_error(world):

@@ -9,18 +9,10 @@ import pytest
 from websockets.sync.client import unix_connect
 
 from tests.support.nodes import COMMAND
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.real
 CLEAR = {"claude": "/clear", "codex": "/clear", "pi": "/new"}
-
-
-def eventually(condition):
-    """A terminal sends no events, so look until it shows what is wanted."""
-    deadline = time.monotonic() + 60
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return value
 
 
 class Tmux:
@@ -40,7 +32,16 @@ class Tmux:
         """Keys that come too early are dropped or taken for a paste, so press Enter until it has its effect."""
         self("send-keys", "-l", text)
         self.shows(text)
-        eventually(lambda: until() or self("send-keys", "Enter"))
+        press_at = time.monotonic() + 0.3
+
+        def press_now_and_then():
+            nonlocal press_at
+            # Not too often: Codex takes each Enter that follows another key closely for more of the same paste.
+            if time.monotonic() > press_at:
+                self("send-keys", "Enter")
+                press_at = time.monotonic() + 1
+
+        eventually(lambda: until() or press_now_and_then())
 
 
 @pytest.fixture

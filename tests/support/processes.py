@@ -30,10 +30,10 @@ def harnesses_of(node):
     return found
 
 
-def eventually(condition, seconds=40):
+def eventually(condition, seconds=60):
     """For what no event announces. Return the first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return value
