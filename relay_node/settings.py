@@ -93,8 +93,13 @@ def load_settings(file: Path, **flags: object) -> Settings:
 
 
 def _convert(values: dict[str, Any]) -> Settings:
+    levels = {
+        key: level.lower()
+        for key in ("permission_ceiling", "default_permissions")
+        if isinstance(level := values.get(key), str)
+    }
     try:
-        return msgspec.convert(values, Settings)
+        return msgspec.convert(values | levels, Settings)
     except msgspec.ValidationError as error:
         hint = "; use read-only, ask, edit or full" if "Invalid enum" in str(error) else ""
         raise ValueError(str(error).replace("`$.", "`") + hint) from None

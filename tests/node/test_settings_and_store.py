@@ -21,6 +21,7 @@ def loaded(tmp_path, text, **flags):
         "\ufeff" + CLEAN,
         CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.rstrip(),
+        'permission_ceiling = "Edit"\n' + CLEAN,
         CLEAN.replace("https://relay.example.com", "WSS://Relay.Example.com/ "),
     ],
 )
@@ -34,6 +35,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         ("permision_ceiling = 'ask'", "unknown key `permision_ceiling`; use `permission_ceiling`"),
         ("[codex]\nhome = []", "unknown key `codex.home`"),
         ("permission_ceiling = 'all'", "use read-only, ask, edit or full"),
+        ('projects."~/shop".check = {}', 'unknown key `projects."~/shop".check`; use `checks`'),
+        ("projects.shop.setup = 'make'", "by its whole path"),
         ("port = 70000", "`port`"),
         ("relay = 'relay.example.com'", "should look like https://"),
         ("name = desk", "line 1"),
