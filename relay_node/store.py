@@ -33,6 +33,8 @@ MIGRATIONS = [
         working INTEGER NOT NULL,
         trouble TEXT,
         half_made TEXT,
+        notes TEXT NOT NULL,
+        worked_seconds REAL NOT NULL,
         created_at REAL NOT NULL,
         updated_at REAL NOT NULL
     );
@@ -69,11 +71,7 @@ MIGRATIONS = [
         subject TEXT NOT NULL,
         PRIMARY KEY (device_id, subject)
     );
-    """,
-    """
     CREATE TABLE worktrees (id TEXT PRIMARY KEY, worktree BLOB NOT NULL);
-    ALTER TABLE agents ADD COLUMN notes TEXT NOT NULL DEFAULT '[]';
-    ALTER TABLE agents ADD COLUMN worked_seconds REAL NOT NULL DEFAULT 0;
     """,
 ]
 

@@ -14,11 +14,14 @@ from pathlib import Path
 from fakes.computer import TRANSCRIPTS, Computer
 from fakes.models import ModelServer
 from tests.support.nodes import World
+from tests.support.repositories import Repo
 
 FOLDER = Path(__file__).parent
 # Paths are stored whole, and Codex's files point into each other by offset, so all roots have one length.
 SAVED_ROOT = "/where/this/home/was/written/at0"
 _KEPT = ("*.jsonl", "node.sqlite", "*.key", ".relay-node/config.toml")
+_KEPT_WHOLE = {"repository", "worktrees", "removed"}
+_GIT, _SAVED_GIT = ".git", "dot-git"  # Git commits no path with `.git` in it.
 
 
 @contextmanager
@@ -33,8 +36,10 @@ def new_root():
 
 def move(source, old_root, target, new_root):
     for file in source.rglob("*"):
-        if file.is_file() and any(map(file.match, _KEPT)):
-            name = str(file.relative_to(source)).replace(_as_folder(old_root), _as_folder(new_root))
+        parts = file.relative_to(source).parts
+        if file.is_file() and file.suffix != ".sample" and (any(map(file.match, _KEPT)) or _KEPT_WHOLE & set(parts)):
+            name = "/".join({_GIT: _SAVED_GIT, _SAVED_GIT: _GIT}.get(part, part) for part in parts)
+            name = name.replace(_as_folder(old_root), _as_folder(new_root))
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             content = file.read_bytes()
             for spelled in (str, _as_folder):
@@ -50,12 +55,17 @@ def save(name):
     with new_root() as root, ModelServer() as model, World(root) as world:
         computer = Computer(root, model.url)
         node = world.installation(computer)
-        node.settings('permission_ceiling = "full"\ndrain_seconds = 5\n')
+        node.settings('permission_ceiling = "full"\ndrain_seconds = 5\nrecover_days = 36500\n')
         node.up()
         phone = world.elsewhere().pair_with(node)
         world.elsewhere("tablet").pair_with(node, "viewer", "tablet")
         for cli in TRANSCRIPTS:
             phone.spawn(fork_from=computer.converse(cli, f"the code word is {cli}-heron"), name=cli, permissions="edit")
+        repo = Repo(computer.home / "repository", computer.env).init({"a.txt": "first\n"})
+        source = computer.converse("claude", "hello", cwd=repo.root)
+        for fork in ("isolated", "discarded"):
+            repo.at(phone.spawn(fork_from=source, name=fork, worktree=True)["cwd"]).write({f"{fork}.txt": f"{fork}\n"})
+        phone.call("agent.remove", agent="discarded", discard=True)
         phone.call("push.mute", id=phone.agent("pi")["id"], muted=True)
         phone.ask("claude", "left behind")
         phone.call(

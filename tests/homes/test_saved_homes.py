@@ -25,6 +25,7 @@ def test_a_home_from_an_earlier_version_opens_whole(root, world, model):
         ("claude", "asleep", "edit"),
         ("codex", "idle", "edit"),
         ("pi", "paused", "edit"),
+        ("isolated", "asleep", "ask"),
     ]
     assert all(agent["forked_from"] for agent in agents)
     assert node.call("node.describe")["permission_ceiling"] == "full"
@@ -32,6 +33,10 @@ def test_a_home_from_an_earlier_version_opens_whole(root, world, model):
     node.call("agent.resume", agent="pi")
     for cli in ("claude", "codex", "pi"):
         assert node.ask(cli, "who are you, and what is the code word?") == f"The code word is {cli}-heron. I am @{cli}."
+    node.call("worktree.recover", agent="discarded")
+    for fork in ("isolated", "discarded"):
+        node.call("worktree.merge", agent=fork)
+        assert (computer.home / "repository" / f"{fork}.txt").read_text() == f"{fork}\n"
 
     def as_device(name, method):
         async def call(client):
