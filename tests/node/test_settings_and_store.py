@@ -68,3 +68,18 @@ def test_a_database_from_a_newer_version_is_refused_untouched(tmp_path):
         pass
 
     assert file.read_bytes() == before
+
+
+def test_an_upgrade_keeps_what_is_stored_and_a_failed_one_changes_nothing(tmp_path, monkeypatch):
+    file, add_column = tmp_path / "node.sqlite", "ALTER TABLE worktrees ADD COLUMN note TEXT DEFAULT 'new'"
+    with open_database(file) as database:
+        database.execute("INSERT INTO worktrees VALUES ('one', 'kept')")
+
+    monkeypatch.setattr("relay_node.store.MIGRATIONS", [*MIGRATIONS, f"{add_column}; DROP TABLE absent"])
+    with pytest.raises(sqlite3.OperationalError, match="absent"), open_database(file):
+        pass
+    monkeypatch.setattr("relay_node.store.MIGRATIONS", [*MIGRATIONS, add_column])
+
+    with open_database(file) as database:
+        assert [tuple(row) for row in database.execute("SELECT * FROM worktrees")] == [("one", "kept", "new")]
+        assert database.execute("PRAGMA user_version").fetchone()[0] == len(MIGRATIONS) + 1
