@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from relay_node.home import write_private
 from relay_node.workspaces.git import SECONDS, Repository, WorkspaceError, joined, run_git, split
 
 MAX_BYTES = 2 * 2**30
@@ -51,15 +52,15 @@ class Snapshots:
         with _locks_guard:
             lock = _locks.setdefault(self.folder, threading.RLock())
         with lock:
-            if not (self.folder / "config").exists():
-                self._configure()
+            self._lay_out()
             (self.folder / "index.lock").unlink(missing_ok=True)  # Left by a crash.
             os.utime(self.folder)
             yield self
 
-    def git(self, *arguments: str | bytes, given: bytes = b"", also_ok: int = 0) -> bytes:
+    def git(self, *arguments: str | bytes, given: bytes = b"", also_ok: int = 0, index: str = "index") -> bytes:
         variables = {
             "GIT_DIR": str(self.folder),
+            "GIT_INDEX_FILE": str(self.folder / index),
             "GIT_WORK_TREE": str(self.root),
             "GIT_OBJECT_DIRECTORY": str(self.repository.common_dir / "objects"),
             "GIT_CONFIG_GLOBAL": os.devnull,
@@ -102,14 +103,14 @@ class Snapshots:
         self.git("-c", "checkout.workers=0", "read-tree", "-u", "--reset", tree)
 
     def changes(self, old: str, new: str) -> list[Change]:
-        fields = split(self.git("diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", old, new))
+        fields = split(self._diff_trees("-r", "-z", "--raw", "--numstat", old, new))
         count = len(fields) // 3
         counts = ([None if n == b"-" else int(n) for n in line.split(b"\t")[:2]] for line in fields[2 * count :])
         return [Change(fields[2 * n + 1], chr(fields[2 * n][-1]), *lines) for n, lines in enumerate(counts)]
 
     def diff(self, old: str, new: str, paths: Iterable[bytes]) -> bytes:
         literal = (b":(literal)" + path for path in paths)
-        return self.git("-c", "core.quotePath=false", "diff-tree", "-p", "--no-renames", old, new, "--", *literal)
+        return self._diff_trees("-p", old, new, "--", *literal)
 
     def paths(self) -> list[bytes]:
         return split(self.git("ls-files", "-z"))
@@ -143,6 +144,10 @@ class Snapshots:
 
     def left_out_matching(self, patterns: Path) -> list[bytes]:
         return split(self.git("ls-files", "-z", "-o", "-i", f"--exclude-from={patterns}"))
+
+    def _diff_trees(self, *arguments: str | bytes) -> bytes:
+        """Git would read the index for nothing, and fail if it is damaged."""
+        return self.git("-c", "core.quotePath=false", "diff-tree", "--no-renames", *arguments, index="absent")
 
     def _retried(self, limit: int, since: str | None, reading: Collection[bytes]) -> str:
         if not (self.folder / "index").exists():
@@ -193,8 +198,7 @@ class Snapshots:
         return [path for path in untracked if not path.endswith(b"/")]
 
     def _may_be_untidy(self, changed: Iterable[bytes]) -> bool:
-        tidy = self.folder / "tidy"
-        same_index = tidy.exists() and tidy.read_text() == self._own_index_state()
+        same_index = self._read("tidy") == self._own_index_state()
         return not same_index or any(os.path.basename(path) == b".gitignore" for path in changed)
 
     def _tidied(self, wanted: set[bytes], since: str | None, reading: Collection[bytes]) -> set[bytes]:
@@ -243,21 +247,34 @@ class Snapshots:
         except WorkspaceError:
             (self.folder / "index").unlink()
 
-    def _configure(self) -> None:
-        for folder in ("refs/heads", "info"):
-            (self.folder / folder).mkdir(parents=True, exist_ok=True)
-        (self.folder / "HEAD").write_text("ref: refs/heads/none\n")
-        (self.folder / "info/attributes").write_text(_ATTRIBUTES)
+    def _lay_out(self) -> None:
+        """Every time, since a crash can leave any part of the folder missing."""
+        (self.folder / "refs/heads").mkdir(parents=True, exist_ok=True)
+        self._ensure("HEAD", "ref: refs/heads/none\n")
+        self._ensure("info/attributes", _ATTRIBUTES)
         with suppress(FileExistsError):
             (self.folder / "info/exclude").symlink_to(self.repository.common_dir / "info/exclude")
+        if not self._read("config"):
+            self._configure()
+
+    def _configure(self) -> None:
         listed = (os.fsdecode(entry).partition("\n") for entry in split(self.repository.git("config", "-z", "--list")))
         theirs = {key: value for key, _, value in listed}
         settings = {key: theirs[key] or "true" for key in _BORROWED_SETTINGS if key in theirs}
         settings |= {"core.repositoryformatversion": "1", "merge.directoryRenames": "false"}
         settings["extensions.objectformat"] = theirs.get("extensions.objectformat", "sha1")
         lines = (f"[{key.partition('.')[0]}] {key.partition('.')[2]} = {_quoted(v)}\n" for key, v in settings.items())
-        (self.folder / "config.new").write_bytes(os.fsencode("".join(lines)))
-        (self.folder / "config.new").replace(self.folder / "config")
+        self._ensure("config", "".join(lines))
+
+    def _ensure(self, name: str, content: str) -> None:
+        """Never in place: a git that only reads may be using the folder."""
+        if self._read(name) != content:
+            write_private(self.folder / name, os.fsencode(content))
+
+    def _read(self, name: str) -> str | None:
+        with suppress(FileNotFoundError):
+            return os.fsdecode((self.folder / name).read_bytes())
+        return None
 
     def _remove(self, paths: Collection[bytes]) -> None:
         if paths:

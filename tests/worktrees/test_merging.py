@@ -1,5 +1,7 @@
 """Comparing, merging, undoing and removing."""
 
+import shutil
+
 import anyio
 import pytest
 
@@ -238,3 +240,18 @@ async def test_a_fork_is_not_removed_from_under_its_own_forks(repo, computer, fo
         await core.call("agent.interrupt", agent="starting")
 
     assert repo.leftovers()[0] == 2
+
+
+@pytest.mark.parametrize("damaged", ["HEAD", "config", "info/attributes", "index", "refs"])
+async def test_a_snapshot_folder_that_a_crash_left_incomplete_is_mended(repo, fork, core, computer, damaged):
+    repo.commit({".gitattributes": "* text=auto\n"})
+    scout = await fork()
+    (scout.repo.root / "dos.txt").write_bytes(b"one\r\n")
+    paths = list(computer.home.glob(f".relay-node/snapshots/*/{damaged}"))
+    assert len(paths) == 2
+    for path in paths:
+        shutil.rmtree(path) if path.is_dir() else path.write_bytes(b"")
+
+    await core.call("worktree.merge", agent="scout")
+
+    assert (repo.root / "dos.txt").read_bytes() == b"one\r\n"
