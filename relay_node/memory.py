@@ -1,15 +1,20 @@
-"""Keeps a long-running node's memory from creeping up."""
+"""Keeps a long-running node's memory from creeping up under glibc's allocator. `./run soak` shows whether it does."""
 
 import ctypes
 
 import anyio
 
 _TRIM_SECONDS = 30
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 async def keep_trimmed() -> None:
-    """glibc keeps what was freed between blocks that are still in use, some kilobytes a turn, unless it is asked."""
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-    while trim:
+    libc = ctypes.CDLL(None)
+    if not hasattr(libc, "gnu_get_libc_version"):
+        return
+    # Each read from a pipe or socket takes a 256 KiB buffer. Unless the threshold is fixed, those riddle the heap.
+    libc.mallopt(_M_MMAP_THRESHOLD, 128 * 1024)
+    libc.mallopt(_M_ARENA_MAX, 1)  # Python's threads take turns anyway.
+    while True:
         await anyio.sleep(_TRIM_SECONDS)
-        trim(0)
+        libc.malloc_trim(0)
