@@ -1,6 +1,8 @@
 """A source's own branches: the conversations that an agent has been on, and the branches within each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from relay_node.agents.agent import Agent
 from relay_node.agents.records import Pin

@@ -2,16 +2,16 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import anyio
+import msgspec
 
 from relay_node.claims import Claims
-from relay_node.conversations.index import Index
+from relay_node.conversations.index import File, Index, files_of
 from relay_node.harnesses.interface import Harness, Summary, Transcript, Transcripts
 from relay_protocol import names
 from relay_protocol.messages import Conversation, ConversationListParams, ConversationState
@@ -27,8 +27,7 @@ async def reading(read: Callable[[], T]) -> T:
     return await anyio.to_thread.run_sync(read, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(msgspec.Struct, frozen=True, gc=False):
     transcript: Transcript
     summary: Summary
     modified: float
@@ -63,15 +62,15 @@ class Catalog:
             return list(self.summarized(t for t in everything if t.session_id.startswith(wanted)))
 
     def summarized(self, transcripts: Iterable[Transcript]) -> Iterator[Found]:
-        return self._summarized(_with_status(transcripts))
+        return self._summarized(files_of(transcripts))
 
     def listing(self, params: ConversationListParams, pinned: Collection[str]) -> list[Conversation]:
         """List what is not on the roster: live conversations first, then by when they were last written."""
         words = names.folded(params.search).split()
         states = dict.fromkeys(self._claims.taken(), _OPEN) | {t.session_id: s for t, s in self.live().items()}
         with self._scanned() as everything:
-            files = list(_with_status(t for t in everything if not t.archived and t.session_id not in pinned))
-            files.sort(key=lambda file: (file[0].session_id in states, file[1].st_mtime), reverse=True)
+            files = list(files_of(t for t in everything if not t.archived and t.session_id not in pinned))
+            files.sort(key=lambda file: (file.transcript.session_id in states, file.modified), reverse=True)
             wanted = (found for found in self._summarized(files) if _worth_listing(found) and _mentions(found, words))
             return [self._describe(found, states) for found in itertools.islice(wanted, params.limit)]
 
@@ -86,15 +85,16 @@ class Catalog:
         finally:
             self._index.save(everything)  # Also when cut off, so that the next try gets further.
 
-    def _summarized(self, files: Iterable[tuple[Transcript, os.stat_result]]) -> Iterator[Found]:
+    def _summarized(self, files: Iterable[File]) -> Iterator[Found]:
         titles = functools.cache(lambda cli, home: self.reader(cli).titles(home))
-        for transcript, status in files:
+        for file in files:
+            transcript = file.transcript
             try:
-                summary = self._index.summary(transcript, self.reader(transcript.cli), status)
+                summary = self._index.summary(file, self.reader(transcript.cli))
                 title = titles(transcript.cli, transcript.home).get(transcript.session_id)
             except OSError:  # Deleted since the scan, or not ours to read.
                 continue
-            yield Found(transcript, replace(summary, title=title) if title else summary, status.st_mtime)
+            yield Found(transcript, replace(summary, title=title) if title else summary, file.modified / 1e9)
 
     def _describe(self, found: Found, states: Mapping[str, ConversationState]) -> Conversation:
         id, cli = found.transcript.session_id, found.transcript.cli
@@ -112,21 +112,15 @@ class Catalog:
         )
 
 
-def _with_status(transcripts: Iterable[Transcript]) -> Iterator[tuple[Transcript, os.stat_result]]:
-    for transcript in transcripts:
-        try:
-            yield transcript, os.stat(transcript.path)
-        except OSError:
-            continue
-
-
 def _worth_listing(found: Found) -> bool:
     return bool(found.summary.first_prompt or found.summary.last_words) and not found.summary.helper
 
 
 def _mentions(found: Found, words: list[str]) -> bool:
+    if not words:
+        return True
     summary = found.summary
     text = (
         f"{summary.title or ''} {summary.first_prompt} {summary.last_words} {summary.cwd} {found.transcript.session_id}"
     )
-    return not words or all(map(names.bare(text).casefold().__contains__, words))
+    return all(map(names.bare(text).casefold().__contains__, words))

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +14,26 @@ from relay_node import __version__
 from relay_node.harnesses.interface import Summary, Transcript, Transcripts
 
 log = structlog.get_logger()
+
+
+class File(msgspec.Struct, frozen=True, gc=False):
+    """A transcript as a scan found it. `modified` is in nanoseconds."""
+
+    transcript: Transcript
+    path: str
+    inode: int
+    size: int
+    modified: int
+
+
+def files_of(transcripts: Iterable[Transcript]) -> Iterator[File]:
+    for transcript in transcripts:
+        path = str(transcript.path)
+        try:
+            status = os.stat(path)
+        except OSError:
+            continue
+        yield File(transcript, path, status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 class _Entry(msgspec.Struct, array_like=True):
@@ -35,17 +55,18 @@ class Index:
         self._entries: dict[str, _Entry] | None = None
         self._unsaved: set[str] = set()
 
-    def summary(self, transcript: Transcript, reader: Transcripts, status: os.stat_result) -> Summary:
-        entries, path = self._entries or self._loaded(), str(transcript.path)
-        entry = entries.get(path)
-        same_file = entry is not None and entry.inode == status.st_ino
-        if entry and same_file and (entry.size, entry.modified) == (status.st_size, status.st_mtime_ns):
-            return entry.summary
-        grown = entry and same_file and entry.size < status.st_size
-        summary = reader.summarize(transcript, entry.summary if entry and grown else None)
+    def summary(self, file: File, reader: Transcripts) -> Summary:
+        entries = self._entries or self._loaded()
+        entry, earlier = entries.get(file.path), None
+        if entry and entry.inode == file.inode:
+            if entry.size == file.size and entry.modified == file.modified:
+                return entry.summary
+            if entry.size < file.size:
+                earlier = entry.summary
+        summary = reader.summarize(file.transcript, earlier)
         with self._lock:
-            entries[path] = _Entry(status.st_ino, status.st_size, status.st_mtime_ns, summary)
-            self._unsaved.add(path)
+            entries[file.path] = _Entry(file.inode, file.size, file.modified, summary)
+            self._unsaved.add(file.path)
         return summary
 
     def save(self, existing: Collection[Transcript]) -> None:

@@ -31,11 +31,11 @@ class Profile(msgspec.Struct, frozen=True):
     provider: str | None = None
 
 
-@dataclass(frozen=True)
-class Transcript:
+class Transcript(msgspec.Struct, frozen=True, gc=False):
     """A conversation on disk. `home` is the harness's folder that holds it.
 
     In a file with several branches, `branch` is the one that is meant. None is the active one.
+    A scan makes thousands, which would keep the garbage collector busy if it tracked them.
     """
 
     cli: str

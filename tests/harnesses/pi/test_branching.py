@@ -1,10 +1,10 @@
 """What the real Pi's model receives after a fork, a rewind and a compaction."""
 
 import re
-from dataclasses import replace
 
 import anyio
 import pytest
+from msgspec.structs import replace
 
 from relay_node.harnesses import display
 from relay_node.harnesses.interface import Context, Fork, Profile, Prompt, Resume

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import anyio
 import pytest
+from msgspec import structs
 
 from relay_node.harnesses import display
 from relay_node.harnesses.interface import Context, Profile
@@ -43,7 +44,7 @@ async def test_each_branch_can_be_read_and_keeps_its_id_as_it_grows(pi, file, br
     assert (left.parent, left.active, left.opening, left.last_words) == (None, False, "msg-1", "msg-4")
     assert (active.parent, active.active, active.opening, active.last_words) == (left.id, True, "msg-5", "msg-6")
     assert await texts(pi, file.transcript) == ["msg-1", "msg-2", "msg-5", "msg-6"]
-    assert await texts(pi, replace(file.transcript, branch=left.id)) == ["msg-1", "msg-2", "msg-3", "msg-4"]
+    assert await texts(pi, structs.replace(file.transcript, branch=left.id)) == ["msg-1", "msg-2", "msg-3", "msg-4"]
 
     file.add("custom", parentId=branched[2])  # A rewind after which nothing was said.
     file.user("msg-7", parentId=branched[4])
@@ -51,7 +52,7 @@ async def test_each_branch_can_be_read_and_keeps_its_id_as_it_grows(pi, file, br
     grown = await read(lambda: pi.transcripts.branches(file.transcript))
     assert [(branch.id, branch.active) for branch in grown] == [(left.id, True), (active.id, False)]
     with pytest.raises(LookupError):
-        await texts(pi, replace(file.transcript, branch="nowhere"))
+        await texts(pi, structs.replace(file.transcript, branch="nowhere"))
 
 
 async def test_a_fork_point_is_any_user_message_on_any_branch(pi, file, branched):
