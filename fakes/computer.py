@@ -20,6 +20,7 @@ from fakes.conversations import (
     Options,
     PiConversation,
 )
+from fakes.versions import VERSIONS
 from fakes.wire import Json
 
 HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME", "pi": "PI_CODING_AGENT_DIR"}
@@ -33,6 +34,7 @@ TRANSCRIPTS = {
     "codex": "*sessions/**/rollout-*{}.jsonl",
     "pi": "sessions/*/*_{}.jsonl",
 }
+SAYING_VERSION = {"claude": "echo '{} (Claude Code)'", "codex": "echo 'codex-cli {}'", "pi": "echo '{}' >&2"}
 CODEX_CONFIG = """\
 model = "mock-model"
 model_provider = "mock"
@@ -115,6 +117,8 @@ class Computer:
             "PI_OFFLINE": "1",
             "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={scratch}/no-bus",  # No node may ask the real one to stay awake.
         }
+        if programs and "pi" in programs:  # From Node 22 on, this takes a third off each start of Pi.
+            self.env["NODE_COMPILE_CACHE"] = str(programs["pi"].absolute().parents[1] / ".cache/compiled")
 
     def converse(self, cli: str, *prompts: str, **choices: Unpack[Choices]) -> str:
         """Hold a whole conversation, and return its session id once the harness has exited."""
@@ -166,6 +170,8 @@ class Computer:
     def misbehave(self, cli: str, **settings: object) -> None:
         """Set the faults of a fake from its next start on (see `faults.py`). No settings mend it."""
         (self._home_of(cli) / "fake.json").write_text(json.dumps(settings))
+        if not (self.bin / cli).is_symlink():  # A link is to a real program.
+            self._install_fake(cli, settings.get("version"))
 
     def _home_of(self, cli: str) -> Path:
         return {"claude": self.claude_home, "codex": self.codex_home, "pi": self.pi_home}[cli]
@@ -179,10 +185,16 @@ class Computer:
             (home / "settings.json").write_text(json.dumps(PI_SETTINGS))
         return home
 
-    def _install_fake(self, cli: str) -> None:
+    def _install_fake(self, cli: str, version: object = None) -> None:
         # -I and -S keep the working folder and site-packages off the path, which also makes the start quicker.
         checkout = str(Path(__file__).resolve().parents[1])
         code = f"import sys; sys.path.append({checkout!r}); import fakes.{cli}.__main__"
-        launcher = self.bin / cli
-        launcher.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-ISc", code])} "$@"\n')
+        # Every node asks every harness for its version, which is not worth starting Python for.
+        script = f"""#!/bin/sh
+[ "$*" != --version ] || exec {SAYING_VERSION[cli].format(version or VERSIONS[cli])}
+exec {shlex.join([sys.executable, "-ISc", code])} "$@"
+"""
+        launcher = self.bin / f"{cli}.new"
+        launcher.write_text(script)
         launcher.chmod(0o755)
+        launcher.replace(self.bin / cli)

@@ -1,3 +1,7 @@
-from relay_node.cli import main
+from relay_node.importing import lasting_imports
 
-main()
+with lasting_imports():
+    from relay_node.cli import main
+
+if __name__ == "__main__":
+    main()

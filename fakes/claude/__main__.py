@@ -13,9 +13,8 @@ from fakes.claude.protocol import serve
 from fakes.claude.session import Session
 from fakes.claude.transcript import Transcript, find
 from fakes.faults import Faults
+from fakes.versions import VERSIONS
 from fakes.wire import new_uuid
-
-VERSION = "2.1.358"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -24,7 +23,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-p", "--print", action="store_true")
     parser.add_argument("--permission-mode", choices=MODES, default="default")
     for switch in (
-        "version",
         "verbose",
         "json",
         "fork-session",
@@ -84,11 +82,8 @@ def main() -> None:
     flags = parse_arguments()
     home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     faults = Faults.read(home)
-    version = faults.version or VERSION
+    version = faults.version or VERSIONS["claude"]
     logged_in = "ANTHROPIC_API_KEY" in os.environ and not faults.logged_out
-    if flags.version:
-        print(f"{version} (Claude Code)")
-        return
     if flags.command == ["auth", "status"]:
         method = "api_key" if logged_in else "none"
         print(json.dumps({"loggedIn": logged_in, "authMethod": method, "apiProvider": "firstParty"}, indent=2))

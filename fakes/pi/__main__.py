@@ -13,13 +13,10 @@ from fakes.pi.rpc import Rpc
 from fakes.pi.settings import Settings
 from fakes.pi.tree import Tree
 
-VERSION = "0.74.2"
-
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="pi", allow_abbrev=False)
-    for switch in ("version", "list-models"):
-        parser.add_argument(f"--{switch}", action="store_true")
+    parser.add_argument("--list-models", action="store_true")
     for option in ("mode", "model", "thinking", "relay-node-permissions", "relay-node-off-limits"):
         parser.add_argument(f"--{option}")
     for path in ("session", "fork", "session-dir", "extension"):
@@ -46,11 +43,7 @@ def main() -> None:
     home = Path(os.environ.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi/agent")
     faults = Faults.read(home)
     settings = Settings(home, logged_in=not faults.logged_out)
-    # Away from a terminal, Pi prints these to stderr.
-    if flags.version:
-        print(faults.version or VERSION, file=sys.stderr)
-        return
-    if flags.list_models:
+    if flags.list_models:  # Away from a terminal, Pi prints this to stderr.
         print("\n".join(model["id"] for model in settings.available) or "No models available.", file=sys.stderr)
         return
     if flags.mode != "rpc":

@@ -18,6 +18,7 @@ from relay_node.cli.logging import failure_logged, start_logging
 from relay_node.cli.running import json_option
 from relay_node.cli.welcome import announce_pairings, print_welcome
 from relay_node.home import Home
+from relay_node.importing import lasting_imports
 
 if TYPE_CHECKING:
     from relay_node.api.services import Services
@@ -49,9 +50,10 @@ def up(as_json: bool, **flags: object) -> None:
 
     Ctrl-C stops it at once. On SIGTERM it first lets running turns finish, for up to `drain_seconds`.
     """
-    from relay_node import backups
-    from relay_node.daemon import running_node
-    from relay_node.settings import load_settings
+    with lasting_imports():
+        from relay_node import backups
+        from relay_node.daemon import running_node
+        from relay_node.settings import load_settings
 
     home = Home.of(os.environ)
 
