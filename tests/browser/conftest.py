@@ -8,8 +8,8 @@ from tests.browser.network import Network
 
 # Not for the whole session: while Playwright runs, no other event loop can start in this thread.
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
+def browser(request):
+    with chromium(light=not request.node.get_closest_marker("whole_browser")) as browser:
         yield browser
 
 

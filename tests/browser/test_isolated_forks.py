@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.nodes import REAL_CLIS
+from tests.support.processes import eventually
 from tests.support.repositories import Repo
 
 
@@ -88,7 +89,7 @@ def test_one_isolated_fork_through_a_conflict_settings_undo_and_recovery(compute
     app.press("Remove", app.sheet)
     app.press("Discard", app.sheet)
     expect(app.page.get_by_text("No isolated forks are left")).to_be_visible()
-    node.until(lambda: repo.leftovers() == (0, []))  # The fork leaves the roster before its files are put away.
+    eventually(lambda: repo.leftovers() == (0, []))  # The fork leaves the roster before its files are put away.
     assert repo.read("price.txt") == "source\n"
     app.back()
     app.page.get_by_role("link", name="Settings").click()

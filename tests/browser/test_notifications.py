@@ -15,6 +15,8 @@ from py_vapid.utils import b64urlencode
 
 from fakes.computer import Computer
 
+pytestmark = pytest.mark.whole_browser
+
 SUBSCRIBE_ON_LOOPBACK = """({ endpoint, keys }) => {
     PushManager.prototype.subscribe = async ({ applicationServerKey }) => {
         window.serverKey = [...new Uint8Array(applicationServerKey)];
