@@ -1,7 +1,7 @@
 """Deleting the conversation that a failed or cut-off spawn was making. No other transcript is ever deleted."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import structlog
 
@@ -13,6 +13,7 @@ from relay_node.harnesses.wire import START_SECONDS
 
 log = structlog.get_logger()
 _CLOCK_SLACK_SECONDS = 0.05  # Files get their times from a coarser clock.
+_Said = tuple[float, str]
 
 
 async def delete_half_made(harness: Harness, record: AgentRecord, in_use: Callable[[], Awaitable[set[str]]]) -> None:
@@ -24,25 +25,38 @@ async def delete_half_made(harness: Harness, record: AgentRecord, in_use: Callab
     def find() -> set[Transcript]:
         found = set(reader.find(record.home, half_made.session_id) if half_made.session_id else ())
         found.update(_untouched_forks(reader, half_made) if half_made.source else ())
-        return {transcript for transcript in found if not _taken_up(reader, transcript, half_made)}
+        # The source may have been spoken to while the harness started, and then the fork has those words too.
+        sources = reader.find(record.home, half_made.source) if half_made.source else []
+        inherited = {said for source in sources for said in _said_since(reader, source, half_made.began)}
+        return {transcript for transcript in found if not _taken_up(reader, transcript, half_made.began, inherited)}
 
-    try:
+    with _kept_on_failure(record):
         for transcript in await reading(find):
-            if transcript.session_id not in await in_use():
-                await harness.delete(transcript)
-    except (OSError, HarnessError) as error:
-        log.warning("agent.half_made_kept", agent=record.id, error=str(error))
+            with _kept_on_failure(record):
+                if transcript.session_id not in await in_use():
+                    await harness.delete(transcript)
     record.half_made = None
 
 
-def _taken_up(reader: Transcripts, transcript: Transcript, half_made: HalfMade) -> bool:
+@contextmanager
+def _kept_on_failure(record: AgentRecord) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, HarnessError) as error:
+        log.warning("agent.half_made_kept", agent=record.id, error=str(error))
+
+
+def _taken_up(reader: Transcripts, transcript: Transcript, began: float, inherited: set[_Said]) -> bool:
     """The person may have come upon it in the harness while the node was down."""
+    return not inherited.issuperset(_said_since(reader, transcript, began)) or reader.is_held(transcript, None)
+
+
+def _said_since(reader: Transcripts, transcript: Transcript, began: float) -> Iterator[_Said]:
     for message in reader.messages(transcript):
-        if message.role == "brief" or (message.at or 0) < half_made.began:
+        if message.role == "brief" or (at := message.at or 0) < began:
             break
         if message.role == "user" and not message.text.startswith("/"):
-            return True
-    return reader.is_held(transcript, None)
+            yield at, message.text
 
 
 def _untouched_forks(reader: Transcripts, half_made: HalfMade) -> Iterator[Transcript]:

@@ -1,5 +1,9 @@
 """What is left, and what reaches the model, after something is killed."""
 
+import sqlite3
+import time
+from contextlib import closing
+
 import pytest
 
 from relay_protocol import RelayError
@@ -50,15 +54,40 @@ def test_a_message_that_steered_a_stopped_turn_still_arrives(cli, computer, node
     assert model.requests[-1].text.count("SAY: steered") == 1
 
 
-def test_a_fork_that_was_made_but_never_reported_is_deleted(cli, computer, node):
-    source = computer.converse(cli, "the code word is heron")
-    before = {file: file.read_bytes() for file in computer.transcripts()}
+def crash_while_forking(cli, computer, node, source):
+    """Return the transcript of the fork that was half made."""
+    before = computer.transcripts()
     (node.home / "die-at").write_text("briefed" if cli == "claude" else "made")
-
     with pytest.raises(RelayError):
         node.spawn(fork_from=source)
-    eventually(lambda: computer.transcripts() != before.keys())
+    node.stop(kill=True)
+    eventually(lambda: not any((node.home / "processes").iterdir()))
+    (made,) = computer.transcripts() - before
+    return made
+
+
+def test_a_fork_that_was_made_but_never_reported_is_deleted(cli, computer, node):
+    began = time.time()
+    source = computer.converse(cli, "the code word is heron")
+    before = {file: file.read_bytes() for file in computer.transcripts()}
+    crash_while_forking(cli, computer, node, source)
+    # As if the source had been spoken to while the harness started. The fork then holds words newer than its spawn.
+    with closing(sqlite3.connect(node.home / "node.sqlite")) as database, database:
+        database.execute("UPDATE agents SET half_made = json_set(half_made, '$.began', ?)", [began])
+
     node.restart(kill=True)
 
     assert {file: file.read_bytes() for file in computer.transcripts()} == before
+    assert node.call("agent.list") == []
+
+
+def test_a_half_made_fork_that_the_person_has_used_since_is_kept(cli, computer, node):
+    source = computer.converse(cli, "the code word is heron")
+    made = crash_while_forking(cli, computer, node, source)
+    for conversation in (made.stem[-36:], source):
+        computer.converse(cli, "go on", resume=conversation)
+
+    node.restart(kill=True)
+
+    assert "go on" in made.read_text()
     assert node.call("agent.list") == []
