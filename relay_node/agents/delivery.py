@@ -125,7 +125,7 @@ async def turn_of(agent: Agent, message_id: str) -> TurnResult:
 def _saved_turn(agent: Agent, message_id: str) -> TurnResult:
     transcript, reply = agent.transcript(), None
     for message in agent.harness.transcripts.messages(transcript) if transcript else ():
-        if message.id == message_id:
+        if message_id in (message.id, *message.joined):
             return TurnResult("completed", reply) if reply else TurnResult("interrupted", "")
         reply = None if message.forkable else reply or (message.text if message.role == "assistant" else None)
     raise RelayError(ErrorCode.NOT_FOUND, f"{agent.record.name} has no message {message_id}. It may have been dropped.")

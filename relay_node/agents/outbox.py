@@ -95,6 +95,8 @@ def taken(letters: list[Letter], newest_first: Iterable[Message]) -> list[Letter
     missing = {letter.prompt.id: letter for letter in letters}
     others = []
     for message in itertools.takewhile(lambda m: (m.at or since) > since - _CLOCK_SLACK_SECONDS, newest_first):
+        for id in message.joined:
+            missing.pop(id, None)
         if message.role == "user" and not missing.pop(message.id, None) and (message.at or 0) >= int(since):
             others.append(message)
         if not missing:

@@ -42,6 +42,24 @@ def test_a_node_killed_in_a_turn_loses_and_repeats_no_message(cli, computer, nod
     assert node.agent("scout")["session_id"] == fork["session_id"]
 
 
+def test_messages_that_were_queued_together_are_not_sent_again_after_a_crash(cli, computer, node, model):
+    node.spawn(cli=cli, cwd=computer.project, name="scout", task="HOLD: first")
+    model.wait_for("HOLD: first")
+    queued = [node.call("agent.send", agent="scout", text=f"HOLD: last\nSAY: {word}") for word in ("one", "two")]
+    model.release("first")
+    model.wait_for("HOLD: last")
+    eventually(lambda: any(queued[0]["message_id"] in file.read_text() for file in computer.transcripts()))
+
+    node.stop(kill=True)
+    model.release("last")
+    node.restart()
+
+    for sent in queued:
+        node.call("agent.wait", agent="scout", message_id=sent["message_id"])
+    assert node.ask("scout", "SAY: next") == "next"
+    assert [model.requests[-1].text.count(f"SAY: {word}") for word in ("one", "two")] == [1, 1]
+
+
 def test_a_message_that_steered_a_stopped_turn_still_arrives(cli, computer, node, model):
     node.spawn(cli=cli, cwd=computer.project, name="scout", task=FIRST)
     node.approval()

@@ -47,7 +47,8 @@ class Message(Result, frozen=True):
 
     A `brief` is what the node told a fork about itself, and a `note` is a remark by the harness. A `tool` entry has
     one line in `text` and the rest in `tool`. `forkable` says that `id` works as `fork_before`.
-    `conversation.read` gives the rest of one that is `shortened`.
+    `conversation.read` gives the rest of one that is `shortened`. A harness may save several waiting messages as one:
+    `joined` has the ids of the others.
     """
 
     id: str
@@ -58,6 +59,7 @@ class Message(Result, frozen=True):
     tool: ToolCall | None = None
     images: int = 0
     shortened: bool = False
+    joined: tuple[str, ...] = ()
 
 
 class SourceParams(Params, frozen=True):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from relay_node.harnesses import display
 from relay_node.harnesses.claude import tools
@@ -69,6 +69,7 @@ class Record(Struct, rename="camel"):
     effort: str | int | None = None
     custom_title: str | None = None
     ai_title: str | None = None
+    merged_send_uuids: tuple[str, ...] | None = None
 
     @property
     def blocks(self) -> list[Block]:
@@ -93,7 +94,8 @@ def messages_in(record: Record, results: Mapping[str, Block]) -> list[Message]:
     if record.is_compact_summary:
         return [display.said(id, "note", display.COMPACTED, at)]
     if record.type == "user" and not record.tool_results:
-        return _user_messages(id, record.blocks, at, forkable=True)
+        said = _user_messages(id, record.blocks, at, forkable=True)
+        return [structs.replace(m, joined=record.merged_send_uuids) for m in said] if record.merged_send_uuids else said
     if record.subtype == "local_command" and isinstance(record.content, str):
         return _user_messages(id, _blocks(record.content), at, forkable=False)
     if (queued := record.attachment) and queued.type == "queued_command" and queued.command_mode == "prompt":

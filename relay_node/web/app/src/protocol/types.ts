@@ -599,7 +599,8 @@ export interface History {
  *
  * A `brief` is what the node told a fork about itself, and a `note` is a remark by the harness. A `tool` entry has
  * one line in `text` and the rest in `tool`. `forkable` says that `id` works as `fork_before`.
- * `conversation.read` gives the rest of one that is `shortened`.
+ * `conversation.read` gives the rest of one that is `shortened`. A harness may save several waiting messages as one:
+ * `joined` has the ids of the others.
  */
 export interface Message {
   id: string;
@@ -610,6 +611,7 @@ export interface Message {
   tool?: ToolCall | null;
   images?: number;
   shortened?: boolean;
+  joined?: string[];
 }
 /**
  * `input` is the command or the arguments; `diff` is a unified diff if the tool edits files.
