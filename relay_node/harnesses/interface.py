@@ -76,10 +76,11 @@ class Branch:
 
 @dataclass(frozen=True)
 class Context:
-    """How many tokens the next model request starts with, and how many fit if that is known."""
+    """How many tokens the next model request starts with, and how many fit, or else which model to ask about."""
 
     tokens: int
     window: int | None
+    model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -278,6 +279,9 @@ class Harness(Protocol):
 
     async def delete(self, transcript: Transcript) -> None:
         """Only for a conversation that a failed spawn or rewind left half made."""
+
+    async def context_window(self, context: Context) -> int | None:
+        """How many tokens fit. A harness that does not record it is asked."""
 
     async def check_login(self) -> None:
         """Raises HarnessError if the harness is not logged in."""

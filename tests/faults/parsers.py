@@ -74,11 +74,10 @@ def transcripts(cli, data, scratch):
     reader, transcript = _reader(cli, scratch), Transcript(cli, scratch, ID, file)
     messages = list(reader.messages(transcript))
     read = [messages, reader.summarize(transcript), reader.branches(transcript), reader.birth(transcript)]
-    read += [reader.tip(transcript), reader.usage(transcript, 0)]
+    read += [reader.tip(transcript), reader.usage(transcript, 0), reader.context(transcript)]
     for before in (None, *(message.id for message in messages[-2:] if message.forkable)):
         with suppress(LookupError if before else ()):
             read.append(reader.inheritance(transcript, before))
-    read += [] if cli == "claude" else [reader.context(transcript)]  # Claude Code's asks the program.
     read += [open_turn(transcript)] if cli == "codex" else []
     # What is read must also have the types that clients are promised.
     for value in filter(None, read):

@@ -56,7 +56,7 @@ async def get(call: Call, params: m.SourceParams) -> m.SourceDetails:
         agent_id=source.agent.record.id if source.agent else None,
         session_id=transcript.session_id if transcript else None,
         context_tokens=context.tokens if context else None,
-        context_window=context.window if context else None,
+        context_window=await call.node.harnesses[source.cli].context_window(context) if context else None,
         unfinished=display.one_line(unfinished.request) if unfinished else None,
     )
 

@@ -12,7 +12,7 @@ import msgspec
 
 from relay_node.harnesses.claude.session import ClaudeSession, arguments_for, settings_for
 from relay_node.harnesses.claude.transcripts import ClaudeTranscripts
-from relay_node.harnesses.interface import Launch, Listener, Session, Transcript
+from relay_node.harnesses.interface import Context, Launch, Listener, Session, Transcript
 from relay_node.harnesses.program import HarnessError, Program
 from relay_node.settings import HarnessSettings
 
@@ -40,7 +40,7 @@ class ClaudeCode:
             extra_homes=settings.homes,
             standard_home="~/.claude",
         )
-        self.transcripts = ClaudeTranscripts(self.program.homes, self._context_window)
+        self.transcripts = ClaudeTranscripts(self.program.homes)
         self._windows: dict[str, int] = {}
         self._asking = anyio.Lock()
 
@@ -71,10 +71,10 @@ class ClaudeCode:
         except (OSError, msgspec.DecodeError):
             return None
 
-    async def _context_window(self, model: str) -> int | None:
+    async def context_window(self, context: Context) -> int | None:
         """No transcript records it, so ask a process that loads no hooks, saves nothing and calls no model."""
         async with self._asking:
-            return await self._ask_window(model)
+            return await self._ask_window(context.model) if context.model else None
 
     async def _ask_window(self, model: str) -> int | None:
         if model not in self._windows:

@@ -2,10 +2,9 @@
 
 import glob
 import re
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import anyio.from_thread
 import msgspec
 
 from relay_node import processes
@@ -34,9 +33,8 @@ class _LiveProcess(msgspec.Struct, rename="camel"):
 class ClaudeTranscripts:
     when_unreported: ConversationState = "closed"
 
-    def __init__(self, homes: list[Path], window_of: Callable[[str], Coroutine[None, None, int | None]]) -> None:
+    def __init__(self, homes: list[Path]) -> None:
         self._homes = homes
-        self._window_of = window_of
 
     def scan(self) -> list[Transcript]:
         return [
@@ -109,7 +107,7 @@ class ClaudeTranscripts:
                 break
             if record.model and record.message and record.message.usage:
                 tokens = sum(filter(None, msgspec.structs.astuple(record.message.usage)))
-                return Context(tokens, anyio.from_thread.run(self._window_of, record.model))
+                return Context(tokens, None, record.model)
         return None
 
     def birth(self, transcript: Transcript) -> Birth | None:

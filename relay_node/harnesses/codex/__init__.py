@@ -10,7 +10,7 @@ from relay_node.harnesses.codex import presence, sandbox
 from relay_node.harnesses.codex.app_server import AppServer
 from relay_node.harnesses.codex.session import CodexSession
 from relay_node.harnesses.codex.transcripts import CodexTranscripts
-from relay_node.harnesses.interface import Launch, Listener, Session, Transcript
+from relay_node.harnesses.interface import Context, Launch, Listener, Session, Transcript
 from relay_node.harnesses.program import QUICK_COMMAND_SECONDS, HarnessError, Program
 from relay_node.harnesses.wire import Json
 from relay_node.settings import HarnessSettings
@@ -39,6 +39,9 @@ class Codex:
 
     async def delete(self, transcript: Transcript) -> None:
         await self._briefly(transcript.home, {"thread/delete": {"threadId": transcript.session_id}})
+
+    async def context_window(self, context: Context) -> int | None:
+        return context.window
 
     async def check_login(self) -> None:
         # `codex login status` says no to a person whose provider needs no login.

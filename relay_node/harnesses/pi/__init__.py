@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from relay_node.harnesses.interface import Launch, Listener, Resume, Session, Transcript
+from relay_node.harnesses.interface import Context, Launch, Listener, Resume, Session, Transcript
 from relay_node.harnesses.pi import arguments
 from relay_node.harnesses.pi.program import PiProgram
 from relay_node.harnesses.pi.session import PiSession
@@ -33,6 +33,9 @@ class Pi:
 
     async def delete(self, transcript: Transcript) -> None:
         transcript.path.unlink(missing_ok=True)
+
+    async def context_window(self, context: Context) -> int | None:
+        return context.window
 
     async def check_login(self) -> None:
         if b"No models available" in (await self.program.output("--list-models")).stdout:
