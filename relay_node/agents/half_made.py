@@ -13,7 +13,6 @@ from relay_node.harnesses.wire import START_SECONDS
 
 log = structlog.get_logger()
 _CLOCK_SLACK_SECONDS = 0.05  # Files get their times from a coarser clock.
-_Said = tuple[float, str]
 
 
 async def delete_half_made(harness: Harness, record: AgentRecord, in_use: Callable[[], Awaitable[set[str]]]) -> None:
@@ -25,10 +24,7 @@ async def delete_half_made(harness: Harness, record: AgentRecord, in_use: Callab
     def find() -> set[Transcript]:
         found = set(reader.find(record.home, half_made.session_id) if half_made.session_id else ())
         found.update(_untouched_forks(reader, half_made) if half_made.source else ())
-        # The source may have been spoken to while the harness started, and then the fork has those words too.
-        sources = reader.find(record.home, half_made.source) if half_made.source else []
-        inherited = {said for source in sources for said in _said_since(reader, source, half_made.began)}
-        return {transcript for transcript in found if not _taken_up(reader, transcript, half_made.began, inherited)}
+        return {transcript for transcript in found if not _taken_up(reader, transcript, half_made)}
 
     with _kept_on_failure(record):
         for transcript in await reading(find):
@@ -46,12 +42,17 @@ def _kept_on_failure(record: AgentRecord) -> Iterator[None]:
         log.warning("agent.half_made_kept", agent=record.id, error=str(error))
 
 
-def _taken_up(reader: Transcripts, transcript: Transcript, began: float, inherited: set[_Said]) -> bool:
+def _taken_up(reader: Transcripts, transcript: Transcript, half_made: HalfMade) -> bool:
     """The person may have come upon it in the harness while the node was down."""
-    return not inherited.issuperset(_said_since(reader, transcript, began)) or reader.is_held(transcript, None)
+    said = set(_said_since(reader, transcript, half_made.began))
+    if said and half_made.source:
+        # The source may have been spoken to while the harness started, and then the fork has those words too.
+        for source in reader.find(transcript.home, half_made.source):
+            said.difference_update(_said_since(reader, source, half_made.began))
+    return bool(said) or reader.is_held(transcript, None)
 
 
-def _said_since(reader: Transcripts, transcript: Transcript, began: float) -> Iterator[_Said]:
+def _said_since(reader: Transcripts, transcript: Transcript, began: float) -> Iterator[tuple[float, str]]:
     for message in reader.messages(transcript):
         if message.role == "brief" or (at := message.at or 0) < began:
             break

@@ -84,14 +84,15 @@ def crash_while_forking(cli, computer, node, source):
     return made
 
 
-def test_a_fork_that_was_made_but_never_reported_is_deleted(cli, computer, node):
+@pytest.mark.parametrize("source_spoken_to", [False, True], ids=["quiet source", "source spoken to"])
+def test_a_fork_that_was_made_but_never_reported_is_deleted(cli, computer, node, source_spoken_to):
     began = time.time()
     source = computer.converse(cli, "the code word is heron")
     before = {file: file.read_bytes() for file in computer.transcripts()}
     crash_while_forking(cli, computer, node, source)
-    # As if the source had been spoken to while the harness started. The fork then holds words newer than its spawn.
-    with closing(sqlite3.connect(node.home / "node.sqlite")) as database, database:
-        database.execute("UPDATE agents SET half_made = json_set(half_made, '$.began', ?)", [began])
+    if source_spoken_to:  # As if while the harness started: the fork holds words newer than its spawn.
+        with closing(sqlite3.connect(node.home / "node.sqlite")) as database, database:
+            database.execute("UPDATE agents SET half_made = json_set(half_made, '$.began', ?)", [began])
 
     node.restart(kill=True)
 
