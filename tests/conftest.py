@@ -1,6 +1,7 @@
 """Every test gets throwaway homes. Nothing here may see the environment of whoever runs the tests."""
 
 import os
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,7 @@ from hypothesis import settings
 from fakes.computer import Computer
 from fakes.models import ModelServer
 from tests.support.nodes import World
+from tests.support.warm import WarmPython
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -45,9 +47,15 @@ def computer(tmp_path, model, programs):
     return Computer(tmp_path / "computer", model.url, programs)
 
 
+@pytest.fixture(scope="session")
+def warm_python():
+    with closing(WarmPython()) as python:
+        yield python
+
+
 @pytest.fixture
-def world(tmp_path):
-    with World(tmp_path) as world:
+def world(tmp_path, warm_python):
+    with World(tmp_path, warm_python) as world:
         yield world
 
 

@@ -16,6 +16,7 @@ from relay_node.agents.roster import Roster
 from relay_node.harnesses.program import Program
 from relay_node.workflows.merging import Merger
 from relay_node.workflows.removing import Remover
+from tests.support.warm import Forkable
 
 # Each step is just before or just after a call.
 STEPS = {
@@ -33,11 +34,8 @@ STEPS = {
     "merged": (Merger, "_save", "before"),
     "removed": (Remover, "_put_away", "before"),
 }
-COMMAND = [
-    sys.executable,
-    "-c",
-    f"import sys; sys.path[0] = {str(Path(__file__).parents[2])!r}; import {__name__}; {__name__}.main()",
-]
+_CODE = f"import sys; sys.path[0] = {str(Path(__file__).parents[2])!r}; import {__name__}; {__name__}.main()"
+COMMAND = Forkable([sys.executable, "-c", _CODE])
 
 
 def _arm(step, owner, name, when):

@@ -12,19 +12,24 @@ from anyio.from_thread import start_blocking_portal
 
 from relay_node.client import Client
 from relay_protocol import methods
+from tests.support.warm import Forkable
 
-COMMAND = [sys.executable, "-m", "relay_node"]
+COMMAND = Forkable([sys.executable, "-m", "relay_node"])
 REAL_CLIS = {c: Path(__file__).parents[1] / "harness-clis/node_modules/.bin" / c for c in ("claude", "codex", "pi")}
 
 
 class Installation:
-    """One RELAY_NODE_HOME. It may run a node, or only be a device that pairs with one."""
+    """One RELAY_NODE_HOME. It may run a node, or only be a device that pairs with one.
 
-    def __init__(self, env, home, stack):
+    In a test, its processes are forks of a warm Python. With a plain list as its `command`, each starts afresh.
+    """
+
+    def __init__(self, env, home, stack, warm=None):
         self.home = home
         self.env = env | {"RELAY_NODE_HOME": str(home)}
         self.command = COMMAND
         self.process = None
+        self._warm = warm
         self._portal = stack.enter_context(start_blocking_portal())
         stack.callback(self.stop)
 
@@ -36,8 +41,9 @@ class Installation:
         """Start `up` or `relay`, and wait for its ready line."""
         self.home.mkdir(parents=True, exist_ok=True)
         self.log = self.home.with_suffix(".log")
+        launch = self._warm.start if self._forks() else subprocess.Popen
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(
+            self.process = launch(
                 [*self.command, command, "--json", *flags], env=self.env, cwd="/", stdout=subprocess.PIPE, stderr=log
             )
         ready = json.loads(self.process.stdout.readline() or "{}")
@@ -68,6 +74,8 @@ class Installation:
     def run(self, *arguments, input=None, cwd=None):
         """Run a command as a person would."""
         argv = [*self.command, *map(str, arguments)]
+        if self._forks():
+            return self._warm.run(argv, env=self.env, cwd=cwd or "/", input=input or "")
         return subprocess.run(argv, env=self.env, cwd=cwd or "/", input=input or "", capture_output=True, text=True)
 
     def json(self, *arguments, status=0):
@@ -153,19 +161,24 @@ class Installation:
     def audit(self):
         return [json.loads(line) for line in (self.home / "audit.jsonl").read_text().splitlines()]
 
+    def _forks(self):
+        return self._warm and self._warm.can_run(self.command, self.env)
+
 
 class World(ExitStack):
     """Makes installations, and stops them at the end of a test."""
 
-    def __init__(self, root):
+    def __init__(self, root, warm=None):
         super().__init__()
         self._root = root
+        self._warm = warm
 
     def installation(self, computer, name="node"):
         """One more installation of the computer's user. It finds the others that run."""
-        return Installation(computer.env, computer.home / f".relay-{name}", self)
+        return Installation(computer.env, computer.home / f".relay-{name}", self, self._warm)
 
     def elsewhere(self, name="phone"):
         """An installation of another user, who reaches a node only by pairing."""
         home = self._root / name
-        return Installation({"HOME": str(home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}, home / "relay", self)
+        env = {"HOME": str(home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        return Installation(env, home / "relay", self, self._warm)
