@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 from relay_node import __version__, machine, memory
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
+from relay_node.access.membership import Membership
 from relay_node.agents.agent import Surroundings
 from relay_node.agents.attaching import Terminals
 from relay_node.agents.checkpoints import Checkpoints
@@ -38,6 +39,7 @@ from relay_node.relay import serve_relay
 from relay_node.settings import Settings
 from relay_node.store import Database, open_database, storage_explained
 from relay_node.tmux import Tmux
+from relay_node.transports.agent_relay import keep_in_workspace
 from relay_node.transports.local import serve_locally
 from relay_node.transports.uplink import keep_uplink
 from relay_node.workflows.comparing import Comparer
@@ -85,6 +87,7 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
 
         await stack.enter_async_context(serve_locally(api, home))
         await tasks.start(keep_uplink, api, keys)
+        tasks.start_soon(keep_in_workspace, api)
         stack.enter_context(
             home.announced(RunningNode(str(home.path), settings.name, address, os.getpid(), time.time()))
         )
@@ -132,6 +135,7 @@ def _services(
         events=events,
         audit=audit,
         devices=devices,
+        membership=Membership(home, settings, database, events),
         catalog=catalog,
         roster=roster,
         sources=sources,

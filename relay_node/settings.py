@@ -18,6 +18,11 @@ DEFAULT_PORT = 7717
 
 class HarnessSettings(Struct, frozen=True):
     homes: tuple[Annotated[str, Meta(pattern="^[/~]")], ...] = ()
+    arguments: dict[Annotated[str, Meta(pattern=r"\S", max_length=64)], tuple[str, ...]] = {}
+
+
+class WorkspaceSettings(Struct, frozen=True):
+    others: tuple[Annotated[str, Meta(pattern=r"\S")], ...] = ()
 
 
 class PushSettings(Struct, frozen=True):
@@ -46,6 +51,7 @@ class Settings(Struct, frozen=True):
     lan: bool = False
     public_url: str | None = None
     relay: str | None = None
+    relay_token: Annotated[str, Meta(pattern=r"^[!-~]+$", max_length=500)] | None = None
     permission_ceiling: Level = "edit"
     default_permissions: Level = "ask"
     max_agents: Annotated[int, Meta(ge=1)] = 64
@@ -57,6 +63,9 @@ class Settings(Struct, frozen=True):
     pi: HarnessSettings = HarnessSettings()
     push: PushSettings = PushSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
+    workspace: WorkspaceSettings = WorkspaceSettings()
+    mail_limit: Annotated[int, Meta(ge=0)] = 12
+    attribute_commits: bool = True
     recover_days: Annotated[float, Meta(gt=0)] = 7
     projects: dict[str, Project] = {}
 

@@ -23,6 +23,7 @@ _PLAINLY = (
 
 OWNER: frozenset[m.Role] = frozenset({"owner"})
 READERS: frozenset[m.Role] = OWNER | {"viewer"}
+AND_WORKSPACE: frozenset[m.Role] = OWNER | {"workspace"}
 KNOWN: frozenset[m.Role] = READERS | {"agent"}
 
 
@@ -64,6 +65,7 @@ SPAWN = Method(
     "Start an agent, and answer once it is ready.",
     m.SpawnParams,
     m.Spawned,
+    AND_WORKSPACE,
     invalid=ErrorCode.SPAWN_INVALID_INPUT,
     refused=ErrorCode.SPAWN_FORK_REFUSED,
 )
@@ -83,13 +85,19 @@ FANOUT = Method(
 AGENT_LIST = Method("agent.list", "List the roster, oldest first.", m.NoParams, list[m.Agent], READERS)
 AGENT_GET = Method("agent.get", "Describe one agent.", m.AgentParams, m.Agent, READERS)
 AGENT_SEND = Method(
-    "agent.send", "Send a message. It wakes a sleeping agent and steers a busy one.", m.SendParams, m.Sent
+    "agent.send",
+    "Send a message. It wakes a sleeping agent and steers a busy one.",
+    m.SendParams,
+    m.Sent,
+    AND_WORKSPACE,
 )
 AGENT_WAIT = Method("agent.wait", "Wait for the running turn, or give the last.", m.WaitParams, m.TurnResult, READERS)
 AGENT_INTERRUPT = Method(
     "agent.interrupt", "Stop the running turn and its commands, and drop unsent messages.", m.AgentParams, m.Agent
 )
-AGENT_CONFIGURE = Method("agent.configure", "Change the model, effort or permissions.", m.ConfigureParams, m.Agent)
+AGENT_CONFIGURE = Method("agent.configure", "Change an agent's settings, class or group.", m.ConfigureParams, m.Agent)
+AGENT_RENAME = Method("agent.rename", "Give an agent another name, and tell it.", m.RenameParams, m.Agent)
+AGENT_CLEAR = Method("agent.clear", "Begin a new conversation with the same profile.", m.AgentParams, m.Agent)
 AGENT_OPTIONS = Method("agent.options", "List the harness's models and slash commands.", m.AgentParams, m.AgentOptions)
 AGENT_PAUSE = Method("agent.pause", "End the agent's process until it is resumed.", m.AgentParams, m.Agent)
 AGENT_RESUME = Method("agent.resume", "Start the agent's process on its own conversation.", m.AgentParams, m.Agent)
@@ -103,7 +111,26 @@ AGENT_COMPACT = Method("agent.compact", "Start a compaction. It runs as a turn."
 AGENT_ATTACH = Method(
     "agent.attach", "Hand an agent to a terminal on the computer, until that ends.", m.AttachParams, m.Attached
 )
-AGENT_REMOVE = Method("agent.remove", "Take an agent off the roster. Its transcript stays.", m.RemoveParams, m.Agent)
+AGENT_REMOVE = Method(
+    "agent.remove", "Take an agent off the roster. Its transcript stays.", m.RemoveParams, m.Agent, AND_WORKSPACE
+)
+
+ROSTER_EXPORT = Method("roster.export", "Give all agents, classes and layers.", m.NoParams, m.RosterExport)
+CLASS_LIST = Method("class.list", "List the classes, by name.", m.NoParams, list[m.AgentClass])
+CLASS_SAVE = Method("class.save", "Make a class, or replace its settings.", m.SaveClassParams, m.AgentClass)
+CLASS_REMOVE = Method("class.remove", "Remove a class that no agent is in.", m.ClassParams, m.AgentClass)
+ARGUMENT_LIST = Method("argument.list", "List the sets of custom arguments.", m.NoParams, list[m.ArgumentSet])
+LAYER_GET = Method("layer.get", "Read one layer's instructions, and list its skills.", m.LayerParams, m.Layer)
+LAYER_WRITE = Method("layer.write", "Replace one layer's instructions.", m.WriteLayerParams, m.Layer)
+
+SESSIONS: frozenset[m.Role] = OWNER | {"agent"}
+IDENTITY_WHOAMI = Method(
+    "identity.whoami", "Give the identity of the session that the caller runs in.", m.WhoamiParams, m.Identity, SESSIONS
+)
+IDENTITY_LINT = Method("identity.lint", "Look for authors that had no session.", m.LintParams, m.Lint)
+IDENTITY_SETTLE = Method("identity.settle", "Settle a finding by a post to the feed.", m.SettleParams, m.Post)
+FEED_POST = Method("feed.post", "Add to the feed, under the caller's identity.", m.PostParams, m.Post, SESSIONS)
+FEED_LIST = Method("feed.list", "Read a page of the feed, oldest first.", m.FeedParams, list[m.Post], READERS)
 
 CONVERSATION_LIST = Method(
     "conversation.list",
@@ -166,6 +193,16 @@ DEVICE_PAIR = Method(
 )
 DEVICE_LIST = Method("device.list", "List the paired devices.", m.NoParams, list[m.Device])
 DEVICE_REVOKE = Method("device.revoke", "Forget a device and close its connections.", m.DeviceParams, m.Device)
+
+WORKSPACE_JOIN = Method(
+    "workspace.join",
+    "Enrol in an Agent Relay workspace. Only for a caller on the computer.",
+    m.JoinParams,
+    m.Membership,
+)
+WORKSPACE_LEAVE = Method("workspace.leave", "Leave the workspace, and forget its tokens.", m.NoParams, m.Membership)
+WORKSPACE_STATUS = Method("workspace.status", "Say which workspace the node is in.", m.NoParams, m.Membership)
+WORKSPACE_SHARE = Method("workspace.share", "Show an agent in the workspace, or stop.", m.ShareParams, m.Membership)
 
 PUSH_SUBSCRIBE = Method("push.subscribe", "Notify the calling device.", m.PushSubscribeParams, m.PushStatus)
 PUSH_UNSUBSCRIBE = Method("push.unsubscribe", "Stop notifying the calling device.", m.NoParams, m.PushStatus)

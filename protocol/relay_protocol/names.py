@@ -21,6 +21,15 @@ def is_agent_name(name: str) -> bool:
     return 0 < len(name) <= MAX_NAME_LENGTH and name[0].isalnum() and all(map(_may_be_in_name, name))
 
 
+def check(name: str) -> None:
+    """Raise ValueError unless this, as typed, can name an agent or a class."""
+    if not is_agent_name(bare(name)):
+        raise ValueError(
+            f"A name has up to {MAX_NAME_LENGTH} letters, digits, dots, dashes and underscores, "
+            "and starts with a letter or digit"
+        )
+
+
 def agent_name_from(text: str) -> str:
     """Turn a title into a short name, or into nothing if it has no letter or digit."""
     words = "".join(char if _may_be_in_name(char) else " " for char in folded(text))

@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio
 import msgspec
 
+from relay_node.access.bounds import UNBOUNDED, Bounds
 from relay_node.agents.isolating import Original, original_for
 from relay_node.agents.memory import Expected
 from relay_node.agents.sources import CHECK_SECONDS, FOR_SPAWN, Source, Sources, lookup_limit
@@ -64,7 +65,7 @@ class Planner:
         self._worktrees = worktrees
         self._user_home = worktrees.home.user_home
 
-    async def plan(self, params: SpawnParams) -> Plan:
+    async def plan(self, params: SpawnParams, bounds: Bounds = UNBOUNDED) -> Plan:
         check_ceiling(params.permissions, self._settings.permission_ceiling, ErrorCode.SPAWN_INVALID_INPUT)
         cli = params.cli and names.folded(params.cli)
         if params.source is None:

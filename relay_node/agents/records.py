@@ -12,10 +12,20 @@ import structlog
 from relay_node.harnesses.interface import Profile
 from relay_node.store import Database, damaged
 from relay_protocol import names
-from relay_protocol.messages import Origin, TurnResult
+from relay_protocol.messages import IdentityState, Origin, TurnResult
 
 log = structlog.get_logger()
-_JSON_COLUMNS = ("profile", "forked_from", "last_turn", "pins", "terminal", "trouble", "half_made", "notes")
+_JSON_COLUMNS = (
+    "profile",
+    "forked_from",
+    "last_turn",
+    "pins",
+    "terminal",
+    "trouble",
+    "half_made",
+    "notes",
+    "specialist",
+)
 RETRY_SECONDS = 5
 
 
@@ -42,6 +52,19 @@ class HalfMade(msgspec.Struct):
     began: float
     source: str | None
     session_id: str | None = None
+
+
+class Specialist(msgspec.Struct):
+    """`heads_up` is the text for the source. The owner is to `paste` it, or else it is `due` until it has been sent."""
+
+    role: str
+    shared: str
+    source_identity: str | None
+    heads_up: str
+    paste: bool
+    due: bool
+    state: IdentityState = "unconfirmed"
+    corrected: bool = False
 
 
 class AgentRecord(msgspec.Struct, kw_only=True):
@@ -72,6 +95,13 @@ class AgentRecord(msgspec.Struct, kw_only=True):
     notes: list[str] = []
     """What the node has to tell it before its next turn."""
     worked_seconds: float = 0
+    identity: str | None = None
+    group_name: str | None = None
+    layers_told: str | None = None
+    """A digest of the instructions and skills that its conversation has. None if it never had any."""
+    specialist: Specialist | None = None
+    mail_count: int = 0
+    """How much mail it was given since the owner last spoke to it."""
     created_at: float
     updated_at: float
 

@@ -11,6 +11,7 @@ import msgspec
 import structlog
 
 from relay_node.access.audit import Audit
+from relay_node.access.bounds import UNBOUNDED, Bounds
 from relay_node.access.gate import Caller
 from relay_node.agents import isolating
 from relay_node.agents.agent import Agent, Surroundings
@@ -47,7 +48,9 @@ class Spawner:
         self._around = around
         self._progress: dict[tuple[str, str | None], Progress] = {}
 
-    async def spawn(self, caller: Caller, params: SpawnParams, planned: Planning | None = None) -> Spawned:
+    async def spawn(
+        self, caller: Caller, params: SpawnParams, planned: Planning | None = None, bounds: Bounds = UNBOUNDED
+    ) -> Spawned:
         """The caller has passed the gate. On failure no name, process, worktree or conversation is left behind.
 
         `planned` is for forks that share one plan.
@@ -55,10 +58,15 @@ class Spawner:
         key = (caller.id, params.request_id)
         report = functools.partial(self._progress.__setitem__, key)
 
+        def remember(memo: Memo[Spawned], result: Spawned) -> None:
+            memo.remember(result)
+            bounds.on_commit(result.id)
+
         async def act(memo: Memo[Spawned]) -> Spawned:
             try:
                 report(Progress("finding", "Finding and checking the conversation."))
-                return await self._spawn(caller, params, await (planned or self.planner.plan)(params), memo, report)
+                plan = await (planned(params) if planned else self.planner.plan(params, bounds))
+                return await self._spawn(caller, params, plan, functools.partial(remember, memo), report)
             finally:
                 self._progress.pop(key, None)
 
@@ -74,7 +82,7 @@ class Spawner:
         raise RelayError(ErrorCode.NOT_FOUND, "No spawn of yours is running with that `request_id`.")
 
     async def _spawn(
-        self, caller: Caller, params: SpawnParams, plan: Plan, memo: Memo[Spawned], report: Report
+        self, caller: Caller, params: SpawnParams, plan: Plan, remember: Callable[[Spawned], None], report: Report
     ) -> Spawned:
         # Record first: after a crash, a row with no process is easy to drop, while a process with no row works unseen.
         agent = self._roster.add(self._record(params, plan))
@@ -84,7 +92,7 @@ class Spawner:
                     warnings = await _make_folder(agent, plan, params, report)
                     warnings += await _bring_up(agent, plan, params, report)
                 result = _result(agent, plan, warnings)
-                self._commit(agent, params.task, functools.partial(memo.remember, result))
+                self._commit(agent, params.task, functools.partial(remember, result))
                 await hand_over_unsent(agent)
         except BaseException as error:
             if agent.record.ready:

@@ -9,6 +9,7 @@ from anyio.abc import TaskGroup
 
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
+from relay_node.access.membership import Membership
 from relay_node.agents.attaching import Terminals
 from relay_node.agents.outcomes import Outcomes
 from relay_node.agents.roster import Roster
@@ -50,6 +51,7 @@ class Services:
     events: Events
     audit: Audit
     devices: Devices
+    membership: Membership
     catalog: Catalog
     roster: Roster
     sources: Sources

@@ -22,6 +22,7 @@ from relay_node.cli import (
     spawning,
     talking,
     tools,
+    workspace,
 )
 from relay_node.cli.output import report_failure
 from relay_protocol import ErrorCode, RelayError
@@ -45,6 +46,7 @@ SECTIONS = {
     "Manage them": [agents.configure, agents.rewind, agents.compact, agents.pause, agents.resume, agents.rm],
     "Keep the best": [comparing.compare, comparing.diff, merging.merge, merging.resolve, merging.recover],
     "Devices": [devices.pair, devices.connect, devices.disconnect, devices.devices, devices.revoke],
+    "Agent Relay": workspace.COMMANDS,
     "Scripts and shells": [tools.call, tools.completion],
 }
 

@@ -1,6 +1,7 @@
 """How what a harness says becomes a Message, the same for every harness."""
 
 import difflib
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -10,6 +11,11 @@ from relay_protocol.messages import Message, ToolCall
 
 BRIEF_OPEN, BRIEF_CLOSE = "<relay-node-brief>", "</relay-node-brief>"
 NOTE_OPEN, NOTE_CLOSE = "<relay-node-note>", "</relay-node-note>"
+LAYERS_OPEN, LAYERS_CLOSE = "<relay-node-instructions>", "</relay-node-instructions>"
+LAYERS_TOLD = "It was given its current instructions and skills."
+FROM_NODE = "[relay-node] "
+FROM_AGENT = f"{FROM_NODE}Mail from "
+_SENDER = re.compile(rf"{re.escape(FROM_AGENT)}(@\S+) |\[(relay-node)\] ")
 COMPACTED = "The conversation was compacted here."
 INTERRUPTED = "Interrupted."
 
@@ -38,7 +44,8 @@ def said(
     forkable: bool = False,
     images: int = 0,
 ) -> Message:
-    return Message(id, role, text, forkable, at, images=images)
+    marked = _SENDER.match(text) if role == "user" else None
+    return Message(id, role, text, forkable, at, images=images, sender=(marked[1] or marked[2]) if marked else None)
 
 
 def brief_in(id: str, text: str, at: float | None) -> Message | None:
@@ -47,6 +54,8 @@ def brief_in(id: str, text: str, at: float | None) -> Message | None:
         return said(id, "brief", text.removeprefix(BRIEF_OPEN).rstrip().removesuffix(BRIEF_CLOSE).strip(), at)
     if text.startswith(NOTE_OPEN):
         return said(id, "note", text.removeprefix(NOTE_OPEN).rstrip().removesuffix(NOTE_CLOSE).strip(), at)
+    if text.startswith(LAYERS_OPEN):
+        return said(id, "note", LAYERS_TOLD, at)
     return None
 
 

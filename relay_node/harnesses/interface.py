@@ -1,6 +1,6 @@
 """What the node needs from a harness: to read its conversations, and to run one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -29,6 +29,11 @@ class Profile(msgspec.Struct, frozen=True):
     model: str | None = None
     effort: str | None = None
     provider: str | None = None
+    agent_class: str | None = None
+    arguments: tuple[str, ...] = ()
+    """The names of sets in the settings."""
+    directories: tuple[str, ...] = ()
+    persistent: bool = True
 
 
 class Transcript(msgspec.Struct, frozen=True, gc=False):
@@ -104,6 +109,17 @@ class Inheritance:
     mark: str | None = None
 
 
+@dataclass(frozen=True)
+class Errand:
+    """What a sub-agent was started for, and when it was at work. `task` is a few words."""
+
+    id: str
+    task: str
+    began: float
+    last_active: float
+    finished: bool
+
+
 class Transcripts(Protocol):
     """Read-only access to a harness's files. Every method blocks, and must run in an anyio worker thread."""
 
@@ -150,6 +166,12 @@ class Transcripts(Protocol):
     def live(self) -> dict[Transcript, ConversationState]:
         """List the conversations that a process has open. It costs next to nothing when there are none."""
 
+    def holders(self) -> dict[Transcript, int | None]:
+        """The same conversations, each with the pid of its process where that is known."""
+
+    def errands(self, transcript: Transcript, since: float) -> list[Errand]:
+        """The sub-agents, at any depth, that were active since a time, oldest first. It is cheap enough to poll."""
+
 
 @dataclass(frozen=True)
 class Resume:
@@ -184,6 +206,16 @@ class Launch:
     environment: Mapping[str, str] = field(default_factory=dict)
     off_limits: tuple[str, ...] = ()
     """Folders that it must not edit unasked."""
+    instructions: Path | None = None
+    """A file to add to the system prompt. A conversation that has begun may ignore it."""
+    skills: Path | None = None
+    """A folder whose `skills` folder has a link to each skill's own."""
+    readable: tuple[str, ...] = ()
+    """Folders outside `cwd` that it may read unasked."""
+    writable: tuple[str, ...] = ()
+    """Files and folders outside `cwd` that it may edit as freely as `cwd`, like the profile's `directories`."""
+    arguments: tuple[str, ...] = ()
+    """Custom arguments, which have passed `without_session_flags`."""
 
 
 @dataclass(frozen=True)
@@ -276,6 +308,9 @@ class Harness(Protocol):
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         """Start the process and return at once."""
+
+    def without_session_flags(self, arguments: Sequence[str]) -> list[str]:
+        """Drop each custom argument that would choose a conversation, in any spelling and with its value."""
 
     async def delete(self, transcript: Transcript) -> None:
         """Only for a conversation that a failed spawn or rewind left half made."""

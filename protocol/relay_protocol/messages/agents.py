@@ -4,7 +4,21 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from relay_protocol.messages.base import Effort, Level, ModelName, Notice, Params, Reference, RequestId, Result, Text
+from relay_protocol import names
+from relay_protocol.messages.base import (
+    Effort,
+    Folders,
+    Label,
+    Labels,
+    Level,
+    ModelName,
+    Notice,
+    Params,
+    Reference,
+    RequestId,
+    Result,
+    Text,
+)
 
 AgentState = Literal[
     "starting", "idle", "working", "needs_you", "asleep", "paused", "attached", "out_of_quota", "failed", "cut_off"
@@ -30,10 +44,35 @@ class Worktree(Result, frozen=True):
     port: int
 
 
+class Subagent(Result, frozen=True):
+    """A helper that a session started. Its `identity` is its parent's, a slash and its task."""
+
+    identity: str
+    task: str
+    working: bool
+
+
+class Specialty(Result, frozen=True):
+    """The `role` that a specialist took over from its source, and the folder of knowledge that both share.
+
+    `heads_up` is for the owner to paste into a source that is in a terminal. Any other source is sent it.
+    """
+
+    role: str
+    shared: str
+    heads_up: str | None = None
+
+
+IdentityState = Literal["confirmed", "unconfirmed", "flagged"]
+"""A specialist is `unconfirmed` until it has checked in, and `flagged` if a correction did not help."""
+
+
 class Agent(Result, frozen=True):
     """An entry on the roster. `problem` says why it failed, is out of quota or was cut off.
 
-    `unsent` counts the acknowledged messages that its harness has not taken yet.
+    `unsent` counts the acknowledged messages that its harness has not taken yet. `home` is its own folder.
+    `arguments` names sets in the computer's settings. One that is not `persistent` begins a new conversation after a
+    pause or a restart of the node.
     """
 
     id: str
@@ -53,6 +92,16 @@ class Agent(Result, frozen=True):
     updated_at: float
     unsent: int = 0
     worktree: Worktree | None = None
+    identity: str | None = None
+    identity_state: IdentityState = "confirmed"
+    home: str | None = None
+    group: str | None = None
+    agent_class: str | None = None
+    arguments: tuple[str, ...] = ()
+    directories: tuple[str, ...] = ()
+    persistent: bool = True
+    specialty: Specialty | None = None
+    subagents: tuple[Subagent, ...] = ()
 
 
 class AgentParams(Params, frozen=True):
@@ -65,6 +114,13 @@ class RemoveParams(AgentParams, frozen=True):
     """An isolated fork with unmerged work is removed only with `discard`."""
 
     discard: bool = False
+
+
+class RenameParams(AgentParams, frozen=True):
+    name: Annotated[str, Meta(max_length=200)]
+
+    def __post_init__(self) -> None:
+        names.check(self.name)
 
 
 class Image(Params, frozen=True):
@@ -104,11 +160,19 @@ class TurnResult(Result, frozen=True):
 
 
 class ConfigureParams(AgentParams, frozen=True):
-    """What is left out stays as it is."""
+    """What is left out stays as it is. An empty `group` or `agent_class` means none.
+
+    A class gives an agent that exists only its instructions and skills.
+    """
 
     model: ModelName | None = None
     effort: Effort | None = None
     permissions: Level | None = None
+    group: Label | None = None
+    agent_class: Label | None = None
+    arguments: Labels | None = None
+    directories: Folders | None = None
+    persistent: bool | None = None
 
 
 class ModelOption(Result, frozen=True):

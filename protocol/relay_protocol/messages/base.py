@@ -16,6 +16,11 @@ RequestId = Annotated[str, Meta(min_length=1, max_length=200)]
 # These two end up on a harness's command line, so neither may look like a flag.
 ModelName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][!-~]*$(?!\n)", max_length=300)]
 Effort = Annotated[str, Meta(pattern=r"^[A-Za-z]+$(?!\n)", max_length=20)]
+Label = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)", max_length=64)]
+"""The name of a group, a class or a set of arguments."""
+Labels = Annotated[tuple[Label, ...], Meta(max_length=32)]
+Folder = Annotated[str, Meta(pattern=r"^[/~][^\x00]*$", max_length=4096)]
+Folders = Annotated[tuple[Folder, ...], Meta(max_length=32)]
 
 
 class Params(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

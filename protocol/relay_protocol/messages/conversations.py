@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from relay_protocol.messages.agents import Subagent
 from relay_protocol.messages.base import AbsolutePath, Params, Reference, Result
 
 ConversationState = Literal["closed", "open", "idle", "working", "needs_you", "unknown"]
@@ -11,7 +12,10 @@ ConversationState = Literal["closed", "open", "idle", "working", "needs_you", "u
 
 
 class Conversation(Result, frozen=True):
-    """A conversation that is not on the roster. `name` is its title and `preview` its first prompt."""
+    """A conversation that is not on the roster. `name` is its title and `preview` its first prompt.
+
+    One that is open in a terminal has an `identity`.
+    """
 
     id: str
     name: str | None
@@ -23,6 +27,8 @@ class Conversation(Result, frozen=True):
     preview: str
     last_words: str
     updated_at: float
+    identity: str | None = None
+    subagents: tuple[Subagent, ...] = ()
 
 
 class ConversationListParams(Params, frozen=True):
@@ -48,7 +54,8 @@ class Message(Result, frozen=True):
     A `brief` is what the node told a fork about itself, and a `note` is a remark by the harness. A `tool` entry has
     one line in `text` and the rest in `tool`. `forkable` says that `id` works as `fork_before`.
     `conversation.read` gives the rest of one that is `shortened`. A harness may save several waiting messages as one:
-    `joined` has the ids of the others.
+    `joined` has the ids of the others. A `user` entry that is not the owner's has a `sender`: `@` and the name of the
+    agent whose mail it is, or `relay-node`.
     """
 
     id: str
@@ -60,6 +67,7 @@ class Message(Result, frozen=True):
     images: int = 0
     shortened: bool = False
     joined: tuple[str, ...] = ()
+    sender: str | None = None
 
 
 class SourceParams(Params, frozen=True):

@@ -5,6 +5,7 @@ from relay_protocol.messages.approvals import Approval
 from relay_protocol.messages.base import Params, Result
 from relay_protocol.messages.conversations import Message
 from relay_protocol.messages.devices import Device
+from relay_protocol.messages.identities import Post
 
 EVENT_NOTIFICATION = "event"
 
@@ -57,6 +58,10 @@ class ApprovalClosed(_Event, frozen=True, tag="approval.closed"):
     approval_id: str
 
 
+class FeedPosted(_Event, frozen=True, tag="feed.posted"):
+    post: Post
+
+
 class DevicePaired(_Event, frozen=True, tag="device.paired"):
     device: Device
 
@@ -78,6 +83,7 @@ Event = (
     | TurnEnded
     | ApprovalOpened
     | ApprovalClosed
+    | FeedPosted
     | DevicePaired
     | DeviceRevoked
     | EventsLost

@@ -8,8 +8,8 @@ from relay_protocol.messages.base import AbsolutePath, Level, Notice, Params, Re
 
 FORK_CAPABILITY = "relay:spawn-fork:v1"
 
-Role = Literal["owner", "viewer", "agent", "stranger"]
-"""A stranger holds a key that is not paired."""
+Role = Literal["owner", "viewer", "agent", "workspace", "stranger"]
+"""A stranger holds a key that is not paired. A workspace caller comes through Agent Relay."""
 
 
 class Capability(Result, frozen=True):

@@ -5,15 +5,31 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from relay_protocol import names
-from relay_protocol.messages.agents import Origin, Worktree
-from relay_protocol.messages.base import Effort, Level, ModelName, Notice, Params, Reference, RequestId, Result, Text
+from relay_protocol.messages.agents import Origin, Specialty, Worktree
+from relay_protocol.messages.base import (
+    Effort,
+    Folders,
+    Label,
+    Labels,
+    Level,
+    ModelName,
+    Notice,
+    Params,
+    Reference,
+    RequestId,
+    Result,
+    Text,
+)
 
 
 class SpawnParams(Params, frozen=True):
-    """Start an agent: new (`cli` and `cwd`), forked (`fork_from`), or on a closed conversation (`adopt`).
+    """Start an agent: new (`cli` and `cwd`), forked (`fork_from`), on a closed conversation (`adopt`), or a `clone`.
 
     `fork_branch` picks a branch of the source that was left. `compact` compacts the agent before its task.
-    `worktree` gives a fork a copy of its source's files, in a git worktree that the node makes.
+    `worktree` gives it a copy of the folder's files, in a git worktree that the node makes.
+    `role` makes a fork a specialist. A clone gets its source's settings and no memory; in the `profile` mode, also its
+    own instructions and skills. What is given here comes before what `agent_class` says, and that before the source.
+    An empty `agent_class` or `group` means none. With `start` false, the agent is made paused.
     """
 
     name: Annotated[str, Meta(max_length=200)] | None = None
@@ -30,37 +46,51 @@ class SpawnParams(Params, frozen=True):
     request_id: RequestId | None = None
     fork_branch: Reference | None = None
     compact: bool | None = None
+    clone: Reference | None = None
+    clone_mode: Literal["fresh", "profile"] | None = None
+    role: Annotated[str, Meta(max_length=4000)] | None = None
+    agent_class: Label | None = None
+    group: Label | None = None
+    arguments: Labels | None = None
+    directories: Folders | None = None
+    persistent: bool | None = None
+    start: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.name is not None and not names.is_agent_name(names.bare(self.name)):
-            raise ValueError(
-                f"A name has up to {names.MAX_NAME_LENGTH} letters, digits, dots, dashes and underscores, "
-                "and starts with a letter or digit"
-            )
-        if any("\0" in text for text in (self.task, self.cwd, self.source) if text):
-            raise ValueError("A task, folder or source cannot hold a NUL character")
+        if self.name is not None:
+            names.check(self.name)
+        origins = [origin for origin in (self.fork_from, self.adopt, self.clone) if origin]
+        if any("\0" in text for text in (self.task, self.cwd, self.role, *origins) if text):
+            raise ValueError("A task, role, folder or source cannot hold a NUL character")
         if self.cwd is not None and not self.cwd.startswith(("/", "~")):
             raise ValueError("`cwd` must be a whole path, starting with / or ~")
-        if self.fork_from and self.adopt:
-            raise ValueError("Give `fork_from` or `adopt`, not both")
+        if len(origins) > 1:
+            raise ValueError("Give only one of `fork_from`, `adopt` and `clone`")
         if (self.fork_before or self.fork_branch) and not self.fork_from:
             raise ValueError("`fork_before` and `fork_branch` need `fork_from`")
-        if self.worktree and not self.fork_from:
-            raise ValueError("Only a fork can have a worktree")
+        if self.role is not None and not (self.fork_from and self.role.strip()):
+            raise ValueError("A specialist needs `fork_from`, and a `role` that says what it takes over")
+        if self.clone_mode and not self.clone:
+            raise ValueError("`clone_mode` needs `clone`")
+        if self.worktree and self.adopt:
+            raise ValueError("An adopted conversation stays in its folder, so it cannot have a worktree")
         if self.compact and self.source is None:
             raise ValueError("A new agent has nothing to compact")
-        if self.source is None and not (self.cli and self.cwd):
+        if self.start is False and (self.source or (self.task or "").strip()):
+            raise ValueError("Only a new agent or a clone, with no task, can be made without starting")
+        if not origins and not self.agent_class and not (self.cli and self.cwd):
             raise ValueError("A new agent needs `cli` and `cwd`; a fork needs `fork_from`")
-        if self.source is not None and not names.bare(self.source):
+        if not all(map(names.bare, origins)):
             raise ValueError("The source is blank. Give an agent's name, or a conversation's id or title")
 
     @property
     def source(self) -> str | None:
+        """The conversation that the agent remembers."""
         return self.fork_from or self.adopt
 
 
 class Spawned(Result, frozen=True):
-    """`draft` is the text of the `fork_before` message."""
+    """`draft` is the text of the `fork_before` message. One made with `start` false is not `ready`."""
 
     spawned: bool
     ready: bool
@@ -77,6 +107,9 @@ class Spawned(Result, frozen=True):
     effort: str | None = None
     permissions: Level | None = None
     worktree: Worktree | None = None
+    identity: str | None = None
+    home: str | None = None
+    specialty: Specialty | None = None
 
 
 class ProgressParams(Params, frozen=True):

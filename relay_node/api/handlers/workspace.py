@@ -1,0 +1,1 @@
+"""Joining an Agent Relay workspace, and sharing agents with it."""

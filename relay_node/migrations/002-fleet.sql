@@ -1,0 +1,17 @@
+ALTER TABLE agents ADD COLUMN identity TEXT;
+ALTER TABLE agents ADD COLUMN group_name TEXT;
+ALTER TABLE agents ADD COLUMN layers_told TEXT;
+ALTER TABLE agents ADD COLUMN specialist TEXT;
+ALTER TABLE agents ADD COLUMN mail_count INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE classes (folded_name TEXT PRIMARY KEY, settings BLOB NOT NULL);
+CREATE TABLE identities (identity TEXT PRIMARY KEY, holder TEXT UNIQUE, entry BLOB NOT NULL);
+CREATE TABLE feed (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    at REAL NOT NULL,
+    kind TEXT NOT NULL,
+    author TEXT NOT NULL,
+    writer TEXT NOT NULL,
+    text TEXT NOT NULL,
+    subject TEXT
+);
+CREATE TABLE mail (id TEXT PRIMARY KEY, taken_at REAL NOT NULL, mail BLOB);
