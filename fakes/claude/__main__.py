@@ -41,9 +41,20 @@ def parse_arguments() -> argparse.Namespace:
         "name",
         "model",
         "effort",
-        "settings",  # Accepted and ignored.
+        "settings",  # Only its rules for paths count.
+        "append-system-prompt",
+        "append-system-prompt-file",
     ):
         parser.add_argument(f"--{option}")
+    for repeated in ("add-dir", "plugin-dir"):
+        parser.add_argument(f"--{repeated}", action="append", type=Path, default=[])
+    # Some of the real CLI's other flags, for use as custom arguments. They have no effect.
+    for switch in ("bare", "brief", "disable-slash-commands", "no-chrome", "strict-mcp-config"):
+        parser.add_argument(f"--{switch}", action="store_true")
+    for option in ("agent", "fallback-model", "max-budget-usd", "max-turns", "setting-sources"):
+        parser.add_argument(f"--{option}")
+    for option in ("allowedTools", "allowed-tools", "disallowedTools", "disallowed-tools", "mcp-config", "tools"):
+        parser.add_argument(f"--{option}", nargs="+")
     return parser.parse_args()
 
 

@@ -29,7 +29,9 @@ EXPERIMENTAL = {
 
 
 class AppServer:
-    def __init__(self, home: Path, version: str, faults: Faults) -> None:
+    def __init__(self, home: Path, version: str, faults: Faults, overrides: Json) -> None:
+        self._overrides = overrides
+        self._skill_roots: list[Path] = []
         self._home = home
         self._version = version
         self._faults = faults
@@ -43,6 +45,7 @@ class AppServer:
             "account/read": lambda _: {"account": None, "requiresOpenaiAuth": faults.logged_out},
             "config/read": lambda _: {"config": dict.fromkeys(ALWAYS_IN_CONFIG) | self._config(), "origins": {}},
             "model/list": lambda _: {"data": [_describe_model(model) for model in MODELS], "nextCursor": None},
+            "skills/extraRoots/set": self._set_skill_roots,
             "thread/start": self._start,
             "thread/resume": self._resume,
             "thread/fork": self._fork,
@@ -80,7 +83,10 @@ class AppServer:
 
     def _config(self) -> Json:
         path = self._home / "config.toml"
-        return tomllib.loads(path.read_text()) if path.exists() else {}
+        return (tomllib.loads(path.read_text()) if path.exists() else {}) | self._overrides
+
+    def _set_skill_roots(self, params: Json) -> None:
+        self._skill_roots[:] = map(Path, params["extraRoots"])
 
     def _defaults(self) -> Settings:
         return Settings.from_config(self._config())
@@ -160,6 +166,7 @@ class AppServer:
         if settings.provider not in config.get("model_providers", {}):
             raise Refused(f"failed to load configuration: Model provider `{settings.provider}` not found")
         thread = self._threads[meta["id"]] = Thread(meta, path, self._store.lock(meta["id"]), settings, config, records)
+        thread.skill_roots = self._skill_roots
         return thread
 
     def _describe(self, thread: Thread, params: Json) -> Json:

@@ -22,6 +22,7 @@ class Thread:
     config: Json  # config.toml with this thread's overrides, which are never saved.
     records: list[Json]  # Inherited ones included.
     approved: set[str] = field(default_factory=set)  # Commands and paths accepted for the session.
+    skill_roots: list[Path] = field(default_factory=list)
 
     @property
     def id(self) -> str:
@@ -41,6 +42,16 @@ class Thread:
 
     def record_settings(self) -> None:
         self.record_event("thread_settings_applied", thread_id=self.id, thread_settings=self.settings.for_record())
+
+    def record_context(self) -> None:
+        """Instructions are given once, before the first prompt. Skills are listed again when they have changed."""
+        said = history.model_input(self.records)
+        begun = any(item.get("role") == "user" for item in said)
+        files = [file for root in self.skill_roots for file in sorted(root.glob("*/SKILL.md"))]
+        skills = "\n".join(f"- {file.parent.name}: (file: {file.resolve()})" for file in files)
+        for text in (None if begun else self.config.get("developer_instructions"), skills):
+            if text and (message := history.message("developer", text)) not in said:
+                self.record("response_item", message)
 
     def record_abort(self, turn_id: str, **times: int) -> None:
         self.record("response_item", history.message("user", ABORT_NOTE))

@@ -127,6 +127,7 @@ class Turn:
             else {"type": "input_image", "image_url": part.get("url") or part["path"]}
             for part in parts
         ]
+        self._thread.record_context()
         self._thread.record("response_item", {"type": "message", "role": "user", "content": content})
         item = {
             "type": "userMessage",

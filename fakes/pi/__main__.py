@@ -1,6 +1,7 @@
 """The command line, and the checks that Pi makes before it is ready."""
 
 import argparse
+import json
 import os
 import sys
 from pathlib import Path
@@ -21,7 +22,23 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(f"--{option}")
     for path in ("session", "fork", "session-dir", "extension"):
         parser.add_argument(f"--{path}", type=Path)
+    parser.add_argument("--relay-node-writable", type=json.loads, default=[])
+    parser.add_argument("--append-system-prompt", action="append", default=[])
+    parser.add_argument("--skill", action="append", type=Path, default=[])
+    # Some of the real CLI's other flags, for use as custom arguments. They have no effect.
+    for switch in ("no-context-files", "no-prompt-templates", "no-skills", "no-themes", "offline", "verbose"):
+        parser.add_argument(f"--{switch}", action="store_true")
+    for option in ("models", "tools"):
+        parser.add_argument(f"--{option}")
     return parser.parse_args()
+
+
+def system_prompt(flags: argparse.Namespace) -> str:
+    texts = [Path(given).read_text() if os.path.isfile(given) else given for given in flags.append_system_prompt]
+    skills = [
+        f"<name>{file.parent.name}</name>" for folder in flags.skill for file in sorted(folder.glob("*/SKILL.md"))
+    ]
+    return "\n\n".join((*texts, *skills))
 
 
 def open_tree(home: Path, flags: argparse.Namespace, faults: Faults) -> Tree:
@@ -54,8 +71,10 @@ def main() -> None:
     saved_model, saved_level = tree.profile()
     model = settings.model(flags.model or saved_model)
     agent = Agent(tree, settings, model, flags.thinking or saved_level or "medium")
+    agent.system_prompt = system_prompt(flags)
     if flags.extension:
-        agent.extension = Extension(flags.relay_node_permissions)
+        off_limits = json.loads(flags.relay_node_off_limits or "[]")
+        agent.extension = Extension(flags.relay_node_permissions, flags.relay_node_writable, off_limits)
     runtime.run(Rpc(agent).serve())
 
 

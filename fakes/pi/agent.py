@@ -24,6 +24,7 @@ class Agent:
         self.settings = settings
         self.model = chosen_model
         self.level = level
+        self.system_prompt = ""
         self.extension: Extension | None = None
         self.running: asyncio.Task[None] | None = None
         self.compacting = False
@@ -124,8 +125,9 @@ class Agent:
         aborted = {"stopReason": "aborted", "errorMessage": "Request was aborted"}
         if self.running and self.running.cancelling():
             return reply | aborted
+        system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
         try:
-            await model.stream(self.model, self.level, self.tree.header["id"], history, reply, grew)
+            await model.stream(self.model, self.level, self.tree.header["id"], system + history, reply, grew)
         except asyncio.CancelledError:
             return reply | aborted
         except runtime.ModelError as error:

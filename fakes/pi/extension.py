@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from pathlib import Path
 
 from fakes import runtime
@@ -9,12 +10,16 @@ from fakes.wire import Json, new_uuid
 
 
 class Extension:
-    def __init__(self, level: str) -> None:
+    def __init__(self, level: str, writable: list[str], off_limits: list[str]) -> None:
+        self._writable = writable
+        self._off_limits = off_limits
         self.level = level
         self.announced_id: str | None = None
         self.dialogs: dict[str, asyncio.Future[Json]] = {}
 
     async def objection_to(self, tool: str, arguments: Json) -> str | None:
+        if tool == "write" and any(map(_real_path(arguments["path"]).is_relative_to, self._off_limits)):
+            return f"That is your source's folder. Make the change in your own, {Path.cwd()}."
         if self.level == "full" or tool == "read":
             return None
         if self.level == "read-only":
@@ -22,7 +27,7 @@ class Extension:
         call = {"tool": tool, "input": arguments, "builtIn": True}
         if tool == "write":
             target = _real_path(arguments["path"])
-            if self.level == "edit" and target.is_relative_to(Path.cwd()):
+            if self.level == "edit" and any(map(target.is_relative_to, (os.getcwd(), *self._writable))):
                 return None
             call["target"] = str(target)
         verdict = json.loads((await self._ask(json.dumps(call))).get("value", "{}"))

@@ -33,7 +33,9 @@ def _for_api(history: list[Json]) -> Iterator[Json]:
     answered = {message.get("toolCallId") for message in history}
     for message in history:
         content = message["content"]
-        if message["role"] == "user":
+        if message["role"] == "system":
+            yield message
+        elif message["role"] == "user":
             yield {"role": "user", "content": [_part(block) for block in content]}
         elif message["role"] == "toolResult":
             yield {"role": "tool", "tool_call_id": message["toolCallId"], "content": text_of(content)}

@@ -1,16 +1,17 @@
 """Claude Code, driven through `claude -p` with stream-json."""
 
-import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import anyio
 import msgspec
 
-from relay_node.harnesses.claude.session import ClaudeSession, arguments_for, settings_for
+from relay_node.harnesses.claude import arguments
+from relay_node.harnesses.claude.flags import GRAMMAR
+from relay_node.harnesses.claude.session import ClaudeSession
 from relay_node.harnesses.claude.transcripts import ClaudeTranscripts
 from relay_node.harnesses.interface import Context, Launch, Listener, Session, Transcript
 from relay_node.harnesses.program import HarnessError, Program
@@ -47,6 +48,9 @@ class ClaudeCode:
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await ClaudeSession.start(self.program, launch, listener)
 
+    def without_session_flags(self, arguments: Sequence[str]) -> list[str]:
+        return GRAMMAR.without_session_flags(arguments)
+
     async def delete(self, transcript: Transcript) -> None:
         transcript.path.unlink(missing_ok=True)
 
@@ -62,8 +66,7 @@ class ClaudeCode:
     def terminal_arguments(self, launch: Launch, report: Path) -> list[str]:
         # This joins the person's own hooks, for this process alone.
         hook = {"type": "command", "command": f"cat > {shlex.quote(str(report))}"}
-        settings = {**settings_for(launch), "hooks": {"SessionStart": [{"hooks": [hook]}]}}
-        return ["--settings", json.dumps(settings), *arguments_for(launch, None)]
+        return arguments.for_launch(launch, None, {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
 
     def conversation_in_terminal(self, launch: Launch, pid: int, report: Path) -> str | None:
         try:

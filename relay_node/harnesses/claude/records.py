@@ -41,6 +41,7 @@ class Body(Struct):
     usage: Usage | None = None
     id: str | None = None
     model: str | None = None
+    stop_reason: str | None = None
 
 
 class Attachment(Struct, rename="camel"):

@@ -1,17 +1,17 @@
 """One `claude -p` process."""
 
-import json
-import re
 import time
 import uuid
 from typing import Self
 
+import anyio
 import msgspec
 
 from relay_node.harnesses import display
 from relay_node.harnesses.claude import modes, tools
+from relay_node.harnesses.claude.arguments import for_launch
 from relay_node.harnesses.claude.records import Block, Record, messages_in, tool_message
-from relay_node.harnesses.interface import Fork, Launch, Listener, Profile, Prompt, Resume
+from relay_node.harnesses.interface import Launch, Listener, Profile, Prompt, Resume
 from relay_node.harnesses.program import HarnessError, Program
 from relay_node.harnesses.wire import REPLY_SECONDS, START_SECONDS, Json, Wire
 from relay_protocol.messages import AgentOptions, AnswerParams, ModelOption, SlashCommand, TurnResult
@@ -26,36 +26,6 @@ _HEADLESS = (
 )
 _BRIEF = "brief"
 _OUT_OF_QUOTA_STATUSES = (402, 429)
-
-
-def settings_for(launch: Launch) -> Json:
-    # Otherwise a classifier, and not the owner, decides what a read-only agent may run.
-    settings: Json = {"useAutoModeDuringPlan": False}
-    # Only `Edit` with two slashes denies anything. It covers the other tools that write, and `>` in a command.
-    patterns = (re.sub(r"[][*?\\]", r"\\\g<0>", folder) for folder in launch.off_limits)
-    denied = [f"Edit(/{pattern}/**)" for pattern in patterns]
-    return settings | ({"permissions": {"deny": denied}} if denied else {})
-
-
-def arguments_for(launch: Launch, session_id: str | None) -> list[str]:
-    flags = {
-        "permission-mode": modes.MODE_FOR[launch.profile.permissions],
-        "model": launch.profile.model,
-        "effort": launch.profile.effort,
-    }
-    # By path: by id, the harness finds nothing when two project folders hold the same one.
-    if launch.origin:
-        flags["resume"] = str(launch.origin.transcript.path)
-    if not isinstance(launch.origin, Resume):
-        flags |= {"session-id": session_id, "name": launch.title}
-    forking = []
-    if isinstance(launch.origin, Fork):
-        flags["resume-session-at"] = launch.origin.mark
-        forking = ["--fork-session"]
-    given = [(f"--{flag}", value) for flag, value in flags.items() if value]
-    if flag := next((flag for flag, value in given if value.startswith("-")), None):
-        raise HarnessError(f"The value for Claude Code's {flag} starts with a dash, so it was not passed on.")
-    return [*(word for pair in given for word in pair), *forking]
 
 
 class ClaudeSession:
@@ -81,7 +51,7 @@ class ClaudeSession:
         else:
             session_id = launch.session_id or str(uuid.uuid4())
             listener.conversation_made(session_id)
-        arguments = [*_HEADLESS, "--settings", json.dumps(settings_for(launch)), *arguments_for(launch, session_id)]
+        arguments = [*_HEADLESS, *await anyio.to_thread.run_sync(for_launch, launch, session_id)]
         child = await program.start(arguments, launch.home, launch.cwd, launch.agent_id, launch.environment)
         return cls(program, Wire(program.label, child), launch, listener, session_id)
 

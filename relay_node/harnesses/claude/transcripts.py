@@ -11,8 +11,9 @@ from relay_node import processes
 from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.claude import modes, records
 from relay_node.harnesses.claude.chain import Chain
+from relay_node.harnesses.claude.errands import errands_of
 from relay_node.harnesses.claude.summary import summarize, tail
-from relay_node.harnesses.interface import Birth, Branch, Context, Inheritance, Profile, Summary, Transcript
+from relay_node.harnesses.interface import Birth, Branch, Context, Errand, Inheritance, Profile, Summary, Transcript
 from relay_protocol.messages import ConversationState, Message, Notice, Usage
 
 _FILE_NAME = re.compile(r".{8}(-.{4}){3}-.{12}\.jsonl")
@@ -119,12 +120,18 @@ class ClaudeTranscripts:
         return any(own_pid is None or not processes.is_within(pid, own_pid) for pid in holders)
 
     def live(self) -> dict[Transcript, ConversationState]:
-        return {
-            transcript: _STATES.get(process.status, "open")
-            for home in self._homes
-            for process in _live_processes(home)
-            for transcript in self.find(home, process.session_id)
-        }
+        return {transcript: _STATES.get(process.status, "open") for transcript, process in self._open()}
+
+    def holders(self) -> dict[Transcript, int | None]:
+        return {transcript: process.pid for transcript, process in self._open()}
+
+    def errands(self, transcript: Transcript, since: float) -> list[Errand]:
+        return errands_of(transcript.path, since)
+
+    def _open(self) -> Iterator[tuple[Transcript, _LiveProcess]]:
+        for home in self._homes:
+            for process in _live_processes(home):
+                yield from ((transcript, process) for transcript in self.find(home, process.session_id))
 
 
 def _live_processes(home: Path) -> Iterator[_LiveProcess]:

@@ -1,15 +1,17 @@
 """Codex, driven through `codex app-server`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import anyio
 
 from relay_node.harnesses.codex import presence, sandbox
 from relay_node.harnesses.codex.app_server import AppServer
+from relay_node.harnesses.codex.flags import GRAMMAR
 from relay_node.harnesses.codex.session import CodexSession
 from relay_node.harnesses.codex.transcripts import CodexTranscripts
+from relay_node.harnesses.flags import spelled
 from relay_node.harnesses.interface import Context, Launch, Listener, Session, Transcript
 from relay_node.harnesses.program import QUICK_COMMAND_SECONDS, HarnessError, Program
 from relay_node.harnesses.wire import Json
@@ -34,8 +36,14 @@ class Codex:
         self.transcripts = CodexTranscripts(self.program.homes)
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
-        server = await AppServer.start(self.program, launch.home, launch.cwd, launch.agent_id, launch.environment)
+        custom = spelled(GRAMMAR.checked(launch.arguments))
+        server = await AppServer.start(
+            self.program, launch.home, launch.cwd, launch.agent_id, launch.environment, custom
+        )
         return CodexSession(server, launch, listener, self.program.environ.get("TMPDIR"))
+
+    def without_session_flags(self, arguments: Sequence[str]) -> list[str]:
+        return GRAMMAR.without_session_flags(arguments)
 
     async def delete(self, transcript: Transcript) -> None:
         await self._briefly(transcript.home, {"thread/delete": {"threadId": transcript.session_id}})

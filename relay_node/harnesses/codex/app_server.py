@@ -1,7 +1,7 @@
 """Calls to one `codex app-server` process."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -22,9 +22,16 @@ class AppServer:
 
     @classmethod
     async def start(
-        cls, program: Program, home: Path, cwd: Path, agent_id: str = "", environment: Mapping[str, str] | None = None
+        cls,
+        program: Program,
+        home: Path,
+        cwd: Path,
+        agent_id: str = "",
+        environment: Mapping[str, str] | None = None,
+        arguments: Sequence[str] = (),
     ) -> Self:
-        return cls(program, Wire(program.label, await program.start(["app-server"], home, cwd, agent_id, environment)))
+        child = await program.start(["app-server", *arguments], home, cwd, agent_id, environment)
+        return cls(program, Wire(program.label, child))
 
     async def run(self, handle: Callable[[str, Json, RequestId | None], None]) -> str:
         """Pass on each notification, and each request with its id, until the process ends."""

@@ -2,6 +2,8 @@
 
 import fcntl
 import json
+import os
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -16,10 +18,29 @@ from relay_protocol.messages import ConversationState
 
 _LOCKS = "thread-writer-locks"
 _ANSWER_SECONDS = 1
+_FLOCK = re.compile(r"^\d+: FLOCK +\w+ +WRITE +([1-9]\d*) +(\w+:\w+):(\d+) ", re.MULTILINE)
 
 
 def held_threads(home: Path) -> set[str]:
     return {lock.stem for lock in home.glob(f"{_LOCKS}/[!.]*.lock") if _is_locked(lock)}
+
+
+def lock_owners(home: Path, thread_ids: Collection[str]) -> dict[str, int]:
+    """By thread, the pid that holds its lock. Only Linux tells, without looking into other people's processes."""
+    try:
+        locks = _FLOCK.findall(Path("/proc/locks").read_text())
+    except OSError:
+        return {}
+    owners = {}
+    for id in thread_ids:
+        with suppress(OSError):
+            file = (home / _LOCKS / f"{id}.lock").stat()
+            device = f"{os.major(file.st_dev):02x}:{os.minor(file.st_dev):02x}"
+            pids = {on: int(pid) for pid, on, inode in locks if int(inode) == file.st_ino}
+            # On btrfs and overlays, the list names another device than `stat` does.
+            if device in pids or len(pids) == 1:
+                owners[id] = pids.get(device) or pids.popitem()[1]
+    return owners
 
 
 def threads_held_by(pid: int) -> set[str]:

@@ -20,7 +20,7 @@ from relay_protocol.messages import Message
 TURN_EDGES = ("task_started", "task_complete", "turn_aborted")
 _UNKNOWN_SHAPE = (LookupError, TypeError, AttributeError)
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_FILE_NAME = re.compile(rf"rollout-.*?(?P<thread>{_UUID})(?:_(?P<segment>{_UUID}))?\.jsonl")
+FILE_NAME = re.compile(rf"rollout-.*?(?P<thread>{_UUID})(?:_(?P<segment>{_UUID}))?\.jsonl")
 
 
 class Segment(msgspec.Struct, frozen=True, gc=False):
@@ -83,7 +83,7 @@ def segments(home: Path) -> Iterator[Segment]:
             entry = waiting.pop()
             if entry.is_dir(follow_symlinks=False):
                 waiting += jsonl.files_in(entry.path)
-            elif (name := _FILE_NAME.fullmatch(entry.name)) and entry.is_file():
+            elif (name := FILE_NAME.fullmatch(entry.name)) and entry.is_file():
                 yield Segment(name["segment"] or name["thread"], name["thread"], jsonl.path_of(entry), archived)
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import anyio
 import msgspec
 
-from relay_node.harnesses import display
-from relay_node.harnesses.codex import asks, items, sandbox
+from relay_node.harnesses import display, places
+from relay_node.harnesses.codex import additions, asks, items, sandbox
 from relay_node.harnesses.codex.app_server import AppServer, RequestId
 from relay_node.harnesses.codex.open_turn import TIP, OpenTurn, next_turn_id, open_turn, tip_of
 from relay_node.harnesses.interface import Fork, Launch, Listener, Profile, Prompt, Resume, Transcript
@@ -30,6 +30,7 @@ class CodexSession:
         self._server = server
         self._launch = launch
         self._listener = listener
+        self._additions: Json = {}
         self._turn_id: str | None = None
         self._ended_turn_id: str | None = None
         self._reply = ""
@@ -50,6 +51,9 @@ class CodexSession:
     async def open(self) -> None:
         await self._server.open(START_SECONDS)
         launch = self._launch
+        self._additions = await anyio.to_thread.run_sync(additions.for_thread, launch, await self._configuration())
+        if skills := await anyio.to_thread.run_sync(places.skills_folder, launch):
+            await self._server.call("skills/extraRoots/set", {"extraRoots": [str(skills)]})
         turn = None
         match launch.origin:
             case Fork(source, mark) if mark is None or mark.startswith(TIP):
@@ -93,7 +97,7 @@ class CodexSession:
             "sandbox": access.sandbox,
             "approvalPolicy": access.approval_policy,
             "approvalsReviewer": "user",
-            "config": {"model_reasoning_effort": profile.effort} if profile.effort else None,
+            "config": self._additions | ({"model_reasoning_effort": profile.effort} if profile.effort else {}) or None,
             "excludeTurns": True if which else None,
         }
         reply = await self._server.call(method, params | which, START_SECONDS)
@@ -170,8 +174,9 @@ class CodexSession:
         access = sandbox.ACCESS_FOR[profile.permissions]
         configured: Json = {}
         if profile.permissions == "edit":
-            config = (await self._server.call("config/read", {"cwd": str(self._launch.cwd)}))["config"]
-            configured = config.get("sandbox_workspace_write") or {}
+            configured = (await self._configuration()).get("sandbox_workspace_write") or {}
+            more = await anyio.to_thread.run_sync(additions.writable_roots, self._launch)
+            configured["writable_roots"] = [*(configured.get("writable_roots") or []), *more]
         await self._call(
             "thread/settings/update",
             model=profile.model,
@@ -205,6 +210,9 @@ class CodexSession:
 
     async def close(self) -> None:
         await self._server.wire.close()
+
+    async def _configuration(self) -> Json:
+        return dict((await self._server.call("config/read", {"cwd": str(self._launch.cwd)}))["config"])
 
     async def _call(self, method: str, **params: object) -> Json:
         return await self._server.call(method, {"threadId": self.session_id, **params})

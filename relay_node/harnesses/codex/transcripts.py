@@ -9,9 +9,10 @@ import msgspec
 
 from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.codex import presence, sandbox
+from relay_node.harnesses.codex.errands import Errands
 from relay_node.harnesses.codex.open_turn import open_turn_id, tip_of
 from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, Segment, header, message_in, segments
-from relay_node.harnesses.interface import Birth, Branch, Context, Inheritance, Profile, Summary, Transcript
+from relay_node.harnesses.interface import Birth, Branch, Context, Errand, Inheritance, Profile, Summary, Transcript
 from relay_protocol.messages import ConversationState, Message, Notice, Usage
 
 _RECORDS_AT_EACH_END = 200
@@ -34,6 +35,7 @@ class CodexTranscripts:
 
     def __init__(self, homes: list[Path]) -> None:
         self._homes = homes
+        self._errands = Errands()
 
     def scan(self) -> list[Transcript]:
         return [thread for home in self._homes for thread in _threads(home, segments(home))]
@@ -119,12 +121,26 @@ class CodexTranscripts:
     def live(self) -> dict[Transcript, ConversationState]:
         # A held lock does not mean that someone is there: Codex's shared server outlives its terminal.
         states: dict[Transcript, ConversationState] = {}
+        for home, threads in self._held():
+            reported = presence.reported_states(home, [thread.session_id for thread in threads])
+            for thread in threads:
+                states[thread] = reported.get(thread.session_id) or ("working" if open_turn_id(thread) else "open")
+        return states
+
+    def holders(self) -> dict[Transcript, int | None]:
+        holders: dict[Transcript, int | None] = {}
+        for home, threads in self._held():
+            pids = presence.lock_owners(home, [thread.session_id for thread in threads])
+            holders |= {thread: pids.get(thread.session_id) for thread in threads}
+        return holders
+
+    def errands(self, transcript: Transcript, since: float) -> list[Errand]:
+        return self._errands.of(transcript, since)
+
+    def _held(self) -> Iterator[tuple[Path, list[Transcript]]]:
         for home in self._homes:
             if held := presence.held_threads(home):
-                reported = presence.reported_states(home, held)
-                for thread in _threads(home, (segment for segment in segments(home) if segment.thread_id in held)):
-                    states[thread] = reported.get(thread.session_id) or ("working" if open_turn_id(thread) else "open")
-        return states
+                yield home, _threads(home, (segment for segment in segments(home) if segment.thread_id in held))
 
 
 def _threads(home: Path, found: Iterable[Segment]) -> list[Transcript]:

@@ -1,10 +1,11 @@
 """Pi, driven through `pi --mode rpc` and an extension of our own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from relay_node.harnesses.interface import Context, Launch, Listener, Resume, Session, Transcript
 from relay_node.harnesses.pi import arguments
+from relay_node.harnesses.pi.flags import GRAMMAR
 from relay_node.harnesses.pi.program import PiProgram
 from relay_node.harnesses.pi.session import PiSession
 from relay_node.harnesses.pi.transcripts import PiTranscripts
@@ -30,6 +31,9 @@ class Pi:
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await PiSession.start(self.program, launch, listener)
+
+    def without_session_flags(self, arguments: Sequence[str]) -> list[str]:
+        return GRAMMAR.without_session_flags(arguments)
 
     async def delete(self, transcript: Transcript) -> None:
         transcript.path.unlink(missing_ok=True)

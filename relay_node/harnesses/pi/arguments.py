@@ -1,20 +1,34 @@
 """Pi's command line. Model and thinking level are only ever set here: Pi's RPC setters rewrite its settings."""
 
 import json
+import os
 import re
 from pathlib import Path
 
+from relay_node.harnesses import places
+from relay_node.harnesses.flags import spelled
 from relay_node.harnesses.interface import Launch
 from relay_node.harnesses.pi.entries import read_header
+from relay_node.harnesses.pi.flags import GRAMMAR
 from relay_node.harnesses.program import HarnessError
 
 EXTENSION = Path(__file__).with_name("extension.mjs")  # Pi would transpile a .js file at each start.
 _MAX_NAME_BYTES = 255
+_APPEND = "--append-system-prompt"
 
 
 def for_launch(launch: Launch) -> list[str]:
-    profile = launch.profile
-    arguments = ["--extension", str(EXTENSION), f"--relay-node-permissions={profile.permissions}"]
+    """The custom arguments come first: of a flag that is given twice, the last counts."""
+    profile, custom = launch.profile, GRAMMAR.checked(launch.arguments)
+    arguments = [*spelled(custom), "--extension", str(EXTENSION), f"--relay-node-permissions={profile.permissions}"]
+    if instructions := places.instructions_file(launch):
+        # Given this flag, Pi no longer looks for the person's own file.
+        displaced = [] if any(option.name == _APPEND for option in custom) else _own_instructions(launch)
+        arguments += [word for file in (*displaced, instructions) for word in (_APPEND, str(file))]
+    if skills := places.skills_folder(launch):
+        arguments += ["--skill", str(skills)]
+    if writable := places.writable(launch):
+        arguments.append(f"--relay-node-writable={json.dumps(list(map(str, writable)))}")
     if launch.off_limits:
         arguments.append(f"--relay-node-off-limits={json.dumps(launch.off_limits)}")
     if profile.model:
@@ -23,6 +37,11 @@ def for_launch(launch: Launch) -> list[str]:
     if profile.effort:
         arguments += ["--thinking", profile.effort]
     return arguments
+
+
+def _own_instructions(launch: Launch) -> list[Path]:
+    files = (folder / "APPEND_SYSTEM.md" for folder in (launch.cwd / ".pi", launch.home))
+    return [file for file in files if os.path.exists(file)][:1]
 
 
 def model_name(provider: str, model_id: str) -> str:

@@ -20,6 +20,8 @@ export default function (pi) {
   pi.registerFlag(`${NAME}-permissions`, { type: "string", description: "read-only, ask, edit or full" });
   pi.registerFlag(`${NAME}-report`, { type: "string", description: "In a terminal: a file for the session id" });
   pi.registerFlag(`${NAME}-off-limits`, { type: "string", description: "Folders not to edit, as a JSON list" });
+  pi.registerFlag(`${NAME}-writable`, { type: "string", description: "More places to edit, as a JSON list" });
+  const writable = () => JSON.parse(pi.getFlag(`${NAME}-writable`) ?? "[]");
   const offLimits = () => JSON.parse(pi.getFlag(`${NAME}-off-limits`) ?? "[]");
   const level = () => lasting.level ?? pi.getFlag(`${NAME}-permissions`);
   const report = () => pi.getFlag(`${NAME}-report`);
@@ -51,7 +53,9 @@ export default function (pi) {
     const inDoubt = edits && !target && offLimits().length > 0;
     if ((level() === "full" && !inDoubt) || (builtIn && READING_TOOLS.includes(tool))) return;
     if (level() === "read-only") return { block: true, reason: "You are read-only: only reading tools may run." };
-    if (level() === "edit" && target && isOrdinaryFileIn(ctx.cwd, target)) return;
+    // The node has resolved the other places. Doing it again would follow a link that has since taken a place's name.
+    const places = () => [fs.realpathSync.native(ctx.cwd), ...writable()];
+    if (level() === "edit" && target && places().some((place) => isOrdinaryFileIn(place, target))) return;
     const { allow, reason } = await (report() ? askInTerminal : askNode)(ctx, { tool, input, builtIn, target });
     if (allow !== true) return { block: true, reason: reason || "The owner did not allow this." };
   });
@@ -126,8 +130,8 @@ function realTarget(given, cwd) {
   }
 }
 
-function isOrdinaryFileIn(folder, target) {
-  const steps = path.relative(fs.realpathSync.native(folder), target).split(path.sep);
+function isOrdinaryFileIn(place, target) {
+  const steps = path.relative(place, target).split(path.sep);
   return !steps.some((step) => step === ".." || GUARDED_FOLDERS.includes(step.toLowerCase()));
 }
 

@@ -43,7 +43,7 @@ class PiSession:
     @classmethod
     async def start(cls, program: PiProgram, launch: Launch, listener: Listener) -> Self:
         opening = await anyio.to_thread.run_sync(lambda: prepare(launch, program.chosen_session_folder(launch.home)))
-        argv = ["--mode", "rpc", *opening.arguments, *arguments.for_launch(launch)]
+        argv = [*await anyio.to_thread.run_sync(arguments.for_launch, launch), "--mode", "rpc", *opening.arguments]
         child = await program.start(argv, launch.home, launch.cwd, launch.agent_id, launch.environment)
         return cls(program, Wire(program.label, child), launch, listener, opening)
 
@@ -72,7 +72,9 @@ class PiSession:
         if not isinstance(origin, Resume):
             await self._call({"type": "set_session_name", "name": self._launch.title})
         name = arguments.model_name(model["provider"], model["id"])
-        self.profile = Profile(self.profile.permissions, name, state["thinkingLevel"], model["provider"])
+        self.profile = msgspec.structs.replace(
+            self.profile, model=name, effort=state["thinkingLevel"], provider=model["provider"]
+        )
 
     async def brief(self, text: str) -> None:
         await self._order("brief", text=text)
@@ -99,7 +101,7 @@ class PiSession:
         await self.ping(REPLY_SECONDS)
 
     async def configure(self, profile: Profile) -> bool:
-        if msgspec.structs.replace(self.profile, permissions=profile.permissions) != profile:
+        if any(getattr(profile, chosen) != getattr(self.profile, chosen) for chosen in ("model", "effort", "provider")):
             return False
         await self._order("permit", level=profile.permissions)
         self._dialogs.granted.clear()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from relay_node.harnesses import display, jsonl
-from relay_node.harnesses.interface import Birth, Branch, Context, Inheritance, Profile, Summary, Transcript
+from relay_node.harnesses.interface import Birth, Branch, Context, Errand, Inheritance, Profile, Summary, Transcript
 from relay_node.harnesses.pi import messages, settings, tree
 from relay_node.harnesses.pi.arguments import model_name
 from relay_node.harnesses.pi.entries import Entry, read_entry, read_header
@@ -111,6 +111,12 @@ class PiTranscripts:
 
     def live(self) -> dict[Transcript, ConversationState]:
         return {}
+
+    def holders(self) -> dict[Transcript, int | None]:
+        return {}
+
+    def errands(self, transcript: Transcript, since: float) -> list[Errand]:
+        return []
 
     def _ending_in(self, home: Path, ending: str) -> Iterator[Transcript]:
         folders = [project.path for project in jsonl.files_in(str(home / "sessions"))]

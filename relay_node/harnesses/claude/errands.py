@@ -1,0 +1,64 @@
+"""A Claude Code conversation's sub-agents. Each has a transcript, and a file beside it that describes its task."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from relay_node.harnesses import display, jsonl
+from relay_node.harnesses.claude.chain import read_record
+from relay_node.harnesses.claude.records import SYNTHETIC_MODEL, Record, messages_in
+from relay_node.harnesses.interface import Errand
+
+_RECORDS_AT_EACH_END = 50
+
+
+class _Meta(msgspec.Struct):
+    description: str = ""
+
+
+def errands_of(conversation: Path, since: float) -> list[Errand]:
+    errands = []
+    waiting = jsonl.files_in(f"{conversation.with_suffix('')}/subagents")
+    while waiting:
+        entry = waiting.pop()
+        with suppress(OSError):
+            if entry.is_dir(follow_symlinks=False):
+                waiting += jsonl.files_in(entry.path)
+            elif entry.name.startswith("agent-") and entry.name.endswith(".jsonl") and entry.is_file():
+                status = entry.stat()
+                if status.st_mtime >= since and (errand := _read(entry.path, status.st_size, status.st_mtime)):
+                    errands.append(errand)
+    return sorted(errands, key=lambda errand: (errand.began, errand.id))
+
+
+@lru_cache(maxsize=1024)
+def _read(file: str, _size: int, modified: float) -> Errand | None:
+    path = Path(file)
+    if (first := next(_talk(jsonl.lines_forward(path)), None)) is None:
+        return None
+    task = _description(path) or next((message.text for message in messages_in(first, {})), "")
+    last = next(_talk(jsonl.lines_backward(path)), first)
+    began = min(display.seconds(first.timestamp) or modified, modified)
+    return Errand(path.stem.removeprefix("agent-"), display.one_line(task, 80), began, modified, _ends_the_work(last))
+
+
+def _talk(lines: Iterator[tuple[int, bytes]]) -> Iterator[Record]:
+    records = (read_record(line) for _, line in itertools.islice(lines, _RECORDS_AT_EACH_END))
+    return (record for record in records if record and record.message)
+
+
+def _description(path: Path) -> str:
+    try:
+        return msgspec.json.decode(path.with_suffix(".meta.json").read_bytes(), type=_Meta).description
+    except (OSError, ValueError):
+        return ""
+
+
+def _ends_the_work(record: Record) -> bool:
+    if record.type == "assistant" and record.message:
+        return record.message.model == SYNTHETIC_MODEL or record.message.stop_reason not in (None, "tool_use")
+    return any(message.text == display.INTERRUPTED for message in messages_in(record, {}))

@@ -1,0 +1,121 @@
+"""A Codex thread's sub-agents. Each is a thread whose first line names its parent; nothing points the other way."""
+
+import itertools
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from relay_node.harnesses import display, jsonl
+from relay_node.harnesses.codex.rollouts import FILE_NAME, RECORD, TURN_EDGES, header, message_in
+from relay_node.harnesses.interface import Errand, Transcript
+
+_DAY_SECONDS = 24 * 3600
+_SETTLING_SECONDS = 5
+_OPENING_RECORDS = 50
+
+
+class _Child(NamedTuple):
+    id: str
+    parent: str
+    name: str
+    began: float
+    path: Path
+
+
+class _Day(NamedTuple):
+    """What one folder of rollouts held. `version` is None while a file may be too new to have its first line."""
+
+    version: int | None
+    read: frozenset[str]
+    children: tuple[_Child, ...]
+
+
+class Errands:
+    """Reads each first line once, and lists a day's folder again only when that has changed."""
+
+    def __init__(self) -> None:
+        self._days: dict[str, _Day] = {}
+
+    def of(self, thread: Transcript, since: float) -> list[Errand]:
+        children = defaultdict(list)
+        for folder in _days_since(thread.home, _first_day(thread.session_id)):
+            with suppress(OSError):
+                for child in self._day(folder).children:
+                    children[child.parent].append(child)
+        errands = []
+        waiting = children.pop(thread.session_id, [])
+        while waiting:
+            child = waiting.pop()
+            waiting += children.pop(child.id, [])
+            with suppress(OSError):
+                if (status := child.path.stat()).st_mtime >= since:
+                    errands.append(_errand(child, status.st_size, status.st_mtime))
+        return sorted(errands, key=lambda errand: (errand.began, errand.id))
+
+    def _day(self, folder: str) -> _Day:
+        known = self._days.get(folder) or _Day(None, frozenset(), ())
+        status = os.stat(folder)
+        if known.version == status.st_mtime_ns:
+            return known
+        settled = abs(time.time() - status.st_mtime) > _SETTLING_SECONDS
+        read, children = set(known.read), list(known.children)
+        for file in jsonl.files_in(folder, ".jsonl"):
+            if file.name not in read and (name := FILE_NAME.fullmatch(file.name)) and file.is_file():
+                with suppress(OSError):
+                    if meta := header(Path(file.path)):
+                        read.add(file.name)
+                        children += [] if name["segment"] else _as_child(name["thread"], meta, Path(file.path))
+        day = self._days[folder] = _Day(status.st_mtime_ns if settled else None, frozenset(read), tuple(children))
+        return day
+
+
+def _first_day(thread_id: str) -> str:
+    """A sub-agent is younger than its parent, whose UUIDv7 holds its birth. Folders go by some local time."""
+    with suppress(ValueError, OverflowError, OSError):
+        if thread_id[14:15] == "7":
+            return time.strftime(
+                "%Y/%m/%d", time.gmtime(int(thread_id[:8] + thread_id[9:13], 16) / 1000 - _DAY_SECONDS)
+            )
+    return ""
+
+
+def _days_since(home: Path, first: str) -> Iterator[str]:
+    dates = [""]
+    for _ in ("year", "month", "day"):
+        found = (f"{date}{entry.name}/" for date in dates for entry in jsonl.files_in(f"{home}/sessions/{date}"))
+        dates = [date for date in found if date >= first[: len(date)]]
+    return (f"{home}/sessions/{date}" for date in dates)
+
+
+def _as_child(id: str, meta: dict[str, object], path: Path) -> list[_Child]:
+    match meta:
+        case {"source": {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)} as spawn}}}:
+            name = str(spawn.get("agent_path") or "").rpartition("/")[2]
+            return [_Child(id, parent, name, display.seconds(str(meta.get("timestamp"))) or 0, path)]
+    return []
+
+
+@lru_cache(maxsize=1024)
+def _errand(child: _Child, _size: int, modified: float) -> Errand:
+    task = child.name or _first_prompt(child.path)
+    return Errand(
+        child.id, display.one_line(task, 80), min(child.began or modified, modified), modified, _ended(child.path)
+    )
+
+
+def _first_prompt(path: Path) -> str:
+    lines = itertools.islice(jsonl.lines_forward(path), _OPENING_RECORDS)
+    messages = (message_in(record, "") for _, line in lines if (record := jsonl.decode(line, RECORD)))
+    return next((message.text for message in messages if message and message.role == "user"), "")
+
+
+def _ended(path: Path) -> bool:
+    # Little follows the end of a turn, so a long one need not be read back to its start.
+    lines = itertools.islice(jsonl.lines_backward(path), _OPENING_RECORDS)
+    events = (record.event for _, line in lines if (record := jsonl.decode(line, RECORD)))
+    return next((event != "task_started" for event in events if event in TURN_EDGES), False)

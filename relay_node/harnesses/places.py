@@ -1,0 +1,39 @@
+"""What a launch opens to an agent besides its folder. Whatever has been deleted since is left out."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from relay_node.harnesses.interface import Launch
+from relay_node.harnesses.program import HarnessError
+
+
+def writable(launch: Launch) -> list[Path]:
+    """A place that only holds an off-limits folder stays, so the harness must still keep that folder closed."""
+    places = _real((*launch.profile.directories, *launch.writable))
+    return [place for place in places if not any(place.is_relative_to(closed) for closed in launch.off_limits)]
+
+
+def readable(launch: Launch) -> list[Path]:
+    """With each skill's own folder, which holds the files that the skill refers to."""
+    folder = skills_folder(launch)
+    return _real((*launch.readable, *([folder, *sorted(folder.glob("*"))] if folder else [])))
+
+
+def skills_folder(launch: Launch) -> Path | None:
+    return launch.skills / "skills" if launch.skills and os.path.isdir(launch.skills / "skills") else None
+
+
+def instructions_file(launch: Launch) -> Path | None:
+    return launch.instructions if launch.instructions and os.path.isfile(launch.instructions) else None
+
+
+def text_in(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8", errors="replace").replace("\0", "")
+    except OSError as error:
+        raise HarnessError(f"{file} could not be read: {error.strerror}.") from error
+
+
+def _real(places: Iterable[str | Path]) -> list[Path]:
+    return list(dict.fromkeys(Path(place).resolve() for place in places if os.path.exists(place)))
