@@ -14,4 +14,5 @@ def for_thread(launch: Launch, configured: Json) -> Json:
 
 
 def writable_roots(launch: Launch) -> list[str]:
-    return [str(place) for place in places.writable(launch)]
+    """Folders only. Codex mounts guards inside each root, so one that is a file makes every command fail."""
+    return [str(place) for place in places.writable(launch) if place.is_dir()]
