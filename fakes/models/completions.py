@@ -41,8 +41,8 @@ def translate(word: str, argument: str, request: ModelRequest) -> list[Call] | s
         case "WRITE":
             path, _, text = argument.partition(" ")
             return [Call("write", {"path": path, "content": text})]
-        case "ASK" | "PLAN":
-            return argument  # Pi has no tool for either.
+        case "ASK" | "PLAN" | "DELEGATE":
+            return argument  # Pi has no tool for these.
     return [Call("bash", {"command": argument})]
 
 

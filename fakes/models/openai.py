@@ -1,15 +1,25 @@
 """The OpenAI Responses API, as Codex uses it."""
 
 import json
+import re
 import time
 from collections.abc import Iterator
 from email.message import Message
 
 from fakes.models.request import ModelRequest, Part
-from fakes.models.script import Answer, Call, question
+from fakes.models.script import Answer, Call, errand, question
 from fakes.wire import Json, new_id
 
-REMINDERS = ("<environment_context>", "<turn_aborted>", "# AGENTS.md instructions", "<image", "</image>")
+REMINDERS = (
+    "<environment_context>",
+    "<turn_aborted>",
+    "# AGENTS.md instructions",
+    "<image",
+    "</image>",
+    "<subagent_notification>",
+)
+AGENT_TOOLS = "multi_agent_v1"
+AGENT_ID = re.compile(r'"agent_id": ?"([^"]+)"')
 
 
 def read(body: Json, headers: Message) -> ModelRequest:
@@ -44,6 +54,10 @@ def translate(word: str, argument: str, request: ModelRequest) -> list[Call] | s
             return [_shell(f"apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch\nEOF")]
         case "ASK":
             return [Call("request_user_input", {"questions": [{"id": "question", **question(argument)}]})]
+        case "DELEGATE":
+            started = AGENT_ID.findall("\n".join(request.results))
+            spawn = Call("spawn_agent", {"message": errand(argument)[1]}, AGENT_TOOLS)
+            return [spawn, Call("wait_agent", {"targets": started[-1:], "timeout_ms": 120_000}, AGENT_TOOLS)]
         case "PLAN":
             return f"<proposed_plan>\n{argument}\n</proposed_plan>"
     return [_shell(argument)]
@@ -71,6 +85,7 @@ def events(request: ModelRequest, answer: Answer) -> Iterator[Json]:
         yield {"type": "response.output_item.done", "item": {**message, "content": content}}
     if answer.call:
         call = {"type": "function_call", "id": new_id("fc"), "call_id": new_id("call"), "name": answer.call.tool}
+        call |= {"namespace": answer.call.namespace} if answer.call.namespace else {}
         yield {"type": "response.output_item.done", "item": {**call, "arguments": json.dumps(answer.call.arguments)}}
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
     yield {"type": "response.completed", "response": {**response, "status": "completed", "usage": usage}}

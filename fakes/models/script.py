@@ -5,6 +5,7 @@ r"""What the model answers. The prompt is the script, with one directive at the 
     WRITE: path text               create a file
     ASK: question | option | ...   ask the user
     PLAN: text                     propose a plan (the harness must be in plan mode)
+    DELEGATE: task | directive     start a sub-agent and wait for it; its script is the one directive, if given
     TOOL: name json                call any tool
     SAY: text                      reply with exactly this
     BIG: n                         reply with n bytes
@@ -28,7 +29,7 @@ from typing import NamedTuple
 from fakes.models.request import ModelRequest
 from fakes.wire import Json
 
-DIRECTIVE = re.compile(r"^(RUN|ESCALATE|WRITE|ASK|PLAN|TOOL|SAY|BIG|FLOOD|HOLD|FAIL): *(.*)$", re.MULTILINE)
+DIRECTIVE = re.compile(r"^(RUN|ESCALATE|WRITE|ASK|PLAN|DELEGATE|TOOL|SAY|BIG|FLOOD|HOLD|FAIL): *(.*)$", re.MULTILINE)
 # How Claude Code, Codex and Pi begin to ask for a summary.
 COMPACTION_REQUESTS = (
     "CRITICAL: Respond with TEXT ONLY.",
@@ -41,6 +42,7 @@ RESULT_LIMIT = 2000
 class Call(NamedTuple):
     tool: str
     arguments: Json
+    namespace: str | None = None
 
 
 @dataclass
@@ -120,6 +122,12 @@ def _unscripted(request: ModelRequest) -> str:
 
 def _code_word(request: ModelRequest) -> str | None:
     return next(reversed(re.findall(r"code word is ([\w-]+)", request.text, re.IGNORECASE)), None)
+
+
+def errand(argument: str) -> tuple[str, str]:
+    """Return the task in the argument of DELEGATE, and the sub-agent's prompt."""
+    task, _, directive = (part.strip() for part in argument.partition("|"))
+    return task, f"{task}\n{directive}".strip()
 
 
 def question(argument: str) -> Json:
