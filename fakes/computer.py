@@ -49,6 +49,8 @@ wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
 """
+# Pi loads some 1,500 modules at each start. Not resolving their links, and collecting later, saves a fifth of that.
+NODE_OPTIONS = ("--preserve-symlinks", "--min-semi-space-size=64")
 PI_MODELS = ("mock-model", "mock-other", "claude-sonnet-4-6", "claude-opus-4-6")
 PI_SETTINGS = {
     "defaultProvider": "mock",
@@ -101,7 +103,7 @@ class Computer:
             for cli, program in programs.items():
                 (self.bin / cli).symlink_to(program.absolute())
             if node := shutil.which("node"):  # Pi needs it, and so does npm's launcher for Codex.
-                (self.bin / "node").symlink_to(node)
+                self._install("node", f'exec {shlex.join([node, *NODE_OPTIONS])} "$@"')
 
         # Not under `root`, which may be too long for the path of a Unix socket.
         scratch = tempfile.mkdtemp(prefix="pc-")
@@ -188,13 +190,18 @@ class Computer:
     def _install_fake(self, cli: str, version: object = None) -> None:
         # -I and -S keep the working folder and site-packages off the path, which also makes the start quicker.
         checkout = str(Path(__file__).resolve().parents[1])
-        code = f"import sys; sys.path.append({checkout!r}); import fakes.{cli}.__main__"
+        # So do rarer collections, and keeping asyncio from loading OpenSSL.
+        quicker = "gc.set_threshold(50_000); sys.modules['ssl'] = None"
+        code = f"import gc, sys; {quicker}; sys.path.append({checkout!r}); import fakes.{cli}.__main__"
         # Every node asks every harness for its version, which is not worth starting Python for.
-        script = f"""#!/bin/sh
-[ "$*" != --version ] || exec {SAYING_VERSION[cli].format(version or VERSIONS[cli])}
-exec {shlex.join([sys.executable, "-ISc", code])} "$@"
-"""
-        launcher = self.bin / f"{cli}.new"
-        launcher.write_text(script)
+        self._install(
+            cli,
+            f'[ "$*" != --version ] || {{ {SAYING_VERSION[cli].format(version or VERSIONS[cli])}; exit; }}',
+            f'exec {shlex.join([sys.executable, "-ISc", code])} "$@"',
+        )
+
+    def _install(self, name: str, *lines: str) -> None:
+        launcher = self.bin / f"{name}.new"
+        launcher.write_text("\n".join(["#!/bin/sh", *lines, ""]))
         launcher.chmod(0o755)
-        launcher.replace(self.bin / cli)
+        launcher.replace(self.bin / name)

@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import traceback
 from collections.abc import AsyncIterator, Coroutine, Mapping
@@ -106,6 +105,8 @@ async def model_events(url: str, body: Json, headers: Mapping[str, str]) -> Asyn
 
 async def run_command(command: str, cwd: Path, env: Mapping[str, str], owner: str) -> tuple[int, str]:
     """Return a command's exit code and output. Cancelling leaves it running, until `kill_commands`."""
+    import tempfile  # Slow to import, and most conversations run no command.
+
     # A file rather than a pipe, which a child left in the background would hold open.
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(  # noqa: ASYNC220 - no await may come between starting and noting it

@@ -3,7 +3,6 @@
 import json
 import os
 import time
-import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -31,7 +30,10 @@ def now_ms() -> int:
 
 
 def new_uuid() -> str:
-    return str(uuid.uuid4())
+    """Version 4, without `uuid`, which is slow to import."""
+    digits = os.urandom(16).hex()
+    variant = "89ab"[int(digits[16], 16) % 4]
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"
 
 
 def new_uuid7() -> str:

@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.support.nodes import REAL_CLIS
+from tests.support.nodes import NPM_CLIS
 
 
 @pytest.fixture
 def programs():
-    return REAL_CLIS
+    return NPM_CLIS
 
 
-@pytest.fixture(params=REAL_CLIS)
+@pytest.fixture(params=NPM_CLIS)
 def cli(request):
     return request.param

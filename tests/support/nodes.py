@@ -15,7 +15,10 @@ from relay_protocol import methods
 from tests.support.warm import Forkable
 
 COMMAND = Forkable([sys.executable, "-m", "relay_node"])
-REAL_CLIS = {c: Path(__file__).parents[1] / "harness-clis/node_modules/.bin" / c for c in ("claude", "codex", "pi")}
+_PACKAGES = Path(__file__).parents[1] / "harness-clis/node_modules"
+NPM_CLIS = {cli: _PACKAGES / ".bin" / cli for cli in ("claude", "codex", "pi")}
+# Codex as its other installers give it. npm's launcher starts Node.js only to find this program.
+REAL_CLIS = NPM_CLIS | {"codex": next(_PACKAGES.glob("@openai/codex-*/vendor/*/bin/codex"), NPM_CLIS["codex"])}
 
 
 class Installation:
