@@ -2,21 +2,29 @@
 
 import ipaddress
 import os
+import ssl
+from http import HTTPStatus
 from typing import Literal
 from urllib.parse import urlsplit
 
 from websockets.asyncio.client import connect
-from websockets.exceptions import WebSocketException
+from websockets.exceptions import InvalidStatus, WebSocketException
 
 from relay_protocol.routing import MAX_ENVELOPE_BYTES, socket_url
 
 # ImportError is how the library says that a SOCKS proxy needs python-socks.
 DIAL_FAILURES = (OSError, WebSocketException, ImportError)
+_REFUSALS: dict[int, str] = {
+    HTTPStatus.TOO_MANY_REQUESTS: "the relay is limiting the connections from this address",
+    HTTPStatus.BAD_GATEWAY: "the relay's proxy answers, but the relay does not",
+    HTTPStatus.SERVICE_UNAVAILABLE: "the relay is full, or restarting",
+}
 
 
-def dial(relay: str, path: str, node_key: bytes) -> connect:
+def dial(relay: str, path: str, node_key: bytes, token: str | None = None) -> connect:
     return connect(
         socket_url(relay, path, node_key),
+        additional_headers={"Authorization": f"Bearer {token}"} if token else None,  # A URL would end up in logs.
         compression=None,  # Ciphertext does not shrink.
         max_size=MAX_ENVELOPE_BYTES,
         close_timeout=1,
@@ -34,7 +42,16 @@ def reach_of(url: str) -> Literal["computer", "network", "anywhere"]:
     return "computer" if address.is_loopback else "anywhere" if address.is_global else "network"
 
 
+def status_of(error: Exception) -> int:
+    """The HTTP status with which a relay or its proxy turned a connection away, or 0."""
+    return error.response.status_code if isinstance(error, InvalidStatus) else 0
+
+
 def reason_for(error: Exception) -> str:
+    if refusal := _REFUSALS.get(status_of(error)):
+        return refusal
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"the relay's certificate is not trusted ({error.verify_message.rstrip('.')})"
     if isinstance(error, TimeoutError):
         return "no answer"
     if isinstance(error, ConnectionError | FileNotFoundError) and error.errno:

@@ -20,6 +20,7 @@ class CloseCode(IntEnum):
     """Why a WebSocket was closed. These pass the relay unsealed, so they are hints and not proof."""
 
     NORMAL = 1000
+    RESTARTING = 1012
     PROTOCOL_ERROR = 4400
     NOT_PAIRED = 4401
     NODE_OFFLINE = 4404

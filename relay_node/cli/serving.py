@@ -1,12 +1,14 @@
 """The commands that keep running. They import the daemon themselves, so that no other command pays for it."""
 
+import ipaddress
 import itertools
 import os
 import resource
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -22,10 +24,15 @@ from relay_node.importing import lasting_imports
 
 if TYPE_CHECKING:
     from relay_node.api.services import Services
+    from relay_node.relay.addresses import Network
+    from relay_node.relay.standalone import Options, RunningRelay
 
 F = TypeVar("F", bound=Callable[..., Any])
 _PORT = click.IntRange(0, 65535)
+_FILE = click.Path(path_type=Path, readable=False)  # The relay says why it cannot read one.
 _OPEN_FILES = 8192
+_MOST_CONNECTIONS = 1_000_000
+_SPARE_FILES = 1024  # For those who have yet to say what they want, and for the relay's own.
 _LAST_ANSWER_SECONDS = 0.2
 _UP_OPTIONS = (
     click.option("--name", help="What devices call this node. Default: the computer's name."),
@@ -76,7 +83,7 @@ def up(as_json: bool, **flags: object) -> None:
                     return
 
     start_logging(home.log_file, quiet=not as_json and sys.stderr.isatty())
-    _allow_many_connections()
+    _allow_open_files(_OPEN_FILES)
     with failure_logged():
         anyio.run(run)
 
@@ -113,27 +120,119 @@ async def _serve(node: "Services", signals: AsyncIterator[signal.Signals]) -> bo
     return bool(received)
 
 
+def _networks(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list["Network"]:
+    try:
+        return [ipaddress.ip_network(part.strip(), strict=False) for text in given for part in text.split(",")]
+    except ValueError as error:
+        raise click.BadParameter(f"{error}. Give an address or a range, such as 10.0.0.0/8.") from None
+
+
+def _limit_option(flag: str, default: int, meaning: str) -> Callable[[F], F]:
+    return click.option(
+        flag, type=click.IntRange(0, 10**9), default=default, metavar="N", show_default=True, help=meaning
+    )
+
+
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=_PORT, default=7718, show_default=True, help="0 picks a free one.")
+@click.option(
+    "--nats",
+    multiple=True,
+    metavar="URL",
+    envvar="RELAY_NODE_NATS",
+    help="Work as one with the other relays on these NATS servers. With a password, set RELAY_NODE_NATS instead.",
+)
+@click.option("--token-file", type=_FILE, metavar="FILE", help="Carry only nodes that have a token from this file.")
+@click.option("--tls-cert", type=_FILE, metavar="FILE", help="Serve https with this PEM certificate chain.")
+@click.option("--tls-key", type=_FILE, metavar="FILE", help="Its key, unless that is in the same file.")
+@click.option(
+    "--trusted-proxy",
+    multiple=True,
+    metavar="RANGE",
+    callback=_networks,
+    help="Believe X-Forwarded-For from these addresses. Default: loopback.",
+)
+@_limit_option("--max-connections", 20_000, "Nodes and devices in all.")
+@_limit_option("--max-per-address", 512, "Connections from one client.")
+@_limit_option("--max-connects-per-minute", 1200, "New connections from one client.")
+@_limit_option("--max-kib-per-second", 4096, "How fast each connection is read.")
+@click.option("--metrics-port", type=_PORT, help="Serve Prometheus metrics on this port.")
+@click.option("--metrics-host", default="127.0.0.1", show_default=True, help="The address for --metrics-port.")
+@click.option(
+    "--drain-seconds",
+    type=click.IntRange(0, 3600),
+    default=8,
+    show_default=True,
+    help="Over how long SIGTERM closes the connections.",
+)
 @json_option
-def relay(host: str, port: int, as_json: bool) -> None:
-    """Run a relay alone, for nodes to dial out to."""
-    from relay_node.relay import serve_relay
+def relay(as_json: bool, drain_seconds: int, **flags: Any) -> None:
+    """Run a relay alone, for nodes to dial out to.
 
-    async def run() -> None:
-        with _stop_signals() as stop:
-            async with serve_relay(host, port) as bound:
-                url = f"http://[{host}]:{bound}" if ":" in host else f"http://{host}:{bound}"
-                if as_json:
-                    output.print_json({"url": url})
-                else:
-                    output.say(f"The relay is listening at {url}. Start a node with `relay-node up --relay URL`.")
-                await anext(stop)
+    Ctrl-C stops it at once. On SIGTERM it first moves its connections off, a few at a time. A limit of 0 is none.
+    """
+    with lasting_imports():
+        from relay_node.relay.standalone import running_relay
+
+    async def run(options: "Options") -> None:
+        with _stop_signals() as signals:
+            async with running_relay(options) as running, anyio.create_task_group() as tasks:
+
+                async def drain() -> None:
+                    await running.drain(drain_seconds)
+                    tasks.cancel_scope.cancel()
+
+                _announce_relay(running, options, as_json)
+                if await anext(signals) == signal.SIGTERM:
+                    tasks.start_soon(drain)
+                    await anext(signals)
+                tasks.cancel_scope.cancel()
 
     start_logging(None, quiet=False)
-    _allow_many_connections()
-    anyio.run(run)
+    anyio.run(run, _relay_options(flags))
+
+
+def _relay_options(flags: dict[str, Any]) -> "Options":
+    from relay_node.relay.addresses import LOOPBACK
+    from relay_node.relay.limits import Limits
+    from relay_node.relay.standalone import Options
+
+    certificate, key, connections = flags["tls_cert"], flags["tls_key"], flags["max_connections"]
+    if key and not certificate:
+        raise click.UsageError("--tls-key needs its certificate. Add --tls-cert FILE.")
+    if flags["metrics_port"] is None and flags["metrics_host"] != "127.0.0.1":
+        raise click.UsageError("--metrics-host needs a port. Add --metrics-port 9718.")
+    files = _allow_open_files((connections or _MOST_CONNECTIONS) + _SPARE_FILES)
+    if (room := max(files - _SPARE_FILES, files // 2)) < connections:
+        output.warn(f"This process may open {files:,} files, so it takes {room:,} connections. `ulimit -n` gives more.")
+        connections = room
+    return Options(
+        host=flags["host"],
+        port=flags["port"],
+        limits=Limits(
+            connections, flags["max_per_address"], flags["max_connects_per_minute"], flags["max_kib_per_second"] * 1024
+        ),
+        nats=flags["nats"],
+        certificate_and_key=(certificate, key or certificate) if certificate else None,
+        token_file=flags["token_file"],
+        proxies=flags["trusted_proxy"] or LOOPBACK,
+        metrics_host=flags["metrics_host"],
+        metrics_port=flags["metrics_port"],
+    )
+
+
+def _announce_relay(running: "RunningRelay", options: "Options", as_json: bool) -> None:
+    if as_json:
+        output.print_json({"url": running.url} | ({"metrics_url": running.metrics_url} if running.metrics_url else {}))
+        return
+    output.say(f"The relay is listening at {running.url}. Start a node with `relay-node up --relay URL`.")
+    if options.token_file:
+        output.say("Each node needs a token, as `relay_token` in its config.toml.")
+    else:
+        output.say("Any node may use it. --token-file keeps strangers' nodes out.")
+    if running.metrics_url:
+        output.say(f"Metrics are at {running.metrics_url}.")
 
 
 @contextmanager
@@ -145,8 +244,12 @@ def _stop_signals() -> Iterator[AsyncIterator[signal.Signals]]:
         yield received
 
 
-def _allow_many_connections() -> None:
-    """The usual limit, 256 on macOS, is below the node's own limits."""
+def _allow_open_files(wanted: int) -> int:
+    """Return how many the system allows. Its usual limit, 256 on macOS, is below a node's or a relay's own limits."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < _OPEN_FILES:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard) if hard > 0 else _OPEN_FILES, hard))
+    for count in (wanted, _OPEN_FILES):  # macOS has a ceiling that the hard limit does not show.
+        if 0 <= soft < count:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard > 0 else count, hard))
+                return min(count, hard) if hard > 0 else count
+    return soft if soft >= 0 else wanted

@@ -1,6 +1,7 @@
 """One JSON-RPC connection to a node, over its local socket or through a relay."""
 
 import itertools
+import ssl
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +12,7 @@ import msgspec
 from websockets.asyncio.client import ClientConnection, unix_connect
 from websockets.exceptions import ConnectionClosed
 
-from relay_node.dialing import DIAL_FAILURES, dial, reason_for
+from relay_node.dialing import DIAL_FAILURES, dial, reason_for, status_of
 from relay_node.home import AGENT_HEADER, Home
 from relay_protocol import ErrorCode, RelayError, jsonrpc
 from relay_protocol.channel import Channel, ChannelError, pass_for
@@ -135,5 +136,10 @@ def _lost(label: str, error: Exception) -> RelayError:
         )
     if code == CloseCode.OVERLOADED:
         return RelayError(ErrorCode.UNREACHABLE, f"{label} has closed the connection: it is over one of its limits.")
+    if code == CloseCode.RESTARTING:
+        return RelayError(ErrorCode.UNREACHABLE, f"Cannot reach {label}: its relay is restarting. Try again.")
+    if status_of(error) or isinstance(error, ssl.SSLError):
+        advice = "Check the relay's address, or try again later."
+        return RelayError(ErrorCode.UNREACHABLE, f"Cannot reach {label}: {reason_for(error)}. {advice}")
     reason = "it is not connected to its relay" if code == CloseCode.NODE_OFFLINE else reason_for(error)
     return RelayError(ErrorCode.UNREACHABLE, f"Cannot reach {label}: {reason}. Is `relay-node up` running there?")

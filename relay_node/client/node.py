@@ -30,6 +30,8 @@ from relay_protocol.methods import Method
 P = TypeVar("P", bound=Params)
 R = TypeVar("R")
 RETRIES = 5
+_LONG_WAIT_SECONDS = 60
+_OWNERS_READS = (methods.CONVERSATION_LIST, methods.CONVERSATION_GET, methods.CONVERSATION_TREE)
 
 
 class Node:
@@ -53,22 +55,17 @@ class Node:
     async def call(self, method: Method[P, R], params: P | None = None) -> R:
         """Call a method on this node alone.
 
-        One that takes a `request_id` gets one, and is sent again if the connection is lost before the answer.
+        One that takes a `request_id` gets one, and is sent again if the connection is lost before the answer. So is
+        a read through a relay, since relays come and go under a node that keeps running.
         """
-        if not isinstance(params, SpawnParams | SendParams | FanoutParams | MergeParams | UndoParams):
-            return msgspec.convert(await self.call_raw(method.name, params), method.result)
         if isinstance(params, SpawnParams) and params.source:
             await self._check_can_fork()
-        repeatable = msgspec.structs.replace(params, request_id=params.request_id or str(uuid.uuid4()))
-        await self._connected()
-        for delay in itertools.islice(backoff(), RETRIES):
-            try:
-                return msgspec.convert(await self.call_raw(method.name, repeatable), method.result)
-            except RelayError as error:
-                if error.code != ErrorCode.UNREACHABLE:
-                    raise
-            await anyio.sleep(delay)
-        return msgspec.convert(await self.call_raw(method.name, repeatable), method.result)
+        if isinstance(params, SpawnParams | SendParams | FanoutParams | MergeParams | UndoParams):
+            repeatable = msgspec.structs.replace(params, request_id=params.request_id or str(uuid.uuid4()))
+            return msgspec.convert(await self._insist(method.name, repeatable), method.result)
+        only_reads = "viewer" in method.callers or method in _OWNERS_READS
+        send = self._insist if only_reads and not self.local else self.call_raw
+        return msgspec.convert(await send(method.name, params), method.result)
 
     async def call_raw(self, method: str, params: object = None) -> Any:
         """Send one request as given, and return its result as plain JSON values."""
@@ -126,6 +123,20 @@ class Node:
         connection, self._connection = self._connection, None
         if connection:
             await connection.close()
+
+    async def _insist(self, method: str, params: object) -> Any:
+        await self._connected()  # A node that cannot be reached in the first place is reported at once.
+        delays = itertools.islice(backoff(), RETRIES)
+        while True:
+            began = anyio.current_time()
+            try:
+                return await self.call_raw(method, params)
+            except RelayError as error:
+                if anyio.current_time() - began > _LONG_WAIT_SECONDS:  # One turn may outlast any number of relays.
+                    delays = itertools.islice(backoff(), RETRIES)
+                if error.code != ErrorCode.UNREACHABLE or (delay := next(delays, None)) is None:
+                    raise
+            await anyio.sleep(delay)
 
     async def _connected(self) -> Connection:
         async with self._connecting:

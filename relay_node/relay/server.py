@@ -1,30 +1,70 @@
 """The relay's one port: WebSockets for nodes and devices, and the app's files for everything else."""
 
 import asyncio
+import errno
 import functools
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import os
+import socket
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from http import HTTPStatus
+from typing import NamedTuple
 
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
 
 from relay_node.relay.app_files import AppFiles
+from relay_node.relay.router import MemoryRouter
 from relay_node.relay.switchboard import Switchboard
+from relay_node.relay.tally import Role, Tally
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol.keys import key_from_text
 from relay_protocol.routing import DEVICE_PATH, MAX_ENVELOPE_BYTES, UPLINK_PATH
 
 MAX_WAITING = 512
+_ROLES: dict[str, Role] = {UPLINK_PATH: "node", DEVICE_PATH: "device"}
+
+
+class Route(NamedTuple):
+    role: Role
+    key: bytes
+
+
+class Visitor(ServerConnection):
+    on_leaving: Callable[[], None] | None = None
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self.on_leaving:
+            self.on_leaving()
+        super().connection_lost(exc)
+
+
+Screen = Callable[[Visitor, Request, Route | None], Response | None]
+"""Sees each request first, and answers those that are to go no further."""
 
 
 @asynccontextmanager
 async def serve_relay(host: str, port: int, only_node: bytes | None = None) -> AsyncIterator[int]:
     """Listen, and yield the port. A relay built into a node names it in `only_node`, and carries no other."""
-    switchboard, app_files = Switchboard(), AppFiles()
+
+    def screen(visitor: Visitor, request: Request, route: Route | None) -> Response | None:
+        if route and route.role == "node" and only_node not in (None, route.key):
+            return visitor.respond(HTTPStatus.FORBIDDEN, "This relay belongs to another node.\n")
+        return None
+
+    async with listening(host, port, Switchboard(MemoryRouter(), Tally()), screen) as bound:
+        yield bound
+
+
+@asynccontextmanager
+async def listening(
+    host: str, port: int, switchboard: Switchboard, screen: Screen, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[int]:
+    app_files = AppFiles()
     waiting: dict[ServerConnection, None] = {}
 
-    class Newcomer(ServerConnection):
+    class Newcomer(Visitor):
         """Those who connect and say nothing must not use up the process's files. The oldest of them makes room."""
 
         def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -38,26 +78,24 @@ async def serve_relay(host: str, port: int, only_node: bytes | None = None) -> A
             waiting.pop(self, None)
             super().connection_lost(exc)
 
-    def screen(websocket: ServerConnection, request: Request) -> Response | None:
+    def answer(websocket: ServerConnection, request: Request) -> Response | None:
+        assert isinstance(websocket, Visitor)
         route = _route(request.path)
-        if route is None:
-            return app_files.response_for(request)
-        if route[0] == UPLINK_PATH and only_node not in (None, route[1]):
-            return websocket.respond(HTTPStatus.FORBIDDEN, "This relay belongs to another node.\n")
-        return None
+        return screen(websocket, request, route) or (None if route else app_files.response_for(request))
 
     async def handle(websocket: ServerConnection) -> None:
         if websocket.request and (route := _route(websocket.request.path)):
-            path, key = route
-            admit = functools.partial(waiting.pop, websocket, None)
-            await (switchboard.serve_node if path == UPLINK_PATH else switchboard.serve_device)(websocket, key, admit)
+            websocket.request.headers.clear()  # They would be kept for as long as the connection, token and all.
+            join = switchboard.serve_node if route.role == "node" else switchboard.serve_device
+            await join(websocket, route.key, functools.partial(waiting.pop, websocket, None))
 
-    try:
+    with listening_explained(host, port, "--"):
         server = await serve(
             handle,
             host,
             port,
-            process_request=screen,
+            ssl=tls,
+            process_request=answer,
             create_connection=Newcomer,
             max_queue=4,
             backlog=1024,
@@ -66,19 +104,29 @@ async def serve_relay(host: str, port: int, only_node: bytes | None = None) -> A
             close_timeout=1,
             server_header=None,
         )
-    except OSError as error:
-        raise RelayError(
-            ErrorCode.CANNOT_START, f"Cannot listen on port {port}: {error.strerror}. Choose another with --port."
-        ) from None
     try:
         yield next(iter(server.sockets)).getsockname()[1]
     finally:
         server.close()
 
 
-def _route(target: str) -> tuple[str, bytes] | None:
+@contextmanager
+def listening_explained(host: str, port: int, flag_prefix: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, UnicodeError) as error:
+        # asyncio gives no number when none of a name's addresses is this computer's.
+        number = error.errno if isinstance(error, OSError) and not isinstance(error, socket.gaierror) else None
+        if number in (None, errno.EADDRNOTAVAIL):
+            problem = f"{host}: this computer has no such address. Give {flag_prefix}host 0.0.0.0 to listen on all."
+        else:
+            problem = f"port {port}: {os.strerror(number or 0).lower()}. Choose another with {flag_prefix}port."
+        raise RelayError(ErrorCode.CANNOT_START, f"Cannot listen on {problem}") from None
+
+
+def _route(target: str) -> Route | None:
     folder, _, address = target.rpartition("/")
     try:
-        return (f"{folder}/", key_from_text(address)) if f"{folder}/" in (DEVICE_PATH, UPLINK_PATH) else None
-    except ValueError:
+        return Route(_ROLES[f"{folder}/"], key_from_text(address))
+    except (KeyError, ValueError):
         return None

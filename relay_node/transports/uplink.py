@@ -1,6 +1,7 @@
 """The node's connection to its relay, and the devices that reach the node through it."""
 
 from contextlib import suppress
+from http import HTTPStatus
 
 import anyio
 import structlog
@@ -12,7 +13,7 @@ from relay_node.access import gate
 from relay_node.access.gate import Caller
 from relay_node.api.connection import Api, Connection
 from relay_node.backoff import backoff
-from relay_node.dialing import DIAL_FAILURES, dial, reason_for
+from relay_node.dialing import DIAL_FAILURES, dial, reason_for, status_of
 from relay_node.relay.closing import GONE
 from relay_node.transports.admission import Admission
 from relay_protocol.channel import UPLINK_PROLOGUE, Channel, ChannelError
@@ -24,12 +25,16 @@ log = structlog.get_logger()
 
 HANDSHAKE_SECONDS = 10
 STABLE_SECONDS = 30
+SETTLED_SECONDS = 1
 MAX_STRANGER_MESSAGE_BYTES = 4096
 
 
 async def keep_uplink(api: Api, keys: KeyPair, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
     """Stay connected for ever. It counts as started after the first try, whichever way that went."""
     status, delays = api.node.relay, backoff()
+    token = api.node.settings.relay_token if api.node.settings.relay else None
+    if token and status.url.startswith("http:") and status.reach != "computer":
+        log.warning("relay.token_unprotected", url=status.url, advice="Anyone on the way can read it. Use https.")
 
     def report(problem: str | None) -> None:
         nonlocal task_status
@@ -40,18 +45,27 @@ async def keep_uplink(api: Api, keys: KeyPair, *, task_status: TaskStatus[None] 
         task_status = anyio.TASK_STATUS_IGNORED
 
     while True:
-        began = anyio.current_time()
         try:
-            async with dial(status.own_url, UPLINK_PATH, keys.public) as websocket:
+            async with dial(status.own_url, UPLINK_PATH, keys.public, token) as websocket:
                 await prove_address(websocket, keys)
                 report(None)
+                began = anyio.current_time()
                 await _Uplink(api, keys, websocket).serve()
             report("the connection was lost")
+            # Two copies of one node replace each other for ever, and should at least do so slowly.
+            enough = STABLE_SECONDS if websocket.close_code == CloseCode.REPLACED else SETTLED_SECONDS
+            if anyio.current_time() - began > enough:
+                delays = backoff()
         except (*DIAL_FAILURES, ChannelError) as error:
-            report(reason_for(error))
-        if anyio.current_time() - began > STABLE_SECONDS:
-            delays = backoff()
+            report(_problem_with(error, has_token=bool(token)))
         await anyio.sleep(next(delays))
+
+
+def _problem_with(error: Exception, *, has_token: bool) -> str:
+    if status_of(error) != HTTPStatus.UNAUTHORIZED:
+        return reason_for(error)
+    cause = "it refuses this node's token" if has_token else "it wants a token"
+    return f"{cause}; set `relay_token` in config.toml to one from its operator, and restart the node"
 
 
 async def prove_address(websocket: ClientConnection, keys: KeyPair) -> None:

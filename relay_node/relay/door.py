@@ -1,0 +1,75 @@
+"""Who gets into a relay that runs alone. It decides on the HTTP request, before any handshake is paid for."""
+
+import functools
+from collections.abc import Sequence
+from http import HTTPStatus
+
+import structlog
+from websockets.http11 import Request, Response
+
+from relay_node.rates import Budget
+from relay_node.relay.addresses import Network, client_of, looks_like_a_proxy
+from relay_node.relay.limits import Occupancy
+from relay_node.relay.server import Route, Visitor
+from relay_node.relay.switchboard import Switchboard
+from relay_node.relay.tally import Refusal, Tally
+from relay_node.relay.tokens import Tokens
+
+log = structlog.get_logger()
+
+_LOG_LINES_PER_MINUTE = 30
+_ANSWERS: dict[Refusal, tuple[HTTPStatus, str]] = {
+    "token": (HTTPStatus.UNAUTHORIZED, "This relay carries only nodes that have its token."),
+    "address_rate": (HTTPStatus.TOO_MANY_REQUESTS, "This address connects too often."),
+    "address_full": (HTTPStatus.TOO_MANY_REQUESTS, "This address has too many connections."),
+    "full": (HTTPStatus.SERVICE_UNAVAILABLE, "This relay is full."),
+    "draining": (HTTPStatus.SERVICE_UNAVAILABLE, "This relay is shutting down."),
+}
+
+
+class Door:
+    def __init__(
+        self,
+        switchboard: Switchboard,
+        occupancy: Occupancy,
+        proxies: Sequence[Network],
+        tokens: Tokens | None,
+        tally: Tally,
+    ) -> None:
+        self._switchboard = switchboard
+        self._occupancy = occupancy
+        self._proxies = proxies
+        self._tokens = tokens
+        self._tally = tally
+        self._log_lines = Budget.per_minute(_LOG_LINES_PER_MINUTE)
+        self._warned_of_proxy = False
+
+    def screen(self, visitor: Visitor, request: Request, route: Route) -> Response | None:
+        if visitor.transport.is_closing():  # It may have left already, and would then be counted for ever.
+            return visitor.respond(HTTPStatus.BAD_REQUEST, "")
+        client = self._client_of(visitor, request)
+        if self._switchboard.draining:
+            return self._refuse(visitor, client, "draining")
+        if refusal := self._occupancy.enter(client):
+            return self._refuse(visitor, client, refusal)
+        visitor.on_leaving = functools.partial(self._occupancy.leave, client)
+        if route.role == "node" and self._tokens and not self._tokens.accept(request.headers.get_all("Authorization")):
+            return self._refuse(visitor, client, "token")
+        return None
+
+    def _client_of(self, visitor: Visitor, request: Request) -> str | None:
+        peer, forwarded_for = (visitor.remote_address or [""])[0], request.headers.get_all("X-Forwarded-For")
+        if not self._warned_of_proxy and looks_like_a_proxy(peer, forwarded_for, self._proxies):
+            self._warned_of_proxy = True
+            advice = "If it is your proxy, name it with --trusted-proxy, or all its clients share one address's limits."
+            log.warning("relay.untrusted_proxy", address=peer, advice=advice)
+        return client_of(peer, forwarded_for, self._proxies)
+
+    def _refuse(self, visitor: Visitor, client: str | None, refusal: Refusal) -> Response:
+        self._tally.refused[refusal] += 1
+        if refusal != "draining" and self._log_lines.take():
+            log.warning("relay.refused", reason=refusal, client=client)
+        status, sentence = _ANSWERS[refusal]
+        response = visitor.respond(status, f"{sentence}\n")
+        response.headers.update({"WWW-Authenticate": "Bearer"} if refusal == "token" else {"Retry-After": "1"})
+        return response

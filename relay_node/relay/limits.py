@@ -1,0 +1,58 @@
+"""How much of a relay one client may take."""
+
+import time
+from collections import Counter, OrderedDict
+from dataclasses import dataclass
+
+from relay_node.rates import Budget
+from relay_node.relay.tally import Refusal
+
+_REFILL_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For each, 0 is no limit."""
+
+    connections: int
+    per_address: int
+    connects_per_minute: int
+    bytes_per_second: int
+
+
+class Occupancy:
+    """Counts connections, in all and by client. A client of None is held only to the total."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._total = 0
+        self._open: Counter[str | None] = Counter()
+        self._recent: OrderedDict[str, tuple[float, Budget]] = OrderedDict()
+
+    def enter(self, client: str | None) -> Refusal | None:
+        """Count a connection, or say why it may not come in."""
+        if client and self._limits.connects_per_minute and not self._budget_of(client).take():
+            return "address_rate"
+        if client and 0 < self._limits.per_address <= self._open[client]:
+            return "address_full"
+        if 0 < self._limits.connections <= self._total:
+            return "full"
+        self._total += 1
+        self._open[client] += 1
+        return None
+
+    def leave(self, client: str | None) -> None:
+        self._total -= 1
+        self._open[client] -= 1
+        if not self._open[client]:
+            del self._open[client]
+
+    def _budget_of(self, client: str) -> Budget:
+        now = time.monotonic()
+        # A budget that has had the time to refill is as good as a new one.
+        while self._recent and next(iter(self._recent.values()))[0] < now - _REFILL_SECONDS:
+            self._recent.popitem(last=False)
+        known = client in self._recent
+        budget = self._recent.pop(client)[1] if known else Budget.per_minute(self._limits.connects_per_minute)
+        self._recent[client] = now, budget
+        return budget
