@@ -2,6 +2,9 @@
 
 import argparse
 import asyncio
+import json
+import os
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from fakes import runtime
@@ -40,6 +43,8 @@ class Session:
         self.set_model(flags.model or transcript.model())
         self.set_effort(flags.effort)
         self.permissions = Permissions(flags.permission_mode, home / "plans" / f"{transcript.session_id}.md")
+        self.permissions.folders += flags.add_dir
+        self.permissions.launched = json.loads(flags.settings or "{}").get("permissions", {})
         self.mode_before_plan = "default"
         self.queue: list[Json] = []  # Prompts that no turn has taken yet.
         self.answers: dict[str, asyncio.Future[Json]] = {}
@@ -61,6 +66,28 @@ class Session:
 
     def set_status(self, status: str) -> None:
         self._presence.update(self.transcript.session_id, self.transcript.title, status)
+
+    def request(self, messages: list[Json]) -> AsyncIterator[Json]:
+        url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+        body = {"model": self.model, "output_config": {"effort": self.effort}, "messages": messages}
+        if system := self.transcript.system_prompt():
+            body["system"] = [{"type": "text", "text": system}]
+        headers = {"x-claude-code-session-id": self.transcript.session_id}
+        return runtime.model_events(url, {**body, "stream": True}, headers)
+
+    def attach_context(self) -> None:
+        """The system prompt is recorded once for a conversation. Skills are listed again when they have changed."""
+        flags, chain = self.flags, self.transcript.chain
+        file = flags.append_system_prompt_file
+        text = flags.append_system_prompt or (Path(file).read_text() if file else "")
+        if text and not any(record["type"] == "assistant" for record in chain):
+            self.record("attachment", attachment={"type": "prompt_snapshot", "systemPrompt": [text]})
+        files = [(plugin, file) for plugin in flags.plugin_dir for file in sorted(plugin.glob("skills/*/SKILL.md"))]
+        skills = "\n".join(f"- {plugin.name}:{file.parent.name}" for plugin, file in files)
+        listing = {"type": "skill_listing", "content": skills}
+        if skills and not any(record.get("attachment") == listing for record in chain):
+            rendered = [{"content": f"<system-reminder>\n{skills}\n</system-reminder>"}]
+            self.record("attachment", attachment=listing, rendered=rendered, renderedRole="system")
 
     def emit(self, kind: str, **fields: object) -> None:
         runtime.emit({"type": kind, "uuid": new_uuid(), **fields, "session_id": self.transcript.session_id})

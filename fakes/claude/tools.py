@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from fakes import runtime
+from fakes.claude import subagent
 from fakes.claude.permissions import INTERACTIVE_TOOLS
 from fakes.claude.session import Session
 from fakes.wire import Json
@@ -23,6 +24,8 @@ async def use(session: Session, call: Json) -> tuple[str, Json]:
         arguments["file_path"] = str(Path.cwd().joinpath(arguments["file_path"]).resolve())
     if tool == "ExitPlanMode":
         arguments = _read_plan(session)
+    if session.permissions.denies(tool, arguments):
+        raise ToolError(f"Permission to use {tool} has been denied.")
     suggestions = session.permissions.suggestions(tool, arguments)
     if suggestions is not None:
         arguments = await _ask_leave(session, call, arguments, suggestions)
@@ -103,4 +106,20 @@ async def _exit_plan_mode(session: Session, arguments: Json) -> tuple[str, Json]
     return text, {"plan": plan, "isAgent": False, "filePath": str(session.permissions.plan_file)}
 
 
-TOOLS = {"Bash": _bash, "Write": _write, "AskUserQuestion": _ask_user_question, "ExitPlanMode": _exit_plan_mode}
+async def _agent(session: Session, arguments: Json) -> tuple[str, Json]:
+    async def outcome(call: Json) -> tuple[str, bool]:
+        try:
+            return (await use(session, call))[0], False
+        except ToolError as error:
+            return str(error), True
+
+    return await subagent.run(session, arguments, outcome)
+
+
+TOOLS = {
+    "Agent": _agent,
+    "Bash": _bash,
+    "Write": _write,
+    "AskUserQuestion": _ask_user_question,
+    "ExitPlanMode": _exit_plan_mode,
+}

@@ -161,6 +161,9 @@ class Transcript:
         models = (record["message"].get("model") for record in records if record["type"] == "assistant")
         return next((model for model in models if model != SYNTHETIC), None)
 
+    def system_prompt(self) -> str:
+        return "".join(next(filter(None, (r.get("attachment", {}).get("systemPrompt") for r in self.chain)), ()))
+
     def prompt_ids(self) -> set[str]:
         ids = {record.get("attachment", {}).get("source_uuid", record["uuid"]) for record in self.chain}
         return ids.union(*(record.get("mergedSendUuids", ()) for record in self.chain))

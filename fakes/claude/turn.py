@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-from collections.abc import AsyncIterator
 from pathlib import Path
 
 from fakes import faults, runtime
@@ -43,6 +41,7 @@ class Turn:
         if is_plain(last):
             self._announce()
             self._record_prompts()
+            session.attach_context()
             faults.spoil_turn(text)
             outcome = await self._answer()
         elif last.get("shouldQuery") is False:
@@ -101,7 +100,7 @@ class Turn:
             return {"local_command": "compact", "result": "Error: No messages to compact"}
         session.emit("system", subtype="status", status="compacting")
         try:
-            events = self._request([*history, {"role": "user", "content": SUMMARY_REQUEST}])
+            events = session.request([*history, {"role": "user", "content": SUMMARY_REQUEST}])
             summary = "".join([event.get("delta", {}).get("text", "") async for event in events])
         except runtime.ModelError as error:
             session.emit("system", subtype="status", status=None, compact_result="failed", compact_error=str(error))
@@ -159,13 +158,6 @@ class Turn:
             return self._interrupted()
         return {"result": block["text"], "stop_reason": "end_turn", "terminal_reason": "completed"}
 
-    def _request(self, messages: list[Json]) -> AsyncIterator[Json]:
-        session = self._session
-        url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
-        body = {"model": session.model, "output_config": {"effort": session.effort}, "messages": messages}
-        headers = {"x-claude-code-session-id": session.transcript.session_id}
-        return runtime.model_events(url, {**body, "stream": True}, headers)
-
     async def _call_model(self) -> Json:
         """Stream one reply, and return its last block."""
         session = self._session
@@ -175,7 +167,7 @@ class Turn:
         block: Json = {}
         pieces: list[str] = []
         try:
-            async for event in self._request(session.transcript.messages()):
+            async for event in session.request(session.transcript.messages()):
                 match event["type"]:
                     case "message_start":
                         message = event["message"]

@@ -44,9 +44,9 @@ class Thread:
         self.record_event("thread_settings_applied", thread_id=self.id, thread_settings=self.settings.for_record())
 
     def record_context(self) -> None:
-        """Instructions are given once, before the first prompt. Skills are listed again when they have changed."""
+        """Instructions are given only at the start. Skills are listed again when they have changed."""
         said = history.model_input(self.records)
-        begun = any(item.get("role") == "user" for item in said)
+        begun = any(item.get("role") == "assistant" for item in said)
         files = [file for root in self.skill_roots for file in sorted(root.glob("*/SKILL.md"))]
         skills = "\n".join(f"- {file.parent.name}: (file: {file.resolve()})" for file in files)
         for text in (None if begun else self.config.get("developer_instructions"), skills):

@@ -6,7 +6,7 @@ r"""What the model answers. The prompt is the script, with one directive at the 
     ASK: question | option | ...   ask the user
     PLAN: text                     propose a plan (the harness must be in plan mode)
     DELEGATE: task | directive     start a sub-agent and wait for it; its script is the one directive, if given
-    TOOL: name json                call any tool
+    TOOL: name json                call any tool; namespace/name for one of Codex's groups
     SAY: text                      reply with exactly this
     BIG: n                         reply with n bytes
     FLOOD: n                       reply with n dots, each in a piece of its own
@@ -103,7 +103,8 @@ def _action(word: str, argument: str, request: ModelRequest, translate: Translat
             return ("0123456789" * (size // 10 + 1))[:size]
         case "TOOL":
             name, _, arguments = argument.partition(" ")
-            return [Call(name, json.loads(arguments or "{}"))]
+            namespace, _, name = name.rpartition("/")
+            return [Call(name, json.loads(arguments or "{}"), namespace or None)]
     return translate(word, argument, request)
 
 

@@ -66,7 +66,8 @@ class ClaudeCode:
     def terminal_arguments(self, launch: Launch, report: Path) -> list[str]:
         # This joins the person's own hooks, for this process alone.
         hook = {"type": "command", "command": f"cat > {shlex.quote(str(report))}"}
-        return arguments.for_launch(launch, None, {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+        settings = arguments.settings_for_files(launch, launch.profile.permissions)
+        return arguments.for_launch(launch, None, settings | {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
 
     def conversation_in_terminal(self, launch: Launch, pid: int, report: Path) -> str | None:
         try:

@@ -14,6 +14,7 @@ from relay_node.harnesses.flags import Option, spelled
 from relay_node.harnesses.interface import Fork, Launch, Resume
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.wire import Json
+from relay_protocol.messages import Level
 
 _APPEND_TEXT, _APPEND_FILE = "--append-system-prompt", "--append-system-prompt-file"
 
@@ -21,7 +22,7 @@ _APPEND_TEXT, _APPEND_FILE = "--append-system-prompt", "--append-system-prompt-f
 def for_launch(launch: Launch, session_id: str | None, more_settings: Json | None = None) -> list[str]:
     """The custom arguments come first: of a flag that is given twice, the last counts."""
     custom = GRAMMAR.checked(launch.arguments)
-    settings = _merged(settings_for(launch), more_settings or {})
+    settings = _merged(_settings(launch), more_settings or {})
     return [
         *spelled(option for option in custom if option.name not in ("--settings", _APPEND_TEXT, _APPEND_FILE)),
         *("--settings", json.dumps(settings)),
@@ -32,19 +33,21 @@ def for_launch(launch: Launch, session_id: str | None, more_settings: Json | Non
     ]
 
 
-def settings_for(launch: Launch) -> Json:
+def _settings(launch: Launch) -> Json:
     """Claude Code takes one `--settings`, so ours go on top of a custom one."""
     # Only `Edit` with two slashes denies anything. It covers the other tools that write, and `>` in a command.
     denied = [f"Edit({_pattern(folder)}/**)" for folder in launch.off_limits]
     allowed = [f"Read({_pattern(folder)}/**)" for folder in places.readable(launch)]
-    # `--add-dir` takes no file. A rule does, but it holds in every mode.
-    files = [place for place in places.writable(launch) if not place.is_dir()]
-    allowed += [f"Read({_pattern(file)})" for file in files]
-    if launch.profile.permissions == "edit":
-        allowed += [f"Edit({_pattern(file)})" for file in files]
     # Otherwise a classifier, and not the owner, decides what a read-only agent may run.
     own = {"useAutoModeDuringPlan": False, "permissions": {"allow": allowed, "deny": denied}}
     return _merged(_custom_settings(launch), own)
+
+
+def settings_for_files(launch: Launch, level: Level) -> Json:
+    """`--add-dir` takes no file. A rule does, but it holds in every mode, so it has to change with the level."""
+    files = [_pattern(place) for place in places.writable(launch) if not place.is_dir()]
+    tools = ("Read", "Edit") if level == "edit" else ("Read",)
+    return {"permissions": {"allow": [f"{tool}({file})" for file in files for tool in tools]}} if files else {}
 
 
 def _pattern(path: str | Path) -> str:

@@ -16,8 +16,9 @@ from relay_node.harnesses.interface import Errand
 _RECORDS_AT_EACH_END = 50
 
 
-class _Meta(msgspec.Struct):
+class _Meta(msgspec.Struct, frozen=True):
     description: str = ""
+    finished: bool = False
 
 
 def errands_of(conversation: Path, since: float) -> list[Errand]:
@@ -30,20 +31,20 @@ def errands_of(conversation: Path, since: float) -> list[Errand]:
                 waiting += jsonl.files_in(entry.path)
             elif entry.name.startswith("agent-") and entry.name.endswith(".jsonl") and entry.is_file():
                 status = entry.stat()
-                if status.st_mtime >= since and (errand := _read(entry.path, status.st_size, status.st_mtime)):
-                    errands.append(errand)
-    return sorted(errands, key=lambda errand: (errand.began, errand.id))
+                if status.st_mtime >= since:
+                    errands.append(_read(entry.path, status.st_size, status.st_mtime, _meta(entry.path)))
+    return sorted(filter(None, errands), key=lambda errand: (errand.began, errand.id))
 
 
 @lru_cache(maxsize=1024)
-def _read(file: str, _size: int, modified: float) -> Errand | None:
+def _read(file: str, _size: int, modified: float, meta: _Meta) -> Errand | None:
     path = Path(file)
     if (first := next(_talk(jsonl.lines_forward(path)), None)) is None:
         return None
-    task = _description(path) or next((message.text for message in messages_in(first, {})), "")
-    last = next(_talk(jsonl.lines_backward(path)), first)
+    task = meta.description or next((message.text for message in messages_in(first, {})), "")
+    finished = meta.finished or _ends_the_work(next(_talk(jsonl.lines_backward(path)), first))
     began = min(display.seconds(first.timestamp) or modified, modified)
-    return Errand(path.stem.removeprefix("agent-"), display.one_line(task, 80), began, modified, _ends_the_work(last))
+    return Errand(path.stem.removeprefix("agent-"), display.one_line(task, 80), began, modified, finished)
 
 
 def _talk(lines: Iterator[tuple[int, bytes]]) -> Iterator[Record]:
@@ -51,11 +52,11 @@ def _talk(lines: Iterator[tuple[int, bytes]]) -> Iterator[Record]:
     return (record for record in records if record and record.message)
 
 
-def _description(path: Path) -> str:
+def _meta(transcript: str) -> _Meta:
     try:
-        return msgspec.json.decode(path.with_suffix(".meta.json").read_bytes(), type=_Meta).description
+        return msgspec.json.decode(Path(transcript).with_suffix(".meta.json").read_bytes(), type=_Meta)
     except (OSError, ValueError):
-        return ""
+        return _Meta()
 
 
 def _ends_the_work(record: Record) -> bool:

@@ -9,12 +9,12 @@ import msgspec
 
 from relay_node.harnesses import display
 from relay_node.harnesses.claude import modes, tools
-from relay_node.harnesses.claude.arguments import for_launch
+from relay_node.harnesses.claude.arguments import for_launch, settings_for_files
 from relay_node.harnesses.claude.records import Block, Record, messages_in, tool_message
 from relay_node.harnesses.interface import Launch, Listener, Profile, Prompt, Resume
 from relay_node.harnesses.program import HarnessError, Program
 from relay_node.harnesses.wire import REPLY_SECONDS, START_SECONDS, Json, Wire
-from relay_protocol.messages import AgentOptions, AnswerParams, ModelOption, SlashCommand, TurnResult
+from relay_protocol.messages import AgentOptions, AnswerParams, Level, ModelOption, SlashCommand, TurnResult
 
 _HEADLESS = (
     "-p",
@@ -74,6 +74,7 @@ class ClaudeSession:
                 f"Claude Code started in `{mode}` mode, not with `{self.profile.permissions}` permissions. "
                 "Its settings may forbid them; choose others."
             )
+        await self._permit_files(self.profile.permissions)
         if self.profile.model is None:
             applied = (await self._control({"subtype": "get_settings"})).get("applied") or {}
             self.profile = msgspec.structs.replace(self.profile, model=applied.get("model"))
@@ -120,6 +121,7 @@ class ClaudeSession:
             if "full" in (profile.permissions, self.profile.permissions):
                 return False
             await self._control({"subtype": "set_permission_mode", "mode": modes.MODE_FOR[profile.permissions]})
+            await self._permit_files(profile.permissions)
             self._granted.clear()
             self.profile = msgspec.structs.replace(self.profile, permissions=profile.permissions)
         if profile.model != self.profile.model:
@@ -149,6 +151,11 @@ class ClaudeSession:
 
     async def close(self) -> None:
         await self._wire.close()
+
+    async def _permit_files(self, level: Level) -> None:
+        # A rule that is given this way can be taken back, unlike one on the command line.
+        if settings := await anyio.to_thread.run_sync(settings_for_files, self._launch, level):
+            await self._control({"subtype": "apply_flag_settings", "settings": settings})
 
     async def _control(self, request: Json, seconds: float = REPLY_SECONDS) -> Json:
         id = str(uuid.uuid4())

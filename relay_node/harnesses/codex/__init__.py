@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio
 
-from relay_node.harnesses.codex import presence, sandbox
+from relay_node.harnesses.codex import additions, presence, sandbox
 from relay_node.harnesses.codex.app_server import AppServer
 from relay_node.harnesses.codex.flags import GRAMMAR
 from relay_node.harnesses.codex.session import CodexSession
@@ -76,6 +76,7 @@ class Codex:
         chosen = {"model": profile.model, "model_reasoning_effort": profile.effort, "model_provider": profile.provider}
         return [
             *("resume", launch.session_id or ""),
+            *additions.for_terminal(launch),
             "--no-daemon",  # The shared server would keep the thread after the terminal has gone.
             *("--cd", str(launch.cwd), "--sandbox", access.sandbox, "--ask-for-approval", access.approval_policy),
             *(f"--config={key}={json.dumps(value)}" for key, value in chosen.items() if value),

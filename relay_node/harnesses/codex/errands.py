@@ -102,7 +102,7 @@ def _as_child(id: str, meta: dict[str, object], path: Path) -> list[_Child]:
 
 @lru_cache(maxsize=1024)
 def _errand(child: _Child, _size: int, modified: float) -> Errand:
-    task = child.name or _first_prompt(child.path)
+    task = child.name or _first_prompt(child.path).strip().partition("\n")[0]
     return Errand(
         child.id, display.one_line(task, 80), min(child.began or modified, modified), modified, _ended(child.path)
     )

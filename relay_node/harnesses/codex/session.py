@@ -31,6 +31,7 @@ class CodexSession:
         self._launch = launch
         self._listener = listener
         self._additions: Json = {}
+        self._writable_files: set[str] = set()
         self._turn_id: str | None = None
         self._ended_turn_id: str | None = None
         self._reply = ""
@@ -52,6 +53,7 @@ class CodexSession:
         await self._server.open(START_SECONDS)
         launch = self._launch
         self._additions = await anyio.to_thread.run_sync(additions.for_thread, launch, await self._configuration())
+        self._writable_files = await anyio.to_thread.run_sync(additions.writable_files, launch)
         if skills := await anyio.to_thread.run_sync(places.skills_folder, launch):
             await self._server.call("skills/extraRoots/set", {"extraRoots": [str(skills)]})
         turn = None
@@ -235,15 +237,23 @@ class CodexSession:
             self._end_turn(params["turn"])
 
     def _handle_request(self, id: RequestId, method: str, params: Json) -> None:
-        ask = None
+        ask, item = None, None
         with suppress(LookupError, TypeError):
-            ask = asks.ask_for(method, params, self._open_items.get(params.get("itemId", "")))
-        if ask:
+            item = self._open_items.get(params.get("itemId", ""))
+            ask = asks.ask_for(method, params, item)
+        if ask and item and method == asks.FILE_CHANGE and self._may_change(item):
+            self._server.wire.send_next({"id": id, "result": {"decision": "accept"}})
+        elif ask:
             self._asked[str(id)] = (id, method, params)
             self._listener.asked(str(id), ask)
         else:
             error = {"code": -32601, "message": "relay-node cannot put this to the owner."}
             self._server.wire.send_next({"id": id, "error": error})
+
+    def _may_change(self, item: Json) -> bool:
+        """Whether a patch touches only files that are writable, but that the sandbox cannot open."""
+        paths, _ = items.changes_in(item)
+        return self.profile.permissions == "edit" and bool(paths) and self._writable_files.issuperset(paths)
 
     def _handle_item(self, params: Json, *, completed: bool) -> None:
         item = params["item"]
