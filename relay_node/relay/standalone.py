@@ -78,6 +78,8 @@ async def running_relay(options: Options) -> AsyncIterator[RunningRelay]:
             metrics_url = _url("http", options.metrics_host, port) + "/metrics"
         port = await stack.enter_async_context(listening(options.host, options.port, switchboard, screen, tls))
         yield RunningRelay(_url("https" if tls else "http", options.host, port), metrics_url, switchboard)
+        with anyio.move_on_after(_LAST_CLOSE_SECONDS):
+            await switchboard.drain(0)  # Whoever is left is told why.
 
 
 def _router_for(nats: Sequence[str], tally: Tally) -> AbstractAsyncContextManager[Router]:
