@@ -43,8 +43,11 @@ class Session:
         self.set_model(flags.model or transcript.model())
         self.set_effort(flags.effort)
         self.permissions = Permissions(flags.permission_mode, home / "plans" / f"{transcript.session_id}.md")
-        self.permissions.folders += flags.add_dir
         self.permissions.launched = json.loads(flags.settings or "{}").get("permissions", {})
+        self.permissions.folders += [
+            *flags.add_dir,
+            *map(Path, self.permissions.launched.get("additionalDirectories", ())),
+        ]
         self.mode_before_plan = "default"
         self.queue: list[Json] = []  # Prompts that no turn has taken yet.
         self.answers: dict[str, asyncio.Future[Json]] = {}

@@ -28,7 +28,6 @@ def for_launch(launch: Launch, session_id: str | None, more_settings: Json | Non
         *("--settings", json.dumps(settings)),
         *_instructions(launch, custom),
         *([f"--plugin-dir={launch.skills}"] if places.skills_folder(launch) else []),
-        *(f"--add-dir={place}" for place in places.writable(launch) if place.is_dir()),
         *_conversation(launch, session_id),
     ]
 
@@ -38,13 +37,16 @@ def _settings(launch: Launch) -> Json:
     # Only `Edit` with two slashes denies anything. It covers the other tools that write, and `>` in a command.
     denied = [f"Edit({_pattern(folder)}/**)" for folder in launch.off_limits]
     allowed = [f"Read({_pattern(folder)}/**)" for folder in places.readable(launch)]
+    # Not `--add-dir`, which would also load the skills and commands in a folder that other agents write to.
+    folders = [str(place) for place in places.writable(launch) if place.is_dir()]
+    permissions = {"allow": allowed, "deny": denied, "additionalDirectories": folders}
     # Otherwise a classifier, and not the owner, decides what a read-only agent may run.
-    own = {"useAutoModeDuringPlan": False, "permissions": {"allow": allowed, "deny": denied}}
+    own = {"useAutoModeDuringPlan": False, "permissions": permissions}
     return _merged(_custom_settings(launch), own)
 
 
 def settings_for_files(launch: Launch, level: Level) -> Json:
-    """`--add-dir` takes no file. A rule does, but it holds in every mode, so it has to change with the level."""
+    """A file cannot be an additional directory. A rule holds in every mode, so it changes with the level."""
     files = [_pattern(place) for place in places.writable(launch) if not place.is_dir()]
     tools = ("Read", "Edit") if level == "edit" else ("Read",)
     return {"permissions": {"allow": [f"{tool}({file})" for file in files for tool in tools]}} if files else {}

@@ -16,7 +16,7 @@ from relay_node.harnesses.interface import Errand, Transcript
 
 _DAY_SECONDS = 24 * 3600
 _SETTLING_SECONDS = 5
-_OPENING_RECORDS = 50
+_RECORDS_AT_EACH_END = 50
 
 
 class _Child(NamedTuple):
@@ -25,6 +25,8 @@ class _Child(NamedTuple):
     name: str
     began: float
     path: Path
+    inherited: int
+    """How many of its first records are a copy of its parent's."""
 
 
 class _Day(NamedTuple):
@@ -96,26 +98,27 @@ def _as_child(id: str, meta: dict[str, object], path: Path) -> list[_Child]:
     match meta:
         case {"source": {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)} as spawn}}}:
             name = str(spawn.get("agent_path") or "").rpartition("/")[2]
-            return [_Child(id, parent, name, display.seconds(str(meta.get("timestamp"))) or 0, path)]
+            began, start = display.seconds(str(meta.get("timestamp"))) or 0, meta.get("subagent_history_start_ordinal")
+            return [_Child(id, parent, name, began, path, max(start, 0) if isinstance(start, int) else 0)]
     return []
 
 
 @lru_cache(maxsize=1024)
 def _errand(child: _Child, _size: int, modified: float) -> Errand:
-    task = child.name or _first_prompt(child.path).strip().partition("\n")[0]
+    task = child.name or _first_prompt(child).strip().partition("\n")[0]
     return Errand(
         child.id, display.one_line(task, 80), min(child.began or modified, modified), modified, _ended(child.path)
     )
 
 
-def _first_prompt(path: Path) -> str:
-    lines = itertools.islice(jsonl.lines_forward(path), _OPENING_RECORDS)
+def _first_prompt(child: _Child) -> str:
+    lines = itertools.islice(jsonl.lines_forward(child.path), child.inherited, child.inherited + _RECORDS_AT_EACH_END)
     messages = (message_in(record, "") for _, line in lines if (record := jsonl.decode(line, RECORD)))
     return next((message.text for message in messages if message and message.role == "user"), "")
 
 
 def _ended(path: Path) -> bool:
     # Little follows the end of a turn, so a long one need not be read back to its start.
-    lines = itertools.islice(jsonl.lines_backward(path), _OPENING_RECORDS)
+    lines = itertools.islice(jsonl.lines_backward(path), _RECORDS_AT_EACH_END)
     events = (record.event for _, line in lines if (record := jsonl.decode(line, RECORD)))
     return next((event != "task_started" for event in events if event in TURN_EDGES), False)
