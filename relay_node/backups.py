@@ -1,9 +1,11 @@
 """A home's state in one zip file. Conversations are not in it: they stay in the harnesses' own folders."""
 
 import io
+import itertools
 import os
 import secrets
 import sqlite3
+import stat
 import tempfile
 import time
 import zipfile
@@ -26,16 +28,29 @@ MAX_BYTES = 2**30
 _MANIFEST = "relay-node-backup.json"
 _DATABASE = "node.sqlite"
 _FILES = ("node.key", "device.key", "config.toml", "pairings/*.json")
+_FOLDERS = ("common", "classes", "agents", "shared")
+_LEFT_OUT = (".generated", "outbox", "refused")  # Of an agent's home. Mail must not be sent again.
 _STAGED, _FAILURE, _REVOKED = "restore.zip", "restore.failed", "revoked.txt"
 # What is under way means nothing later, and a fork that was half made then may be someone's work by now.
 _FORGET_WORK = """
     DELETE FROM agents WHERE NOT ready;
     DELETE FROM outbox;
+    DELETE FROM mail;
     DELETE FROM worktrees WHERE NOT json_extract(CAST(worktree AS TEXT), '$.ready');
     UPDATE agents SET half_made = NULL, terminal = NULL, working = 0;
 """
 # A restore must not let a revoked device back in, repeat a request, or lose a message or a worktree.
-_NOT_ROLLED_BACK = ("devices", "push_subscriptions", "push_mutes", "outcomes", "outbox", "worktrees")
+_NOT_ROLLED_BACK = (
+    "devices",
+    "push_subscriptions",
+    "push_mutes",
+    "outcomes",
+    "outbox",
+    "worktrees",
+    "identities",
+    "feed",
+    "mail",
+)
 _RECONCILE = """
     DELETE FROM outbox WHERE agent_id NOT IN (SELECT id FROM agents);
     DELETE FROM outcomes WHERE coalesce(json_extract(CAST(result AS TEXT), '$.id'),
@@ -127,8 +142,10 @@ def _restore(home: Home, staged: Path) -> None:
         for side_file in home.path.glob(f"{_DATABASE}-*"):
             side_file.unlink()
         for path in [path for path in folder.rglob("*") if path.is_file()]:
-            make_private_folder((target := home.path / path.relative_to(folder)).parent)
-            path.chmod(0o600)
+            target = home.path / path.relative_to(folder)
+            if target.parent.resolve() != target.parent and path.relative_to(folder).parts[0] in _FOLDERS:
+                continue  # A link has taken a folder's place since.
+            make_private_folder(target.parent)
             with path.open("rb") as written:
                 os.fsync(written.fileno())
             path.replace(target)  # It needs no room, so a full disk cannot leave a mixture.
@@ -180,7 +197,9 @@ def _unpack(file: Path, folder: Path) -> _Manifest:
             manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
             if manifest.format > FORMAT:
                 raise ValueError("a newer relay-node made it. Upgrade relay-node")
-            archive.extractall(folder, [name for name in archive.namelist() if _is_restored(name)])
+            for member in (member for member in archive.infolist() if _is_restored(member.filename)):
+                executable = member.is_dir() or member.external_attr >> 16 & stat.S_IXUSR  # A skill's scripts are.
+                os.chmod(archive.extract(member, folder), 0o700 if executable else 0o600)
         load_settings(folder / "config.toml")
         check_database(folder / _DATABASE)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -193,11 +212,24 @@ def _unpack(file: Path, folder: Path) -> _Manifest:
 
 def _is_restored(name: str) -> bool:
     path = PurePosixPath("/", name)
-    return ".." not in path.parts and any(path.match(f"/{pattern}") for pattern in (_DATABASE, *_FILES))
+    patterns = (_DATABASE, *_FILES)
+    return ".." not in path.parts and (name.partition("/")[0] in _FOLDERS or any(path.match(f"/{p}") for p in patterns))
 
 
 def _own_files(home: Home) -> list[Path]:
-    return [path for pattern in _FILES for path in sorted(home.path.glob(pattern)) if path.is_file()]
+    found = [path for pattern in _FILES for path in sorted(home.path.glob(pattern)) if path.is_file()]
+    for parent, folders, files in itertools.chain(*(os.walk(home.path / folder) for folder in _FOLDERS)):
+        if Path(parent).parent == home.agents_folder:
+            folders[:] = [folder for folder in folders if folder not in _LEFT_OUT]
+        # Agents write here, so a link could lead anywhere.
+        paths = (Path(parent, file) for file in sorted(files) if file.isprintable())
+        found += [path for path in paths if not path.is_symlink() and path.is_file()]
+    if sum(path.stat().st_size for path in found) > MAX_BYTES // 2:
+        raise RelayError(
+            ErrorCode.LIMIT_EXCEEDED,
+            f"In {home.path}, {', '.join(_FOLDERS)} hold over {MAX_BYTES // 2**21} MiB. Move the large files away.",
+        )
+    return found
 
 
 def _write_new(file: Path, content: bytes) -> None:

@@ -16,6 +16,7 @@ from relay_node.access.membership import Membership
 from relay_node.agents.agent import Surroundings
 from relay_node.agents.attaching import Terminals
 from relay_node.agents.checkpoints import Checkpoints
+from relay_node.agents.equipment import Equipment
 from relay_node.agents.outcomes import Outcomes
 from relay_node.agents.planning import Planner
 from relay_node.agents.records import AgentRecords
@@ -35,6 +36,8 @@ from relay_node.dialing import reach_of
 from relay_node.events import Events
 from relay_node.harnesses import all_harnesses
 from relay_node.home import SERVICE_VARIABLE, Home, RunningNode
+from relay_node.profiles.classes import Classes
+from relay_node.profiles.identities import Identities
 from relay_node.relay import serve_relay
 from relay_node.settings import Settings
 from relay_node.store import Database, open_database, storage_explained
@@ -43,10 +46,16 @@ from relay_node.transports.agent_relay import keep_in_workspace
 from relay_node.transports.local import serve_locally
 from relay_node.transports.uplink import keep_uplink
 from relay_node.workflows.comparing import Comparer
+from relay_node.workflows.feed import Feed
+from relay_node.workflows.lint import Linter
+from relay_node.workflows.mail import PostOffice
 from relay_node.workflows.merging import Merger
 from relay_node.workflows.notifier import Notifier
 from relay_node.workflows.push import Push
 from relay_node.workflows.removing import Remover
+from relay_node.workflows.rounds import Rounds
+from relay_node.workflows.sessions import Sessions
+from relay_node.workflows.specialists import Specialists
 from relay_node.workflows.staying_awake import StayAwake
 from relay_protocol.keys import key_to_text
 
@@ -81,6 +90,8 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
         notifier = Notifier(node.push, node.roster, node.catalog, address, tasks)
         tasks.start_soon(notifier.follow_agents, node.events)
         tasks.start_soon(notifier.follow_terminals)
+        tasks.start_soon(node.rounds.follow, node.events)
+        tasks.start_soon(node.rounds.keep_going)
         tasks.start_soon(memory.keep_trimmed)
         if settings.keep_awake:
             tasks.start_soon(node.stay_awake.run)
@@ -119,12 +130,25 @@ def _services(
     catalog = Catalog(harnesses, Index(home.index_file), claims, settings.name)
     worktrees = Worktrees(database, home, environ)
     checkpoints = Checkpoints(worktrees, settings.checkpoints)
-    around = Surroundings(settings, harnesses, AgentRecords(database), claims, events, tasks, worktrees, checkpoints)
+    around = Surroundings(
+        settings=settings,
+        harnesses=harnesses,
+        records=AgentRecords(database),
+        claims=claims,
+        events=events,
+        tasks=tasks,
+        worktrees=worktrees,
+        checkpoints=checkpoints,
+        equipment=Equipment(home, settings, environ),
+        classes=Classes(database),
+        identities=Identities(database, home, settings.name),
+    )
     tasks.start_soon(around.records.keep_up)
     roster = Roster(around)
     devices = Devices(database, events)
     sources = Sources(roster, catalog)
     comparer = Comparer(roster, sources, worktrees)
+    sessions, feed = Sessions(roster, catalog, around), Feed(database, events)
     return Services(
         home=home,
         settings=settings,
@@ -138,9 +162,11 @@ def _services(
         membership=Membership(home, settings, database, events),
         catalog=catalog,
         roster=roster,
+        equipment=around.equipment,
+        classes=around.classes,
         sources=sources,
         outcomes=outcomes,
-        spawner=Spawner(Planner(settings, harnesses, sources, worktrees), roster, outcomes, audit, around),
+        spawner=Spawner(Planner(sources, around), roster, outcomes, audit, around),
         terminals=Terminals(around, roster, Tmux(environ), home.terminals_folder),
         pager=Pager(),
         push=Push(database, devices, settings.push),
@@ -148,6 +174,10 @@ def _services(
         comparer=comparer,
         merger=Merger(roster, catalog, worktrees, database),
         remover=Remover(roster, around, comparer),
+        sessions=sessions,
+        feed=feed,
+        linter=Linter(roster, sessions, feed, around),
+        rounds=Rounds(roster, PostOffice(roster, feed, around), Specialists(roster, feed, around), sessions),
         tasks=tasks,
         stay_awake=StayAwake(environ, roster, events),
         as_service=SERVICE_VARIABLE in environ,

@@ -17,6 +17,8 @@ from relay_protocol.keys import KeyPair
 
 HOME_VARIABLE = "RELAY_NODE_HOME"
 AGENT_VARIABLE = "RELAY_NODE_AGENT"
+IDENTITY_VARIABLE = "RELAY_NODE_IDENTITY"
+AGENT_HOME_VARIABLE = "RELAY_NODE_AGENT_HOME"
 SERVICE_VARIABLE = "RELAY_NODE_SERVICE"
 AGENT_HEADER = "Relay-Node-Agent"
 
@@ -96,6 +98,26 @@ class Home:
         return self.path / "processes"
 
     @property
+    def common_folder(self) -> Path:
+        return self.path / "common"
+
+    @property
+    def classes_folder(self) -> Path:
+        return self.path / "classes"
+
+    @property
+    def agents_folder(self) -> Path:
+        return self.path / "agents"
+
+    @property
+    def knowledge_folder(self) -> Path:
+        return self.path / "shared"
+
+    @property
+    def identities_folder(self) -> Path:
+        return self._shared / "identities"
+
+    @property
     def claims_folder(self) -> Path:
         return self._shared / "claims"
 
@@ -107,6 +129,10 @@ class Home:
     def _shared(self) -> Path:
         # Not from XDG variables: a service and a shell often disagree on those.
         return self.user_home / ".local/state/relay-node"
+
+    def terminal_identity_file(self, session_id: str) -> Path:
+        """For a command whose sandbox keeps it from the socket."""
+        return self.terminals_folder / f"{hashlib.sha256(session_id.encode()).hexdigest()[:32]}.identity"
 
     def key_pair(self, name: str) -> KeyPair:
         """Return the key called `name`, making it on first use."""

@@ -93,7 +93,9 @@ class Activity:
 
     def message_posted(self, message: Message) -> None:
         message = display.shortened(message)
-        self._record.brief_compacted |= (message.role, message.text) == ("note", display.COMPACTED)
+        if (message.role, message.text) == ("note", display.COMPACTED):
+            self._record.brief_compacted = True
+            self._record.may_have_forgotten_layers()
         if message.role == "assistant":
             self._end_stream()
         self.recent[message.id] = message
@@ -147,7 +149,8 @@ class Activity:
         commands = [sent for sent in self._outbox.that_are("handed") if sent.prompt.text.startswith("/")]
         self._outbox.settle(commands[:1], TurnResult("completed", ""))
         self._record.pin(session_id)
-        self._record.has_history, self._record.brief_compacted = False, False
+        self._record.has_history, self._record.brief_compacted = False, bool(self._record.specialist)
+        self._record.may_have_forgotten_layers()
         self.history_replaced("")
 
     def history_replaced(self, last_words: str) -> None:

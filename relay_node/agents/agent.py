@@ -1,5 +1,6 @@
 """One agent: its record, and the process that it has while it is awake."""
 
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ from anyio.abc import TaskGroup
 
 from relay_node.agents.activity import CUT_OFF, Activity
 from relay_node.agents.checkpoints import Checkpoints
+from relay_node.agents.equipment import Equipment
 from relay_node.agents.half_made import delete_half_made
 from relay_node.agents.outbox import Outbox
 from relay_node.agents.records import AgentRecord, AgentRecords, HalfMade
@@ -26,6 +28,9 @@ from relay_node.harnesses.program import HarnessError, Unanswered
 from relay_node.keeper import GRACE_SECONDS
 from relay_node.permissions import narrower
 from relay_node.processes import still_runs
+from relay_node.profiles.classes import Classes
+from relay_node.profiles.identities import Conversation, Identities, project_around
+from relay_node.profiles.layers import Stack
 from relay_node.settings import Settings
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol import messages as m
@@ -47,6 +52,9 @@ class Surroundings:
     tasks: TaskGroup
     worktrees: Worktrees
     checkpoints: Checkpoints
+    equipment: Equipment
+    classes: Classes
+    identities: Identities
 
 
 class Peers(Protocol):
@@ -57,6 +65,8 @@ class Peers(Protocol):
     def check_open(self) -> None: ...
 
     def check_room(self) -> None: ...
+
+    def spelling_of_group(self, typed: str) -> str | None: ...
 
     def see_to_outbox(self, agent: "Agent") -> None:
         """Its process has ended, and it has messages that may not have been taken."""
@@ -75,6 +85,9 @@ class Agent:
         self.back_from_terminal = anyio.Event()
         self.removed = False
         self.peers = peers
+        self.home = around.equipment.home_of(record.id)
+        self.subagents: tuple[m.Subagent, ...] = ()
+        self._registered: str | None = None
         self._starting = False
         self._starts: set[anyio.CancelScope] = set()
         self._supervised = anyio.Event()
@@ -111,7 +124,7 @@ class Agent:
         return "idle" if self.session else "asleep"
 
     def describe(self) -> m.Agent:
-        record = self.record
+        record, specialist = self.record, self.record.specialist
         return m.Agent(
             id=record.id,
             name=record.name,
@@ -130,6 +143,16 @@ class Agent:
             updated_at=record.updated_at,
             unsent=len(self.outbox.that_are("unsent")),
             worktree=own.describe() if (own := self.around.worktrees.owned_by(record.id)) else None,
+            identity=record.identity,
+            identity_state=specialist.state if specialist else "confirmed",
+            home=str(self.home.path),
+            group=record.group_name,
+            agent_class=record.profile.agent_class,
+            arguments=record.profile.arguments,
+            directories=record.profile.directories,
+            persistent=record.profile.persistent,
+            specialty=specialist.describe() if specialist else None,
+            subagents=self.subagents,
         )
 
     @property
@@ -143,8 +166,39 @@ class Agent:
             with suppress(OSError):  # On a full disk. The next change tries again.
                 self.around.claims.take(self.record.id, self.session.session_id)  # It moves on a `/clear`.
         if not self.removed:
+            self._register_conversation()
             self.around.records.note(self.record.id, self.record)
             self.around.events.publish(m.AgentChanged(self.describe()))
+
+    async def register(self, folder: Path) -> None:
+        """Get an identity, for work in a folder."""
+        inside, user_home = self.around.worktrees.containing(folder), self.around.equipment.home.user_home
+        project = Path(inside.ancestors[0]) if inside else await reading(lambda: project_around(folder, user_home))
+        self.record.identity = self.around.identities.allocate(self.record.id, self.record.cli, project)
+        self.changed()
+
+    def _register_conversation(self) -> None:
+        """Its conversations show when an identity was at work, also after the agent has been removed."""
+        record = self.record
+        if record.identity and record.session_id and record.session_id != self._registered:
+            with suppress(sqlite3.Error):  # On a full disk. The next change tries again.
+                conversation = Conversation(record.cli, record.harness_home, record.session_id)
+                self.around.identities.add_conversation(record.identity, conversation)
+                self._registered = record.session_id
+
+    def leave_conversation(self) -> None:
+        """Its next process begins a new one. It has no process now."""
+        record = self.record
+        record.pins = [pin for pin in record.pins if record.has_history or pin.session_id != record.session_id]
+        record.session_id, record.has_history, record.brief_compacted = None, False, bool(record.specialist)
+        record.last_turn, record.trouble, record.notes = None, None, []
+        self.activity.history_replaced("")
+
+    def leave_unless_persistent(self) -> None:
+        """Messages that wait were meant for this conversation, so they keep it."""
+        record = self.record
+        if not record.profile.persistent and record.has_history and not record.terminal and not self.outbox:
+            self.leave_conversation()
 
     def save(self) -> None:
         """For what the owner asked for, who must hear if it could not be stored."""
@@ -228,6 +282,9 @@ class Agent:
         launch = Launch(record.id, record.name, record.home, Path(record.cwd), self.profile, origin, session_id)
         return replace(launch, environment=inside.environment, off_limits=tuple(inside.ancestors)) if inside else launch
 
+    async def equipped(self, launch: Launch) -> tuple[Launch, Stack]:
+        return await anyio.to_thread.run_sync(self.around.equipment.equip, launch, self.record, self.harness)
+
     @contextmanager
     def stoppable(self) -> Iterator[None]:
         """For a part of starting that may take long. `stop_starting` makes it fail."""
@@ -256,7 +313,8 @@ class Agent:
         self.changed()
         try:
             await self.harness.program.version()
-            session = self.session = await self.harness.launch(self.launch(origin, session_id), self.activity)
+            launch, stack = await self.equipped(self.launch(origin, session_id))
+            session = self.session = await self.harness.launch(launch, self.activity)
             self._supervised, self._verdict = anyio.Event(), None
             self.around.tasks.start_soon(self._supervise, session, self._supervised)
             with self.stoppable():
@@ -265,6 +323,10 @@ class Agent:
                 raise Unanswered(f"{self.harness.program.label} ended as soon as it had started.")
             self.around.claims.take(self.record.id, session.session_id)
             self.record.profile, self.record.trouble = session.profile, None
+            if origin is None:
+                self.record.layers_told = stack.digest if stack else None
+            elif not self.record.has_history:
+                self.record.may_have_forgotten_layers()
             self.activity.quiet_since = time.time()
             return session
         finally:

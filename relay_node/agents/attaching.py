@@ -50,7 +50,7 @@ class Terminals:
                 raise unavailable("no_history", f"Nothing has been said in {record.name} yet. Send it a message first.")
             if not await reading(Path(record.cwd).is_dir):
                 raise unavailable("folder_missing", f"{record.name}'s folder, {record.cwd}, no longer exists.")
-            launch = agent.launch(Resume(transcript), transcript.session_id)
+            launch, _ = await agent.equipped(agent.launch(Resume(transcript), transcript.session_id))
             argv = [str(program.path()), *agent.harness.terminal_arguments(launch, self._fresh_report(agent))]
             environment, window = {**program.terminal_environment(record.home), **launch.environment}, None
             await agent.stop()

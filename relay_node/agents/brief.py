@@ -1,8 +1,17 @@
 """What the node tells an agent about itself. Without a brief, a fork goes on believing that it is its source."""
 
 from relay_node.conversations.unfinished import Unfinished
-from relay_node.harnesses.display import BRIEF_CLOSE, BRIEF_OPEN, NOTE_CLOSE, NOTE_OPEN, one_line
-from relay_protocol.messages import Worktree
+from relay_node.harnesses.display import (
+    BRIEF_CLOSE,
+    BRIEF_OPEN,
+    LAYERS_CLOSE,
+    LAYERS_OPEN,
+    NOTE_CLOSE,
+    NOTE_OPEN,
+    one_line,
+)
+from relay_node.profiles.layers import Stack
+from relay_protocol.messages import Agent, Worktree
 
 _QUOTE_LENGTH = 2000
 REWOUND = f"{NOTE_OPEN}The conversation goes on from here. Files were not put back, so check them.{NOTE_CLOSE}"
@@ -12,8 +21,13 @@ def own_name(name: str) -> str:
     return f"Your name is @{name}."
 
 
-def brief_for(name: str, source: str, unfinished: Unfinished | None = None, own: Worktree | None = None) -> str:
-    source, where = one_line(source, 80), "" if own else ", in this same folder"
+def rewound_past_name(name: str) -> str:
+    return REWOUND.replace(NOTE_CLOSE, f" {own_name(name)}{NOTE_CLOSE}")
+
+
+def brief_for(fork: Agent, unfinished: Unfinished | None = None) -> str:
+    name, own = fork.name, fork.worktree
+    source, where = _source_of(fork), "" if own else ", in this same folder"
     lines = [
         f"You are a fork of @{source}. {own_name(name)}",
         f"What you remember up to here is @{source}'s conversation; from here on you are a separate agent.",
@@ -21,7 +35,7 @@ def brief_for(name: str, source: str, unfinished: Unfinished | None = None, own:
         f"- If you catch yourself speaking as @{source}, stop: you are @{name}.",
         f"- Shells and background jobs that you remember are @{source}'s, so start your own.",
     ]
-    lines += _about_worktree(own) if own else []
+    lines += _about_itself(fork)
     if unfinished:
         quote = one_line(unfinished.request, _QUOTE_LENGTH)
         lines.append(f'- When you were forked, @{source} was working on this request, which stays with it: "{quote}"')
@@ -30,6 +44,23 @@ def brief_for(name: str, source: str, unfinished: Unfinished | None = None, own:
             for call in unfinished.calls
         ]
     return "\n".join([BRIEF_OPEN, *lines, "The next message, when there is one, is meant for you.", BRIEF_CLOSE])
+
+
+def _source_of(fork: Agent) -> str:
+    assert fork.forked_from
+    return one_line(fork.forked_from.name, 80)
+
+
+def _about_itself(fork: Agent) -> list[str]:
+    lines = [f"- Sign only as {fork.identity}, your identity. A sub-agent of yours signs as {fork.identity}/its-task."]
+    lines += _about_worktree(fork.worktree) if fork.worktree else []
+    if specialty := fork.specialty:
+        lines += [
+            f"- You are a specialist, and take over this part of the work for good: {one_line(specialty.role, 4000)}",
+            f"- Your home is {fork.home}: see its ROLE.md. Never edit @{_source_of(fork)}'s home, nor write as it.",
+            f"- You both keep what you know in {specialty.shared}.",
+        ]
+    return lines
 
 
 def _about_worktree(own: Worktree) -> list[str]:
@@ -45,8 +76,19 @@ def note(text: str) -> str:
     return f"{NOTE_OPEN}{text}{NOTE_CLOSE}"
 
 
-def reminder_for(name: str, source: str, own: Worktree | None) -> str:
+def reminder_for(fork: Agent) -> str:
     """For after a compaction, whose summary may leave the brief out."""
-    source = one_line(source, 80)
-    text = f"{own_name(name)} You are a fork of @{source}, a separate agent that keeps its own work, shells and jobs."
-    return note("\n".join([text, *(_about_worktree(own) if own else ())]))
+    text = f"You are a fork of @{_source_of(fork)}, a separate agent that keeps its own work, shells and jobs."
+    return note("\n".join([f"{own_name(fork.name)} {text}", *_about_itself(fork)]))
+
+
+def layers_for(stack: Stack) -> str:
+    """For a conversation whose system prompt is already fixed."""
+    skills = [f"- {skill.name}: {skill.description} ({skill.path})" for skill in stack.skills]
+    parts = [
+        "These are the owner's standing instructions and skills for you, as of now. They replace all that the owner "
+        "gave you earlier through relay-node. The project's own still hold.",
+        stack.instructions or "There are no such instructions now.",
+        "\n".join(["# Skills", "Read a skill's file afresh before you use it.", *skills]) if skills else "",
+    ]
+    return "\n".join([LAYERS_OPEN, "\n\n".join(filter(None, parts)), LAYERS_CLOSE])

@@ -1,9 +1,12 @@
 """What the owner can do to an agent, apart from talking to it."""
 
+from typing import Any
+
 import msgspec
 
 from relay_node.agents.agent import Agent, unavailable
 from relay_node.agents.delivery import instructed
+from relay_node.conversations.catalog import reading
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol import messages as m
 
@@ -40,18 +43,52 @@ async def interrupt(agent: Agent) -> None:
 
 
 async def configure(agent: Agent, params: m.ConfigureParams) -> None:
-    changes = {field: value for field in ("model", "effort", "permissions") if (value := getattr(params, field))}
+    changes = await _profile_changes(agent, params)
     async with agent.lock:
         profile, session = msgspec.structs.replace(agent.profile, **changes), agent.session
+        as_started = (profile.arguments, profile.directories) == (agent.profile.arguments, agent.profile.directories)
         try:
-            if session and not await session.configure(profile):
+            if session and not (as_started and await session.configure(profile)):
                 agent.check_idle("restart")
                 await agent.stop()
+            elif session:
+                session.profile = profile
+            if params.group is not None:
+                agent.record.group_name = agent.peers.spelling_of_group(params.group)
         finally:
             # If the harness took only part of the change, say what it really has.
             agent.record.profile = session.profile if session and agent.session else profile
             agent.changed()
         agent.save()
+
+
+async def _profile_changes(agent: Agent, params: m.ConfigureParams) -> dict[str, Any]:
+    equipment, arguments, directories = agent.around.equipment, params.arguments, params.directories
+    changes = {
+        key: value
+        for key in ("model", "effort", "permissions", "persistent")
+        if (value := getattr(params, key)) is not None
+    }
+    if (name := params.agent_class) is not None:
+        changes["agent_class"] = agent.around.classes.get(name, ErrorCode.INVALID_INPUT).name if name.strip() else None
+    if arguments is not None:
+        changes["arguments"] = tuple(await reading(lambda: equipment.arguments(agent.record.cli, arguments)))
+    if directories is not None:
+        changes["directories"] = await reading(lambda: equipment.directories(directories))
+    return changes
+
+
+async def clear(agent: Agent) -> None:
+    """The conversation that it leaves stays one of its branches."""
+    async with agent.lock:
+        await agent.check_available(even_paused=True)
+        agent.check_idle("clear")
+        was_awake = agent.awake
+        await agent.stop()
+        agent.leave_conversation()
+        agent.save()
+        if was_awake:
+            await agent.awakened()
 
 
 async def options(agent: Agent) -> m.AgentOptions:
@@ -65,6 +102,7 @@ async def pause(agent: Agent) -> None:
         agent.record.paused = True
         agent.changed()
         await agent.stop()
+        agent.leave_unless_persistent()
         agent.save()
 
 

@@ -3,15 +3,15 @@
 import functools
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 
 import anyio
 import msgspec
 import structlog
 
 from relay_node.agents.agent import Agent
-from relay_node.agents.brief import note, reminder_for
+from relay_node.agents.brief import layers_for, note, reminder_for
 from relay_node.agents.outbox import Letter, taken
 from relay_node.agents.outcomes import Memo
 from relay_node.conversations.catalog import reading
@@ -22,6 +22,7 @@ from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Image, Message, Sent, TurnResult
 
 log = structlog.get_logger()
+NOTES_KEPT = 20
 RESTART_SECONDS = (0, 1, 2, 4, 8, 16)
 """How long a restart waits, by the number of processes that have failed in a row. After that, the owner must resume."""
 
@@ -33,10 +34,35 @@ def new_prompt(text: str, images: tuple[Image, ...] = ()) -> Prompt:
 async def send(agent: Agent, prompt: Prompt, memo: Memo[Sent]) -> Sent:
     sent = Sent(agent.record.id, prompt.id)
     async with instructed(agent):
+        agent.record.mail_count = 0
         agent.save()
         agent.outbox.add(prompt, agent.record.session_id, functools.partial(memo.remember, sent))
         await hand_over_unsent(agent, refused=memo.forget)
     return sent
+
+
+def can_be_posted_to(agent: Agent) -> bool:
+    record = agent.record
+    return record.ready and not (record.paused or record.terminal or agent.removed or agent.lock.locked())
+
+
+def post(agent: Agent, text: str, together_with: Callable[[], object]) -> None:
+    """Send a message that nobody waits for. It is stored in one transaction with what `together_with` stores."""
+
+    async def hand_over() -> None:
+        with _shown_on_failure(agent):
+            async with instructed(agent):
+                pass
+
+    agent.outbox.add(new_prompt(text), agent.record.session_id, together_with)
+    agent.changed()
+    agent.around.tasks.start_soon(hand_over)
+
+
+def add_note(agent: Agent, text: str) -> None:
+    """It hears of this before its next turn."""
+    agent.record.notes = [*(waiting for waiting in agent.record.notes if waiting != text), text][-NOTES_KEPT:]
+    agent.changed()
 
 
 @asynccontextmanager
@@ -79,9 +105,10 @@ async def _hand_over(agent: Agent, session: Session, letter: Letter) -> None:
     record, prompt, opens_turn = agent.record, letter.prompt, not agent.activity.working
     is_command = prompt.text.startswith("/")
     if record.brief_compacted and record.forked_from and opens_turn:
-        await agent.tell(session, reminder_for(record.name, record.forked_from.name, agent.describe().worktree))
+        await agent.tell(session, reminder_for(agent.describe()))
         record.brief_compacted = False
     if opens_turn:
+        await _tell_layers(agent, session)
         await tell_notes(agent, session)
     if opens_turn and not is_command:
         await agent.around.checkpoints.before_turn(record, prompt.id)
@@ -100,6 +127,14 @@ async def _hand_over(agent: Agent, session: Session, letter: Letter) -> None:
         agent.outbox.settle([letter], record.last_turn)
     message = msgspec.structs.replace(shown(letter), at=time.time(), forkable=opens_turn and not is_command)
     agent.activity.message_posted(message)
+
+
+async def _tell_layers(agent: Agent, session: Session) -> None:
+    stack, told = await reading(lambda: agent.around.equipment.stack_of(agent.record)), agent.record.layers_told
+    if told != stack.digest and (told or stack):
+        await agent.tell(session, layers_for(stack))
+        agent.record.layers_told = stack.digest
+        agent.activity.message_posted(display.said(str(uuid.uuid4()), "note", display.LAYERS_TOLD, time.time()))
 
 
 async def tell_notes(agent: Agent, session: Session) -> None:
@@ -154,7 +189,7 @@ async def _resolve_doubts(agent: Agent) -> None:
 
 async def restart_for_outbox(agent: Agent) -> None:
     """Start an agent again by itself, but only for messages that it has not taken, and ever more slowly."""
-    try:
+    with _shown_on_failure(agent):
         async with agent.lock:
             await _resolve_doubts(agent)
         if (failures := agent.activity.failures) >= len(RESTART_SECONDS) or not _waits_for_process(agent):
@@ -164,6 +199,12 @@ async def restart_for_outbox(agent: Agent) -> None:
             log.info("agent.restarted", agent=agent.record.id, failures=failures)
             async with instructed(agent):
                 pass
+
+
+@contextmanager
+def _shown_on_failure(agent: Agent) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         log.warning("agent.not_restarted", agent=agent.record.id, error=type(error).__name__)
         if _waits_for_process(agent) and not agent.record.trouble:

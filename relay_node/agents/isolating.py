@@ -69,7 +69,7 @@ def original_for(worktrees: Worktrees, cwd: Path, before: str | None, *, earlier
 def record_for(worktrees: Worktrees, original: Original, agent: AgentRecord, task: str | None) -> WorktreeRecord:
     id, source = secrets.token_hex(3), original.repository.place
     # Plain enough that git uses it unchanged, for the branch and for the worktree's own git folder.
-    stem = "-".join([*re.findall(r"[A-Za-z0-9_]+", agent.name), id])
+    stem = "-".join([*re.findall(r"[A-Za-z0-9_]+", agent.name), id]) + f"--{agent.identity}"
     parent = worktrees.containing(source.root)
     return WorktreeRecord(
         id=id + secrets.token_hex(3),

@@ -45,15 +45,19 @@ class Outbox:
     def __bool__(self) -> bool:
         return bool(self._letters)
 
+    @property
+    def is_full(self) -> bool:
+        return len(self._letters) >= MAX_MESSAGES
+
     def holds(self, message_id: str) -> bool:
         return message_id in self._letters
 
     def that_are(self, state: State) -> list[Letter]:
         return [letter for id, letter in self._letters.items() if self._states[id] == state]
 
-    def add(self, prompt: Prompt, session_id: str | None, together_with: Callable[[], None]) -> None:
+    def add(self, prompt: Prompt, session_id: str | None, together_with: Callable[[], object]) -> None:
         """Store a message in one transaction with whatever acknowledges it."""
-        if len(self._letters) >= MAX_MESSAGES:
+        if self.is_full:
             raise RelayError(
                 ErrorCode.LIMIT_EXCEEDED, f"An agent takes {MAX_MESSAGES} messages in one turn. Wait for it to end."
             )

@@ -3,39 +3,34 @@
 Nothing here changes anything. The checks run in the order that the protocol promises.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio
-import msgspec
 
 from relay_node.access.bounds import UNBOUNDED, Bounds
+from relay_node.agents import cloning
+from relay_node.agents.agent import Surroundings
+from relay_node.agents.choosing import Wishes
 from relay_node.agents.isolating import Original, original_for
 from relay_node.agents.memory import Expected
+from relay_node.agents.records import FORGOTTEN, AgentRecord
+from relay_node.agents.roster import MAX_STEM_LENGTH
 from relay_node.agents.sources import CHECK_SECONDS, FOR_SPAWN, Source, Sources, lookup_limit
-from relay_node.agents.worktrees import Worktrees
 from relay_node.conversations.catalog import MIN_PREFIX_LENGTH, reading
 from relay_node.conversations.unfinished import Unfinished
-from relay_node.harnesses.interface import Fork, Harness, Inheritance, Profile, Resume, Transcript, Transcripts
+from relay_node.harnesses.interface import Fork, Inheritance, Profile, Resume, Transcript, Transcripts
 from relay_node.harnesses.program import HarnessError
-from relay_node.home import expand
 from relay_node.permissions import check_ceiling, narrower
-from relay_node.settings import Settings
 from relay_node.workspaces.git import WorkspaceError
 from relay_protocol import ErrorCode, RelayError, names
-from relay_protocol.messages import Notice, Origin, SpawnParams
+from relay_protocol.messages import AgentClass, Notice, Origin, SpawnParams
 
 # These concern a transcript's guess at the permissions. For an agent, the roster knows.
 PERMISSION_GUESSES = ("permissions_unknown", "restriction_not_carried")
+_INVALID = ErrorCode.SPAWN_INVALID_INPUT
 _MAYBE_HELD = Notice(
     "maybe_held", "This harness does not say whether a terminal has the conversation open. If one has, close it."
-)
-_KEPT_IN = Notice(
-    "permissions_capped", "The source has `full` permissions. To keep it in its worktree, the fork has `edit`."
-)
-_UNCONFINED = Notice(
-    "not_confined", "With `full` permissions, nothing stops the fork's commands from changing the source's files."
 )
 
 
@@ -53,34 +48,64 @@ class Plan:
     warnings: tuple[Notice, ...] = ()
     original: Original | None = None
     """For an isolated fork, the files of `cwd` that it gets a copy of."""
+    group: str | None = None
+    layers_from: AgentRecord | None = None
+    """The agent whose own instructions and skills it gets a copy of."""
+    layers_told: str | None = None
 
 
 class Planner:
-    def __init__(
-        self, settings: Settings, harnesses: Mapping[str, Harness], sources: Sources, worktrees: Worktrees
-    ) -> None:
-        self._settings = settings
-        self._harnesses = harnesses
+    def __init__(self, sources: Sources, around: Surroundings) -> None:
+        self._settings = around.settings
+        self._harnesses = around.harnesses
+        self._worktrees = around.worktrees
+        self._equipment = around.equipment
         self._sources = sources
-        self._worktrees = worktrees
-        self._user_home = worktrees.home.user_home
+        self._classes = around.classes
 
     async def plan(self, params: SpawnParams, bounds: Bounds = UNBOUNDED) -> Plan:
-        check_ceiling(params.permissions, self._settings.permission_ceiling, ErrorCode.SPAWN_INVALID_INPUT)
+        check_ceiling(params.permissions, self._settings.permission_ceiling, _INVALID)
+        check_ceiling(params.permissions, bounds.ceiling, _INVALID)
+        picked = self._classes.get(name, _INVALID) if (name := names.bare(params.agent_class or "")) else None
+        wishes = Wishes(params, picked, narrower(self._settings.permission_ceiling, bounds.ceiling))
         cli = params.cli and names.folded(params.cli)
-        if params.source is None:
-            return await self._plan_new(params, cli or "")
+        if params.source:
+            plan = await self._plan_with_memory(params.source, wishes, cli, bounds)
+        else:
+            plan = await self._plan_blank(wishes, cli, bounds)
+        if params.role and plan.profile.permissions == "read-only":
+            raise _invalid("A specialist has to write to its home, so it needs `ask` permissions or wider.")
+        return plan if params.group is None else replace(plan, group=params.group)
+
+    async def _find(self, reference: str, cli: str | None, bounds: Bounds) -> Source:
+        if bounds.find_source is None:
+            return await self._sources.find(reference, FOR_SPAWN, cli)
+        if (id := bounds.find_source(reference)) and self._sources.on_roster(id):
+            return await self._sources.find(id, FOR_SPAWN, cli)
+        raise RelayError(ErrorCode.SPAWN_FORK_NOT_FOUND, f"No agent here is called {names.bare(reference)}.")
+
+    async def _plan_with_memory(self, reference: str, wishes: Wishes, cli: str | None, bounds: Bounds) -> Plan:
+        params = wishes.params
         if cli:
             await self._check_can_fork(cli)
         with lookup_limit(FOR_SPAWN):
-            source = await self._sources.find(params.source, FOR_SPAWN, cli)
+            source = await self._find(reference, cli, bounds)
             await self._check_can_fork(source.cli)
             branch = await self._sources.branch_of(source, params.fork_branch, FOR_SPAWN)
             transcript = await reading(lambda: self._check_source(branch, params, cli))
         # Not part of the lookup: this reads the whole history, which takes long for a large one on a slow disk.
         with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
-            plan = await reading(lambda: self._plan_from(branch, transcript, params))
+            plan = await reading(lambda: self._plan_from(branch, transcript, wishes))
         return await self._with_files(plan, left_branch=branch.left) if params.worktree else plan
+
+    async def _plan_blank(self, wishes: Wishes, cli: str | None, bounds: Bounds) -> Plan:
+        source = None
+        if wishes.params.clone:
+            with lookup_limit(FOR_SPAWN):
+                source = await self._find(wishes.params.clone, None, bounds)
+        with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
+            plan, worktree = await reading(lambda: self._plan_new(wishes, cli, source))
+        return await self._with_files(plan, left_branch=False) if worktree else plan
 
     async def _with_files(self, plan: Plan, *, left_branch: bool) -> Plan:
         before = plan.expected.cut_before.id if plan.expected.cut_before else None
@@ -92,15 +117,47 @@ class Planner:
             raise _unavailable(error.reason, f"There can be no isolated fork. {error}") from None
         return replace(plan, original=original, warnings=(*plan.warnings, *original.warnings))
 
-    async def _plan_new(self, params: SpawnParams, cli: str) -> Plan:
+    def _plan_new(self, wishes: Wishes, cli: str | None, source: Source | None) -> tuple[Plan, bool]:
+        """For a new agent, or a clone of `source`. The second value says whether it gets a worktree."""
+        params, agent = wishes.params, source.agent.record if source and source.agent else None
+        kept = agent and wishes.picked and wishes.picked.name == agent.profile.agent_class
+        picked = wishes.picked if wishes.picked and not kept else AgentClass("")
+        own = self._worktrees.owned_by(agent.id) if agent else None
+        cli, folder = cli or picked.cli, params.cwd or picked.cwd
+        if source:
+            # What an isolated source has done in its worktree is no part of its set-up.
+            original = str(own.source.root / Path(source.cwd).relative_to(own.place.root)) if own else source.cwd
+            cli, folder = cli or source.cli, folder or original
+        if not cli or not folder:
+            raise _invalid(
+                f"Nothing says which {'folder' if cli else 'harness'} to use. Give `{'cwd' if cli else 'cli'}`."
+            )
         if cli not in self._harnesses:
             raise _invalid(f"`cli` is one of {', '.join(self._harnesses)}, not {cli}.")
-        cwd = await reading(lambda: self._folder(params.cwd or ""))
-        if not await reading(cwd.is_dir):
-            raise _invalid(f"{cwd} is not a folder on this computer.")
-        level = params.permissions or narrower(self._settings.default_permissions, self._settings.permission_ceiling)
-        home = self._harnesses[cli].program.homes[0]
-        return Plan(cli, home, cwd, Profile(level, params.model, params.effort), names.agent_name_from(cwd.name) or cli)
+        harness, cwd = self._harnesses[cli], self._equipment.folder(folder, _INVALID)
+        worktree = next(wish for wish in (params.worktree, picked.worktree, own is not None) if wish is not None)
+        start, warnings = Profile(narrower(self._settings.default_permissions, wishes.ceiling)), list[Notice]()
+        home, stem = harness.program.homes[0], names.agent_name_from(picked.name or cwd.name) or cli
+        if source:
+            start, warnings = self._cloned_profile(source, cli)
+            stem = _stem(source, "-copy")
+            if cli == source.cli:
+                home = agent.home if agent else source.transcript.home if source.transcript else home
+        profile, more = wishes.profile(start, harness, self._equipment, isolating=worktree and not own)
+        group, layers_from = agent.group_name if agent else None, agent if params.clone_mode == "profile" else None
+        plan = Plan(cli, home, cwd, profile, stem, warnings=(*warnings, *more), group=group, layers_from=layers_from)
+        return plan, worktree
+
+    def _cloned_profile(self, source: Source, cli: str) -> tuple[Profile, list[Notice]]:
+        if source.agent:
+            profile, warnings = source.agent.profile, []
+        else:
+            assert source.transcript
+            inheritance = self._harnesses[source.cli].transcripts.inheritance(source.transcript, None)
+            profile, warnings = inheritance.profile, [w for w in inheritance.warnings if w.code in PERMISSION_GUESSES]
+        sets = self._equipment.argument_sets(cli) if profile.arguments else {}
+        carried = cloning.carried_over(profile, same_harness=cli == source.cli, argument_sets=sets)
+        return Profile(**carried), [*warnings, *cloning.about_what_stayed(profile, carried, cli)]
 
     async def _check_can_fork(self, cli: str) -> None:
         if cli not in self._harnesses:
@@ -114,64 +171,61 @@ class Planner:
     def _check_source(self, source: Source, params: SpawnParams, cli: str | None) -> Transcript:
         transcript = _usable_transcript(source, self._harnesses[source.cli].transcripts, cli)
         cwd = Path(source.cwd).resolve()
-        if params.cwd and self._folder(params.cwd) != cwd:
+        if params.cwd and self._equipment.folder(params.cwd, _INVALID, existing=False) != cwd:
             raise _invalid(f"{source.name} works in {cwd}, and so must this agent. Leave `cwd` out.")
         return transcript
 
-    def _plan_from(self, source: Source, transcript: Transcript, params: SpawnParams) -> Plan:
-        reader, cwd = self._harnesses[source.cli].transcripts, Path(source.cwd).resolve()
+    def _plan_from(self, source: Source, transcript: Transcript, wishes: Wishes) -> Plan:
+        params, reader, cwd = wishes.params, self._harnesses[source.cli].transcripts, Path(source.cwd).resolve()
         try:
             inheritance = inheritance_before(reader, transcript, params.fork_before)
         except LookupError:
-            raise no_fork_point(ErrorCode.SPAWN_INVALID_INPUT, params.fork_before or "", source.name) from None
-        profile, warnings = self._profile(source, inheritance, params)
-        stem = source.name if source.agent else names.agent_name_from(source.name if source.titled else cwd.name)
-        stem = stem or source.cli
+            raise no_fork_point(_INVALID, params.fork_before or "", source.name) from None
+        profile, warnings = self._profile(source, inheritance, wishes)
         if params.adopt:
             if source.agent:
                 raise _invalid(f"That conversation is on the roster already, as {source.name}. Send to it, or fork it.")
             if reader.when_unreported == "unknown":
                 warnings.append(_MAYBE_HELD)
-            return Plan(source.cli, transcript.home, cwd, profile, stem, Resume(transcript), warnings=tuple(warnings))
+            return Plan(
+                source.cli, transcript.home, cwd, profile, _stem(source), Resume(transcript), warnings=tuple(warnings)
+            )
         nothing_before = inheritance.cut_before and not inheritance.mark
         expected = Expected.of(reader, transcript, inheritance.cut_before)
         # Copying and setting up take time, and the conversation must not run ahead of the files.
         mark = reader.tip(transcript) if params.worktree and not inheritance.cut_before else inheritance.mark
+        agent = source.agent.record if source.agent else None
+        told = agent.layers_told if agent else None
         return Plan(
             source.cli,
             transcript.home,
             cwd,
             profile,
-            f"{stem}-fork",
+            names.agent_name_from(params.role or "") or _stem(source, "-fork"),
             None if nothing_before else Fork(transcript, mark),
             Origin(source.agent.record.id if source.agent else None, source.name, transcript.session_id),
             expected,
             None if params.fork_before else source.unfinished(reader),
             tuple(warnings),
+            group=agent.group_name if agent else None,
+            layers_from=agent,
+            layers_told=FORGOTTEN if told and (inheritance.cut_before or source.left) else told,
         )
 
-    def _profile(self, source: Source, inheritance: Inheritance, params: SpawnParams) -> tuple[Profile, list[Notice]]:
+    def _profile(self, source: Source, inheritance: Inheritance, wishes: Wishes) -> tuple[Profile, list[Notice]]:
         inherited = source.agent.profile if source.agent else inheritance.profile
-        warnings = list(inheritance.warnings)
-        if source.agent or params.permissions:
-            warnings = [warning for warning in warnings if warning.code not in PERMISSION_GUESSES]
-        level = params.permissions or narrower(inherited.permissions, self._settings.permission_ceiling)
-        if not params.permissions and level != inherited.permissions:
-            message = f"The source has `{inherited.permissions}` permissions; this computer's ceiling is `{level}`."
-            warnings.append(Notice("permissions_capped", message))
-        if params.worktree and level == "full":
-            level = params.permissions or "edit"
-            warnings.append(_UNCONFINED if params.permissions else _KEPT_IN)
-        chosen = {"model": params.model or inherited.model, "effort": params.effort or inherited.effort}
-        return msgspec.structs.replace(inherited, permissions=level, **chosen), warnings
+        known = source.agent or wishes.params.permissions
+        warnings = [warning for warning in inheritance.warnings if not known or warning.code not in PERMISSION_GUESSES]
+        harness, isolating = self._harnesses[source.cli], bool(wishes.params.worktree)
+        profile, more = wishes.profile(inherited, harness, self._equipment, isolating=isolating)
+        return profile, warnings + more
 
-    def _folder(self, cwd: str) -> Path:
-        try:
-            return Path(bytes(expand(cwd, self._user_home).resolve()).decode())
-        except UnicodeError:
-            raise _invalid(f"{cwd} leads to a folder whose name is not UTF-8. Rename that.") from None
-        except (OSError, RuntimeError) as error:
-            raise _invalid(f"{cwd} cannot be used as a folder: {error}.") from None
+
+def _stem(source: Source, ending: str = "") -> str:
+    name = (
+        source.name if source.agent else names.agent_name_from(source.name if source.titled else Path(source.cwd).name)
+    )
+    return (name or source.cli)[: MAX_STEM_LENGTH - len(ending)] + ending
 
 
 def _usable_transcript(source: Source, reader: Transcripts, cli: str | None) -> Transcript:
@@ -206,7 +260,7 @@ def no_fork_point(code: ErrorCode, id: str, name: str) -> RelayError:
 
 
 def _invalid(message: str) -> RelayError:
-    return RelayError(ErrorCode.SPAWN_INVALID_INPUT, message)
+    return RelayError(_INVALID, message)
 
 
 def _unavailable(reason: str, message: str) -> RelayError:

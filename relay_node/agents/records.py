@@ -12,7 +12,7 @@ import structlog
 from relay_node.harnesses.interface import Profile
 from relay_node.store import Database, damaged
 from relay_protocol import names
-from relay_protocol.messages import IdentityState, Origin, TurnResult
+from relay_protocol.messages import IdentityState, Origin, Specialty, TurnResult
 
 log = structlog.get_logger()
 _JSON_COLUMNS = (
@@ -27,6 +27,8 @@ _JSON_COLUMNS = (
     "specialist",
 )
 RETRY_SECONDS = 5
+FORGOTTEN = "forgotten"
+"""In place of a digest, for a conversation that may have lost what it was told."""
 
 
 class Pin(msgspec.Struct):
@@ -65,6 +67,9 @@ class Specialist(msgspec.Struct):
     due: bool
     state: IdentityState = "unconfirmed"
     corrected: bool = False
+
+    def describe(self) -> Specialty:
+        return Specialty(self.role, self.shared, self.heads_up if self.paste else None)
 
 
 class AgentRecord(msgspec.Struct, kw_only=True):
@@ -116,6 +121,9 @@ class AgentRecord(msgspec.Struct, kw_only=True):
         if not self.has_pin(session_id):
             self.pins.append(Pin(session_id, parent, time.time()))
         self.session_id, self.half_made = session_id, None
+
+    def may_have_forgotten_layers(self) -> None:
+        self.layers_told = self.layers_told and FORGOTTEN
 
     def has_pin(self, session_id: str) -> bool:
         return any(pin.session_id == session_id for pin in self.pins)

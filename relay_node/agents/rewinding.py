@@ -69,9 +69,12 @@ def _plan_cut(agent: Agent, transcript: Transcript, before: str) -> _Cut:
         raise no_fork_point(ErrorCode.INVALID_INPUT, before, record.name) from None
     id = inheritance.cut_before and inheritance.cut_before.id
     dropped = itertools.takewhile(lambda message: message.id != id, reader.messages(transcript))
+    from_node = [message for message in dropped if message.role in ("brief", "note")]
     told = brief.REWOUND
-    if record.forked_from and any(m.role == "brief" and brief.own_name(record.name) in m.text for m in dropped):
-        told = brief.brief_for(record.name, record.forked_from.name, own=agent.describe().worktree)
+    if record.forked_from and any(message.role == "brief" for message in from_node):
+        told = brief.brief_for(agent.describe())
+    elif any(brief.own_name(record.name) in message.text for message in from_node):
+        told = brief.rewound_past_name(record.name)
     return _Cut(inheritance, Expected.of(reader, transcript, inheritance.cut_before), told)
 
 
@@ -86,3 +89,4 @@ async def _go_on(agent: Agent, transcript: Transcript, cut: _Cut | None) -> None
     # Only now, so that a failure or a crash leaves the agent where it was.
     agent.record.pin(session.session_id, parent=transcript.session_id)
     agent.record.has_history = True
+    agent.record.may_have_forgotten_layers()

@@ -1,16 +1,24 @@
 """All of a node's agents."""
 
 import itertools
+from collections.abc import Callable
 from contextlib import aclosing
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from relay_node.agents import controls
 from relay_node.agents.activity import CUT_OFF
 from relay_node.agents.agent import Agent, Surroundings, unavailable
-from relay_node.agents.delivery import restart_for_outbox
+from relay_node.agents.brief import own_name
+from relay_node.agents.delivery import add_note, restart_for_outbox
 from relay_node.agents.half_made import delete_half_made
 from relay_node.agents.records import AgentRecord
+from relay_node.store import transaction
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import AnswerParams, Approval
+
+MAX_STEM_LENGTH = names.MAX_NAME_LENGTH - 6
 
 
 class Roster:
@@ -18,6 +26,8 @@ class Roster:
         self._around = around
         self._draining = False
         self._agents = {record.id: Agent(record, around, self) for record in around.records.load()}
+        self.held_mail: dict[str, tuple[Approval, Callable[[AnswerParams], None]]] = {}
+        """The approvals that the node itself asks for, each with what settles it."""
 
     async def recover(self) -> None:
         """Put right what a crash left. The processes of the node that crashed have ended."""
@@ -33,8 +43,11 @@ class Roster:
             if record.working or (agent.outbox and not record.trouble and not record.paused):
                 record.working, record.trouble, record.last_turn = False, CUT_OFF, CUT_OFF
                 agent.changed()
+            if record.identity is None:
+                await agent.register(Path(record.cwd))
             if agent.outbox:
                 self.see_to_outbox(agent)
+            agent.leave_unless_persistent()
 
     async def conversations_in_use(self) -> set[str]:
         events = self._around.events
@@ -87,20 +100,48 @@ class Roster:
         return self.pinned_to(session_id) or next((a for a in self.all() if a.record.has_pin(session_id)), None)
 
     def free_name(self, stem: str) -> str:
-        stem = stem[: names.MAX_NAME_LENGTH - 6]
+        stem = stem[:MAX_STEM_LENGTH]
         candidates = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         taken = {names.folded(agent.record.name) for agent in self._agents.values()}
         return next(name for name in candidates if names.folded(name) not in taken)
 
+    def spelling_of_group(self, typed: str) -> str | None:
+        """A group exists while an agent is in it, and keeps the spelling that it has."""
+        groups = (name for agent in self.all() if (name := agent.record.group_name))
+        return next((name for name in groups if names.folded(name) == names.folded(typed)), names.bare(typed) or None)
+
+    def rename(self, agent: Agent, typed: str) -> None:
+        record, name, around = agent.record, names.bare(typed), self._around
+        if name == record.name:
+            return
+        if self.named(name) is not agent:
+            self.check_free(name, ErrorCode.INVALID_INPUT)
+        own = around.worktrees.owned_by(record.id)
+        with transaction(around.records.database):
+            around.records.save(replace(record, name=name))
+            if own:
+                around.worktrees.save(replace(own, name=name))
+        earlier, record.name = record.name, name
+        if own:
+            own.name = name
+        add_note(agent, f"{own_name(name)} The owner has changed it from @{earlier}.")
+        for fork in self.all():
+            if (origin := fork.record.forked_from) and origin.agent_id == record.id:
+                fork.record.forked_from = replace(origin, name=name)
+                fork.changed()
+
+    def check_free(self, name: str, code: ErrorCode) -> None:
+        if self.named(name):
+            raise RelayError(
+                code, f"An agent is already called {name}. Choose another, such as {self.free_name(name)}."
+            )
+
     def add(self, record: AgentRecord) -> Agent:
         """Take a name and a place. Nothing here awaits, so two spawns cannot both get the last of either."""
         self.check_open()
-        if self.named(record.name):
-            raise RelayError(
-                ErrorCode.SPAWN_AGENT_NAME_IN_USE,
-                f"An agent is already called {record.name}. Choose another, such as {self.free_name(record.name)}.",
-            )
-        self.check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
+        self.check_free(record.name, ErrorCode.SPAWN_AGENT_NAME_IN_USE)
+        if not record.paused:
+            self.check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
         self._around.records.catch_up()
         self._around.records.save(record)
         agent = Agent(record, self._around, self)
@@ -119,10 +160,16 @@ class Roster:
         return agent
 
     def approvals(self) -> list[Approval]:
-        pending = (approval for agent in self._agents.values() for approval in agent.activity.approvals.values())
+        pending = [approval for agent in self._agents.values() for approval in agent.activity.approvals.values()]
+        pending += [approval for approval, _ in self.held_mail.values()]
         return sorted(pending, key=lambda approval: approval.asked_at)
 
     async def answer(self, answer: AnswerParams) -> Approval:
+        if held := self.held_mail.get(names.folded(answer.id)):
+            approval, settle = held
+            _check_answers(approval, answer)
+            settle(answer)
+            return approval
         for agent in self._agents.values():
             for key, approval in agent.activity.approvals.items():
                 if approval.id == names.folded(answer.id):

@@ -13,7 +13,7 @@ import structlog
 from relay_node.access.audit import Audit
 from relay_node.access.bounds import UNBOUNDED, Bounds
 from relay_node.access.gate import Caller
-from relay_node.agents import isolating
+from relay_node.agents import isolating, splitting
 from relay_node.agents.agent import Agent, Surroundings
 from relay_node.agents.brief import brief_for
 from relay_node.agents.delivery import hand_over_unsent, new_prompt
@@ -25,6 +25,8 @@ from relay_node.agents.roster import Roster
 from relay_node.harnesses.interface import Resume, Session
 from relay_node.harnesses.program import HarnessError
 from relay_node.logs import logged
+from relay_node.profiles.copying import copy_layer
+from relay_node.profiles.layers import LayerFolder
 from relay_node.store import transaction
 from relay_node.workspaces.git import WorkspaceError
 from relay_protocol import ErrorCode, RelayError, names
@@ -89,10 +91,14 @@ class Spawner:
         try:
             async with agent.lock:
                 with agent.stoppable():
-                    warnings = await _make_folder(agent, plan, params, report)
-                    warnings += await _bring_up(agent, plan, params, report)
+                    await agent.register(plan.cwd)
+                    warnings = await _make_home(agent, plan, params)
+                    warnings += await _make_folder(agent, plan, params, report)
+                    if params.start is not False:
+                        warnings += await _bring_up(agent, plan, params, report)
                 result = _result(agent, plan, warnings)
-                self._commit(agent, params.task, functools.partial(remember, result))
+                task = splitting.first_task(agent, params.task) if params.role else params.task
+                self._commit(agent, task, functools.partial(remember, result))
                 await hand_over_unsent(agent)
         except BaseException as error:
             if agent.record.ready:
@@ -135,6 +141,8 @@ class Spawner:
         if (own := self._around.worktrees.owned_by(agent.record.id)) and not own.ready:
             with logged("worktree.not_deleted"):
                 await isolating.unmake(self._around.worktrees, own)
+        await anyio.to_thread.run_sync(splitting.unmake, agent)
+        await anyio.to_thread.run_sync(agent.home.delete)
         self._roster.drop(agent)
 
     def _record(self, params: SpawnParams, plan: Plan) -> AgentRecord:
@@ -153,9 +161,28 @@ class Spawner:
             profile=plan.profile,
             forked_from=plan.forked_from,
             has_history=params.source is not None,
+            paused=params.start is False,
+            group_name=self._roster.spelling_of_group(plan.group or ""),
+            layers_told=plan.layers_told,
             created_at=time.time(),
             updated_at=time.time(),
         )
+
+
+async def _make_home(agent: Agent, plan: Plan, params: SpawnParams) -> list[Notice]:
+    def make() -> list[str]:
+        agent.home.make()
+        if (source := plan.layers_from) is None:
+            return []
+        layer = LayerFolder.of_agent(agent.around.equipment.home, source.id, source.name)
+        # A fork goes on under the instructions that it had, wherever they lie.
+        return copy_layer(layer, agent.home.path, with_outside_links=not params.clone)
+
+    left_out = await anyio.to_thread.run_sync(make)
+    if params.role:
+        await splitting.make_specialist(agent, params.role.strip(), plan.layers_from)
+    some = ", ".join(sorted(left_out)[:5]) + " and more" * (len(left_out) > 5)
+    return [Notice("links_left_out", f"These are links to elsewhere, and were not copied: {some}.")] if left_out else []
 
 
 async def _make_folder(agent: Agent, plan: Plan, params: SpawnParams, report: Report) -> list[Notice]:
@@ -183,8 +210,7 @@ async def _bring_up(agent: Agent, plan: Plan, params: SpawnParams, report: Repor
     record.pins = [Pin(session.session_id, plan.forked_from.session_id if plan.forked_from else None, pinned_at)]
     if plan.forked_from:
         report(Progress("briefing", "Telling the fork who it is, and checking what it remembers."))
-        brief = brief_for(record.name, plan.forked_from.name, plan.unfinished, agent.describe().worktree)
-        await tell_and_check(agent, session, brief, plan.expected)
+        await tell_and_check(agent, session, brief_for(agent.describe(), plan.unfinished), plan.expected)
     warnings = []
     if params.compact:
         report(Progress("compacting", f"{label} is compacting the conversation. This can take minutes."))
@@ -212,7 +238,7 @@ def _result(agent: Agent, plan: Plan, warnings: list[Notice]) -> Spawned:
     described = agent.describe()
     return Spawned(
         spawned=True,
-        ready=True,
+        ready=not agent.record.paused,
         id=described.id,
         name=described.name,
         node=described.node,
@@ -226,4 +252,7 @@ def _result(agent: Agent, plan: Plan, warnings: list[Notice]) -> Spawned:
         effort=described.effort,
         permissions=described.permissions,
         worktree=described.worktree,
+        identity=described.identity,
+        home=described.home,
+        specialty=described.specialty,
     )

@@ -11,6 +11,7 @@ from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
 from relay_node.access.membership import Membership
 from relay_node.agents.attaching import Terminals
+from relay_node.agents.equipment import Equipment
 from relay_node.agents.outcomes import Outcomes
 from relay_node.agents.roster import Roster
 from relay_node.agents.sources import Sources
@@ -21,11 +22,16 @@ from relay_node.conversations.paging import Pager
 from relay_node.events import Events
 from relay_node.harnesses.interface import Harness
 from relay_node.home import Home
+from relay_node.profiles.classes import Classes
 from relay_node.settings import Settings
 from relay_node.workflows.comparing import Comparer
+from relay_node.workflows.feed import Feed
+from relay_node.workflows.lint import Linter
 from relay_node.workflows.merging import Merger
 from relay_node.workflows.push import Push
 from relay_node.workflows.removing import Remover
+from relay_node.workflows.rounds import Rounds
+from relay_node.workflows.sessions import Sessions
 from relay_node.workflows.staying_awake import StayAwake
 
 
@@ -54,6 +60,8 @@ class Services:
     membership: Membership
     catalog: Catalog
     roster: Roster
+    equipment: Equipment
+    classes: Classes
     sources: Sources
     outcomes: Outcomes
     spawner: Spawner
@@ -64,6 +72,10 @@ class Services:
     comparer: Comparer
     merger: Merger
     remover: Remover
+    sessions: Sessions
+    feed: Feed
+    linter: Linter
+    rounds: Rounds
     tasks: TaskGroup
     stay_awake: StayAwake
     as_service: bool

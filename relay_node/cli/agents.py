@@ -1,4 +1,4 @@
-"""The commands that change an agent."""
+"""The commands that change one agent."""
 
 import click
 
@@ -7,28 +7,56 @@ from relay_node.cli.running import (
     Run,
     agent_argument,
     branch_option,
-    effort_option,
-    model_option,
+    class_option,
     params_for,
-    permissions_option,
+    profile_options,
     with_client,
 )
-from relay_protocol import ErrorCode, RelayError, methods
-from relay_protocol.messages import Rewound, WaitParams
+from relay_protocol import ErrorCode, RelayError, methods, names
+from relay_protocol.messages import Agent, Rewound, WaitParams
 
 
 @click.command()
 @agent_argument()
-@model_option
-@effort_option
-@permissions_option
+@profile_options
+@class_option
 @with_client
-async def configure(run: Run, name: str, **changes: str | None) -> None:
-    """Show or change an agent's model, effort and permissions."""
+async def configure(run: Run, name: str, **changes: object) -> None:
+    """Show or change an agent's settings.
+
+    A class gives an agent that exists only its instructions and skills.
+    """
     params = params_for(methods.AGENT_CONFIGURE, agent=name, **changes)
-    _, agent = await run.client.find(methods.AGENT_CONFIGURE, params)
+    run.show((await run.client.find(methods.AGENT_CONFIGURE, params))[1], _print_settings)
+
+
+def _print_settings(agent: Agent) -> None:
     facts = f"{agent.model or 'the default model'}, {agent.effort or 'default'} effort, {agent.permissions} permissions"
-    run.show(agent, f"{agent.name}: {facts}.")
+    output.say(f"{agent.name}: {facts}.")
+    output.print_facts(
+        {
+            "identity": agent.identity,
+            "class": agent.agent_class,
+            "group": agent.group,
+            "arguments": ", ".join(agent.arguments),
+            "also works in": ", ".join(map(output.short_path, agent.directories)),
+            "persistent": None if agent.persistent else "no",
+            "role": agent.specialty and agent.specialty.role,
+            "shares": agent.specialty and output.short_path(agent.specialty.shared),
+            "home": agent.home and output.short_path(agent.home),
+        }
+    )
+
+
+@click.command()
+@agent_argument()
+@click.argument("new_name")
+@with_client
+async def rename(run: Run, name: str, new_name: str) -> None:
+    """Give an agent another name. It is told, and keeps its identity."""
+    params = params_for(methods.AGENT_RENAME, agent=name, name=new_name)
+    _, agent = await run.client.find(methods.AGENT_RENAME, params)
+    run.show(agent, f"{names.bare(name)} is now {agent.name}.")
 
 
 @click.command()
@@ -71,41 +99,3 @@ async def compact(run: Run, name: str) -> None:
     if result.outcome != "completed":
         raise RelayError(ErrorCode.HARNESS_FAILED, result.problem or "It was stopped.", outcome=result.outcome)
     run.show(result, result.reply or f"Compacted {agent.name}.")
-
-
-@click.command()
-@agent_argument()
-@with_client
-async def pause(run: Run, name: str) -> None:
-    """End an agent's process and commands until it is resumed."""
-    _, agent = await run.client.find(methods.AGENT_PAUSE, params_for(methods.AGENT_PAUSE, agent=name))
-    run.show(agent, f"Paused {agent.name} on {agent.node}.")
-
-
-@click.command()
-@agent_argument()
-@with_client
-async def resume(run: Run, name: str) -> None:
-    """Start a paused or failed agent again, on its own conversation."""
-    _, agent = await run.client.find(methods.AGENT_RESUME, params_for(methods.AGENT_RESUME, agent=name))
-    run.show(agent, f"Resumed {agent.name} on {agent.node}.")
-
-
-@click.command()
-@agent_argument()
-@click.option("--discard", is_flag=True, default=None, help="Remove an isolated fork even if its work is not merged.")
-@with_client
-async def rm(run: Run, name: str, discard: bool | None) -> None:
-    """Take an agent off the roster. Its conversation stays on disk.
-
-    An isolated fork's worktree and branch go with it, and `recover` brings them back for some days.
-    """
-    node, before = await run.client.find(methods.AGENT_GET, params_for(methods.AGENT_GET, agent=name))
-    agent = await node.call(methods.AGENT_REMOVE, params_for(methods.AGENT_REMOVE, agent=before.id, discard=discard))
-    gone = before.worktree and any(fork.name == agent.name for fork in await node.call(methods.WORKTREE_REMOVED))
-    rest = (
-        f"`relay-node recover {agent.name}` brings it back."
-        if gone
-        else f"Its conversation, {agent.session_id}, is still on disk."
-    )
-    run.show(agent, f"Removed {agent.name}{' and its worktree' if gone else ''} from {agent.node}. {rest}")

@@ -8,19 +8,21 @@ import msgspec
 from relay_node.cli import output
 from relay_node.cli.running import Run, params_for, with_client
 from relay_protocol import ErrorCode, RelayError, methods
-from relay_protocol.messages import Agent, Conversation
+from relay_protocol.messages import Agent, Conversation, Subagent
 
+Row = dict[str, str]
 _FOR_PEOPLE, _FOR_SCRIPTS = 30, 10_000
 
 
 @click.command()
 @click.option("-a", "--all", "everything", is_flag=True, help="Also list the conversations on disk.")
+@click.option("-l", "--long", is_flag=True, help="Show identities and classes, in place of last words.")
 @click.option("--search", metavar="WORDS", help="List the conversations on disk that mention these words.")
 @click.option(
     "--limit", type=int, help=f"At most this many conversations a node. Default: {_FOR_PEOPLE}; all with --json."
 )
 @with_client
-async def ls(run: Run, everything: bool, search: str | None, limit: int | None) -> None:
+async def ls(run: Run, everything: bool, long: bool, search: str | None, limit: int | None) -> None:
     """List agents, and with --all every conversation that can be forked."""
     limit = limit or (_FOR_SCRIPTS if run.as_json else _FOR_PEOPLE)
     wanted = params_for(methods.CONVERSATION_LIST, limit=limit, search=search)
@@ -51,7 +53,7 @@ async def ls(run: Run, everything: bool, search: str | None, limit: int | None) 
         return output.print_json([*agents, *(msgspec.to_builtins(c) | {"forked_from": None} for c in conversations)])
     several_nodes = len({row.node for row in agents} | {row.node for row in conversations}) > 1
     if agents:
-        _print_agents(agents, several_nodes)
+        _print_agents(agents, several_nodes, long)
     elif not conversations:
         output.say(
             "Nothing found."
@@ -61,27 +63,47 @@ async def ls(run: Run, everything: bool, search: str | None, limit: int | None) 
     if agents and conversations:
         output.say()
     if conversations:
-        _print_conversations(conversations, several_nodes)
+        _print_conversations(conversations, several_nodes, long)
     if len(conversations) >= limit:
         output.say("There may be more: use --search or --limit.", dim=True)
     return None
 
 
-def _print_agents(agents: list[Agent], with_node: bool) -> None:
-    rows = [
-        (
-            "  " * (depth - 1) + "└ " * bool(depth) + agent.name,
-            output.state_words(agent.state),
-            agent.cli,
-            output.short_path(agent.cwd),
-            agent.forked_from.name if agent.forked_from else "",
-            agent.problem or agent.last_words,
-            agent.node,
-        )[: 6 + with_node]
-        for agent, depth in _under_their_sources(agents)
-    ]
-    headings = ("AGENT", "STATE", "CLI", "FOLDER", "FORK OF", "LAST WORDS", "NODE")[: 6 + with_node]
-    output.print_table(headings, rows, squeeze=["FOLDER", "FORK OF", "LAST WORDS"])
+def _print_agents(agents: list[Agent], with_node: bool, long: bool) -> None:
+    rows: list[Row] = []
+    for group in sorted({agent.group or "" for agent in agents}, key=str.casefold):
+        for agent, depth in _under_their_sources([agent for agent in agents if (agent.group or "") == group]):
+            doubt = "" if agent.identity_state == "confirmed" else f", {agent.identity_state}"
+            row = {
+                "GROUP": group,
+                "AGENT": _indented(agent.name, depth),
+                "STATE": output.state_words(agent.state) + doubt,
+                "CLI": agent.cli,
+                "FOLDER": output.short_path(agent.cwd),
+                "FORK OF": agent.forked_from.name if agent.forked_from else "",
+                "LAST WORDS": agent.problem or agent.last_words,
+                "IDENTITY": agent.identity or "",
+                "CLASS": agent.agent_class or "",
+                "NODE": agent.node,
+            }
+            rows += [row, *(_subagent_row("AGENT", helper, depth + 1) for helper in agent.subagents)]
+    grouped = ["GROUP"] * any(agent.group for agent in agents)
+    rest = ["IDENTITY", "CLASS", "FOLDER"] if long else ["CLI", "FOLDER", "FORK OF", "LAST WORDS"]
+    _print_rows([*grouped, "AGENT", "STATE", *rest, *["NODE"] * with_node], rows)
+
+
+def _subagent_row(heading: str, helper: Subagent, depth: int) -> Row:
+    name, state = _indented(f"/{helper.identity.partition('/')[2]}", depth), "working" if helper.working else "done"
+    return {heading: name, "STATE": state, "IDENTITY": helper.identity, "LAST WORDS": helper.task, "TITLE": helper.task}
+
+
+def _indented(name: str, depth: int) -> str:
+    return "  " * (depth - 1) + "└ " * bool(depth) + name
+
+
+def _print_rows(headings: list[str], rows: list[Row]) -> None:
+    squeeze = [heading for heading in headings if heading in ("FOLDER", "FORK OF", "LAST WORDS", "TITLE")]
+    output.print_table(headings, ([row.get(heading, "") for heading in headings] for row in rows), squeeze=squeeze)
 
 
 def _under_their_sources(agents: list[Agent]) -> Iterator[tuple[Agent, int]]:
@@ -97,18 +119,19 @@ def _under_their_sources(agents: list[Agent]) -> Iterator[tuple[Agent, int]]:
         waiting += [(fork, depth + 1) for fork in reversed(forks.get(agent.id, []))]
 
 
-def _print_conversations(conversations: list[Conversation], with_node: bool) -> None:
-    rows = [
-        (
-            output.short_id(c.id),
-            output.state_words(c.state),
-            c.cli,
-            output.short_path(c.cwd),
-            output.ago(c.updated_at),
-            c.name or f"“{c.preview}”",
-            c.node,
-        )[: 6 + with_node]
-        for c in conversations
-    ]
-    headings = ("CONVERSATION", "STATE", "CLI", "FOLDER", "WRITTEN", "TITLE", "NODE")[: 6 + with_node]
-    output.print_table(headings, rows, squeeze=["FOLDER", "TITLE"])
+def _print_conversations(conversations: list[Conversation], with_node: bool, long: bool) -> None:
+    rows: list[Row] = []
+    for each in conversations:
+        row = {
+            "CONVERSATION": output.short_id(each.id),
+            "STATE": output.state_words(each.state),
+            "CLI": each.cli,
+            "IDENTITY": each.identity or "",
+            "FOLDER": output.short_path(each.cwd),
+            "WRITTEN": output.ago(each.updated_at),
+            "TITLE": each.name or f"“{each.preview}”",
+            "NODE": each.node,
+        }
+        rows += [row, *(_subagent_row("CONVERSATION", helper, 1) for helper in each.subagents)]
+    headings = ["CONVERSATION", "STATE", "IDENTITY" if long else "CLI", "FOLDER", "WRITTEN", "TITLE"]
+    _print_rows([*headings, *["NODE"] * with_node], rows)

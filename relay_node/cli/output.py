@@ -4,7 +4,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -22,6 +22,8 @@ _COLOURS = {
     "failed": "red",
     "out of quota": "red",
     "cut off": "red",
+    "unconfirmed": "yellow",
+    "flagged": "red",
     "passed": "green",
     "timed out": "red",
     "ok": "green",
@@ -57,8 +59,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def print_json(value: object) -> None:
-    text = msgspec.json.encode(value).decode()
+def print_json(value: object, *, indent: int = 0) -> None:
+    text = msgspec.json.format(msgspec.json.encode(value), indent=indent or -1).decode()
     click.echo(_UNSAFE.sub(lambda char: f"\\u{ord(char[0]):04x}", text).encode())
 
 
@@ -92,10 +94,18 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, squee
         for heading, cell in zip(headings, row, strict=True):
             while wcswidth(cell) > widths[heading]:
                 cell = "…" + cell[2:] if heading == "FOLDER" else cell[: min(len(cell) - 2, widths[heading])] + "…"
-            colour = _COLOURS.get(cell) if heading in _COLOURED_COLUMNS else None
+            colour = _COLOURS.get(cell.rpartition(", ")[2]) if heading in _COLOURED_COLUMNS else None
             styled = click.style(cell, fg=colour, dim=row is cells[0] or None) if cell else ""
             parts.append(styled + " " * (widths[heading] - wcswidth(cell)))
         click.echo("  ".join(parts).rstrip())
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    """Those that have a value, one to a line."""
+    given = {label: value for label, value in facts.items() if value}
+    for label, value in given.items():
+        say(f"  {label:{max(map(len, given))}}  ", dim=True, end="")
+        say(" ".join(str(value).split()))
 
 
 def short_path(path: str) -> str:

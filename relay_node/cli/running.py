@@ -1,6 +1,7 @@
 """What the commands share: their common options, and a client to run with."""
 
 import functools
+import os
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -22,12 +23,54 @@ P = TypeVar("P", bound=Params)
 T = TypeVar("T")
 _COMPLETION_SECONDS = 2
 
+
+def whole_path(typed: str) -> str:
+    """A leading ~ is left for the node, whose home it means."""
+    return typed if not typed or typed.startswith("~") else os.path.abspath(typed)
+
+
+def _all_or_nothing(context: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> list[str] | None:
+    return list(filter(None, typed)) if typed else None
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value, for scripts.")
 permissions_option = click.option(
     "--permissions", type=click.Choice(LEVELS, case_sensitive=False), help="What the agent may do without asking."
 )
 model_option = click.option("--model", help="A model, in the harness's own words.")
+class_option = click.option("--class", "agent_class", metavar="NAME", help="A class, from `class ls`. '' is none.")
+arguments_option = click.option(
+    "--arguments",
+    multiple=True,
+    metavar="NAME",
+    callback=_all_or_nothing,
+    help="A set of custom arguments from config.toml. Repeat it for more; '' is none.",
+)
+directories_option = click.option(
+    "--add-dir",
+    "directories",
+    multiple=True,
+    metavar="FOLDER",
+    callback=lambda context, option, typed: _all_or_nothing(context, option, tuple(map(whole_path, typed))),
+    help="Another folder that it may work in. Repeat it for more; '' is none.",
+)
+persistent_option = click.option(
+    "--persistent/--no-persistent", default=None, help="Whether its conversation outlasts a pause or a restart."
+)
 effort_option = click.option("--effort", help="A reasoning effort, such as low or high.")
+
+
+def profile_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in (
+        persistent_option,
+        directories_option,
+        arguments_option,
+        effort_option,
+        model_option,
+        permissions_option,
+    ):
+        command = option(command)
+    return command
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The commands that make an agent."""
 
 import itertools
-import os
 import shlex
 import textwrap
 import uuid
@@ -15,15 +14,18 @@ from relay_node.cli.running import (
     Run,
     agent_argument,
     branch_option,
+    class_option,
     effort_option,
     model_option,
     params_for,
     permissions_option,
+    profile_options,
     text_or_stdin,
+    whole_path,
     with_client,
 )
-from relay_protocol import RelayError, methods
-from relay_protocol.messages import AttemptError, AttemptResult, FanoutParams, SourceParams, Spawned
+from relay_protocol import RelayError, methods, names
+from relay_protocol.messages import AttemptError, AttemptResult, FanoutParams, SourceParams, Spawned, SpawnParams
 
 _PROGRESS_SECONDS = 1
 
@@ -31,6 +33,11 @@ task_argument = click.argument("task", required=False)
 name_option = click.option("--name", help="The agent's name. Default: one from its source or folder.")
 compact_option = click.option(
     "--compact", is_flag=True, default=None, help="Compact the conversation before the task, to free its context."
+)
+group_option = click.option("--group", metavar="NAME", help="Its group on the roster. Default: its source's.")
+start_option = click.option("--start/--no-start", default=None, help="With --no-start, it is made paused.")
+worktree_option = click.option(
+    "--worktree/--no-worktree", default=None, help="Give it a copy of the files, in a git worktree of its own."
 )
 before_option = click.option(
     "--before", "fork_before", metavar="ID", help="Fork from just before this message; see `history`."
@@ -48,9 +55,10 @@ request_id_option = click.option(
 @model_option
 @effort_option
 @before_option
-@click.option(
-    "--worktree", is_flag=True, default=None, help="Give it a copy of the files, in a git worktree of its own."
-)
+@worktree_option
+@click.option("--role", metavar="TEXT", help="Make it a specialist, which takes over this part of the work for good.")
+@class_option
+@group_option
 @branch_option("fork_branch")
 @compact_option
 @click.option("--cli", help="The harness that SOURCE must belong to.")
@@ -70,7 +78,7 @@ async def fork(run: Run, source: str, **options: str | None) -> None:
 @agent_argument("source")
 @click.argument("tasks", metavar="TASK TASK...", nargs=-1)
 @click.option("--model", "models", multiple=True, help="Once for all of them, or once for each task.")
-@click.option("--name", "names", multiple=True, help="Once for each task.")
+@click.option("--name", "fork_names", multiple=True, help="Once for each task.")
 @permissions_option
 @before_option
 @branch_option("fork_branch")
@@ -81,7 +89,7 @@ async def fanout(
     source: str,
     tasks: tuple[str, ...],
     models: tuple[str, ...],
-    names: tuple[str, ...],
+    fork_names: tuple[str, ...],
     **options: str | None,
 ) -> int:
     """Try 2 to 8 ways at once: an isolated fork for each TASK, all from the same point.
@@ -90,9 +98,9 @@ async def fanout(
     """
     if not 2 <= len(tasks) <= 8:
         raise click.UsageError("Give 2 to 8 tasks, each in quotes.")
-    if len(models) not in (0, 1, len(tasks)) or len(names) not in (0, len(tasks)):
+    if len(models) not in (0, 1, len(tasks)) or len(fork_names) not in (0, len(tasks)):
         raise click.UsageError("Give --model once or once for each task, and --name once for each.")
-    each = itertools.zip_longest(tasks, models * len(tasks) if len(models) == 1 else models, names)
+    each = itertools.zip_longest(tasks, models * len(tasks) if len(models) == 1 else models, fork_names)
     attempts = [{"task": task, "model": model, "name": name} for task, model, name in each]
     options["request_id"] = request_id = options["request_id"] or str(uuid.uuid4())
     params = params_for(methods.FANOUT, fork_from=source, attempts=attempts, **options)
@@ -139,17 +147,43 @@ def _print_attempts(source: str, tasks: tuple[str, ...], results: list[AttemptRe
 
 @click.command()
 @task_argument
-@click.option("--cli", required=True, help="The harness: claude, codex or pi.")
-@click.option("--cwd", metavar="FOLDER", default=".", help="Where it works. Default: here.")
+@click.option("--cli", help="The harness: claude, codex or pi. Default: the class's.")
+@click.option("--cwd", metavar="FOLDER", help="Where it works. Default: the class's folder, or here.")
 @name_option
-@permissions_option
-@model_option
-@effort_option
+@class_option
+@group_option
+@profile_options
+@worktree_option
+@start_option
 @request_id_option
 @with_client
-async def spawn(run: Run, **options: str | None) -> None:
+async def spawn(run: Run, cwd: str | None, **options: str | None) -> None:
     """Start an agent on a new conversation."""
-    await _spawn(run, **options)
+    wanted = names.folded(options["agent_class"] or "")
+    if not options["cli"] and not wanted:
+        raise click.UsageError("Give --cli, which is claude, codex or pi, or a --class that has one.")
+    classes = await (await run.client.first()).call(methods.CLASS_LIST) if wanted and not cwd else []
+    has_folder = any(each.cwd for each in classes if names.folded(each.name) == wanted)
+    await _spawn(run, cwd=None if has_folder else cwd or ".", **options)
+
+
+@click.command()
+@agent_argument("source")
+@task_argument
+@click.option("--profile", is_flag=True, help="Also copy its own AGENTS.md and skills.")
+@name_option
+@click.option("--cli", help="Another harness. Only settings that both have carry over.")
+@click.option("--cwd", metavar="FOLDER", help="Another folder.")
+@class_option
+@group_option
+@profile_options
+@worktree_option
+@start_option
+@request_id_option
+@with_client
+async def clone(run: Run, source: str, profile: bool, **options: str | None) -> None:
+    """Copy an agent's set-up to a new agent, which remembers nothing."""
+    await _spawn(run, clone=source, clone_mode="profile" if profile else None, **options)
 
 
 @click.command()
@@ -173,15 +207,14 @@ async def _spawn(run: Run, **options: str | None) -> None:
         options.pop("cwd", None),
         options.pop("request_id") or str(uuid.uuid4()),
     )
-    # A leading ~ is left for the node, whose home it means.
-    folder = cwd if cwd is None or cwd.startswith("~") else os.path.abspath(cwd)  # noqa: ASYNC240
+    folder = None if cwd is None else whole_path(cwd or ".")
     params = params_for(methods.SPAWN, task=task and text_or_stdin(task), cwd=folder, request_id=request_id, **options)
     async with anyio.create_task_group() as tasks:
         if not run.as_json:
             tasks.start_soon(_print_progress, run, request_id)
         spawned = await run.client.spawn(params)
         tasks.cancel_scope.cancel()
-    run.show(spawned, lambda spawned: _print_spawned(spawned, has_task=bool(task), adopted=bool(params.adopt)))
+    run.show(spawned, lambda spawned: _print_spawned(spawned, params))
 
 
 async def _print_progress(run: Run, request_id: str) -> None:
@@ -193,14 +226,15 @@ async def _print_progress(run: Run, request_id: str) -> None:
             shown = progress
 
 
-def _print_spawned(agent: Spawned, *, has_task: bool, adopted: bool) -> None:
-    made = (
-        f"Forked {agent.forked_from.name} as {agent.name}"
-        if agent.forked_from
-        else f"{'Adopted' if adopted else 'Started'} {agent.name}"
-    )
+def _print_spawned(agent: Spawned, asked: SpawnParams) -> None:
+    if origin := agent.forked_from:
+        made = f"Split {agent.name} off {origin.name}" if asked.role else f"Forked {origin.name} as {agent.name}"
+    elif asked.clone:
+        made = f"Cloned {names.bare(asked.clone)} as {agent.name}"
+    else:
+        made = f"{'Adopted' if asked.adopt else 'Started' if agent.ready else 'Made'} {agent.name}"
     output.say(f"{made} on {agent.node}.", bold=True)
-    facts = (agent.cli, agent.model, f"{agent.permissions} permissions", output.short_path(agent.cwd))
+    facts = (agent.identity, agent.cli, agent.model, f"{agent.permissions} permissions", output.short_path(agent.cwd))
     output.say("  " + " · ".join(filter(None, facts)), dim=True)
     if own := agent.worktree:
         output.say(f"  a copy of {output.short_path(own.source)} · branch {own.branch} · port {own.port}", dim=True)
@@ -208,4 +242,11 @@ def _print_spawned(agent: Spawned, *, has_task: bool, adopted: bool) -> None:
         output.warn(f"Warning: {warning.message}")
     if agent.draft:
         output.say(f"It has not seen this message:\n{agent.draft}")
-    output.say(f"Next: relay-node watch {agent.name}" if has_task else f'Next: relay-node send {agent.name} "…" --wait')
+    if specialty := agent.specialty:
+        output.say(f"It is unconfirmed until it checks in. They share {output.short_path(specialty.shared)}.")
+        if specialty.heads_up:
+            output.say("Its source is not the node's to type into. Paste this there:\n", bold=True)
+            output.say(f"{specialty.heads_up}\n")
+    at_work = asked.task or asked.role
+    then = "resume {}" if not agent.ready else "watch {}" if at_work else 'send {} "…" --wait'
+    output.say(f"Next: relay-node {then.format(agent.name)}")

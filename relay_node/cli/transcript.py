@@ -13,6 +13,10 @@ def print_message(message: m.Message, *, with_id: bool = False, with_output: boo
         for part in (tool.input != message.text and tool.input, tool.diff, tool.output) if with_output else ():
             if part:
                 output.say(output.quoted(part))
+    elif message.sender:
+        output.say(f"From {message.sender}, not from you:", colour="magenta", end="")
+        output.say(f"  {message.id}" if with_id and message.forkable else "", dim=True)
+        output.say(output.quoted(message.text))
     elif message.role == "user":
         pictures = f" [{message.images} image{'s' * (message.images > 1)}]" if message.images else ""
         output.say(f"> {message.text}{pictures}".replace("\n", "\n> "), bold=True, end="")

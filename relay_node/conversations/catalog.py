@@ -37,6 +37,10 @@ class Found(msgspec.Struct, frozen=True, gc=False):
         """What to call it: its title, or else enough of its id to find it by."""
         return self.summary.title or self.transcript.session_id[:MIN_PREFIX_LENGTH]
 
+    @property
+    def worth_listing(self) -> bool:
+        return bool(self.summary.first_prompt or self.summary.last_words) and not self.summary.helper
+
 
 class Catalog:
     def __init__(self, harnesses: Mapping[str, Harness], index: Index, claims: Claims, node_name: str) -> None:
@@ -71,11 +75,14 @@ class Catalog:
         with self._scanned() as everything:
             files = list(files_of(t for t in everything if not t.archived and t.session_id not in pinned))
             files.sort(key=lambda file: (file.transcript.session_id in states, file.modified), reverse=True)
-            wanted = (found for found in self._summarized(files) if _worth_listing(found) and _mentions(found, words))
+            wanted = (found for found in self._summarized(files) if found.worth_listing and _mentions(found, words))
             return [self._describe(found, states) for found in itertools.islice(wanted, params.limit)]
 
     def live(self) -> dict[Transcript, ConversationState]:
         return {transcript: state for cli in self._harnesses for transcript, state in self.reader(cli).live().items()}
+
+    def holders(self) -> dict[Transcript, int | None]:
+        return {transcript: pid for cli in self._harnesses for transcript, pid in self.reader(cli).holders().items()}
 
     @contextmanager
     def _scanned(self) -> Iterator[list[Transcript]]:
@@ -110,10 +117,6 @@ class Catalog:
             last_words=found.summary.last_words,
             updated_at=found.modified,
         )
-
-
-def _worth_listing(found: Found) -> bool:
-    return bool(found.summary.first_prompt or found.summary.last_words) and not found.summary.helper
 
 
 def _mentions(found: Found, words: list[str]) -> bool:

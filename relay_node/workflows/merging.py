@@ -27,7 +27,6 @@ from relay_protocol import messages as m
 
 _POLL_SECONDS = 0.5
 _FILES_NAMED = 50
-_NOTES_KEPT = 20
 
 
 class Merger:
@@ -193,8 +192,7 @@ class Merger:
         """The caller holds their locks. One that sleeps hears of it before its next turn."""
         text = "\n".join([what, "Read these again before you edit them:", *_named(result)])
         for agent in self._agents_in(own.source) if result.files else ():
-            agent.record.notes = [*agent.record.notes, text][-_NOTES_KEPT:]
-            agent.changed()
+            delivery.add_note(agent, text)
             if agent.session and agent.record.ready and not agent.activity.working:
                 with suppress(HarnessError):
                     await delivery.tell_notes(agent, agent.session)

@@ -36,6 +36,8 @@ class Notifier:
                         self._tell("failed", agent_id, f"{agent.record.name} has stopped", result.problem)
                     elif result.outcome == "completed" and not agent.activity.approvals:
                         self._tell("finished", agent_id, f"{agent.record.name} has finished", result.reply)
+                case m.FeedPosted(m.Post(kind="notice", subject=str(agent_id), text=text)):
+                    self._tell("needs_you", agent_id, "A specialist is confused", text)
                 case m.DevicePaired(device):
                     self._tell("device_paired", device.id, "A device was paired", f"{device.name}, as {device.role}")
 

@@ -12,6 +12,7 @@ from relay_node.agents.agent import Agent, Surroundings, unavailable
 from relay_node.agents.roster import Roster
 from relay_node.agents.worktrees import Removal, WorktreeRecord
 from relay_node.logs import logged
+from relay_node.profiles.homes import sweep_homes
 from relay_node.store import transaction
 from relay_node.workflows.comparing import Comparer
 from relay_node.workspaces import copies
@@ -123,6 +124,14 @@ class Remover:
             self._around.checkpoints.prune, {agent.record.cwd for agent in self._roster.all()}
         )
         await anyio.to_thread.run_sync(self._delete_unused_caches)
+        kept_seconds = self._around.settings.recover_days * _DAY
+        await anyio.to_thread.run_sync(sweep_homes, self._worktrees.home, self._homes_in_use(), kept_seconds)
+
+    def _homes_in_use(self) -> set[str]:
+        records = [agent.record for agent in self._roster.all()]
+        records += [own.removal.agent for own in self._worktrees.all() if own.removal and own.removal.agent]
+        shared = {Path(record.specialist.shared).parent.name for record in records if record.specialist}
+        return shared | {record.id for record in records}
 
     def _delete_unused_caches(self) -> None:
         for folder in self._worktrees.home.snapshots_folder.glob("*"):

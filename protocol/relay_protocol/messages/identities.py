@@ -36,7 +36,8 @@ class PostParams(WhoamiParams, frozen=True, kw_only=True):
 class Post(Result, frozen=True):
     """`writer` is the identity that the node saw write it, or `owner`, or `relay-node`.
 
-    A `fold` or an `accept` settles what was written until then as `subject`.
+    A `fold` or an `accept` settles what was written until then as `subject`. A `notice` is the node's own, and needs
+    the owner if it has a `subject`, which is then an agent's id.
     """
 
     id: int

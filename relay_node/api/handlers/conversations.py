@@ -21,7 +21,7 @@ from relay_protocol import messages as m
 @handles_reading(methods.CONVERSATION_LIST)
 async def list_conversations(call: Call, params: m.ConversationListParams) -> list[m.Conversation]:
     pinned = {pin.session_id for agent in call.node.roster.all() for pin in agent.record.pins}
-    return await reading(lambda: call.node.catalog.listing(params, pinned))
+    return await call.node.sessions.with_identities(await reading(lambda: call.node.catalog.listing(params, pinned)))
 
 
 @handles_reading(methods.CONVERSATION_HISTORY)

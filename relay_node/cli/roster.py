@@ -1,0 +1,124 @@
+"""The commands that take several agents at once."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import click
+
+from relay_node.cli import output
+from relay_node.cli.running import Run, complete_agent, params_for, with_client
+from relay_protocol import ErrorCode, RelayError, methods, names
+from relay_protocol.messages import Agent
+from relay_protocol.methods import Method
+
+Act = Callable[[str], Awaitable[tuple[Agent, str]]]
+"""Does something to the agent with a name, and says so in a sentence."""
+
+
+def selection(command: Callable[..., Any]) -> Callable[..., Any]:
+    command = click.option("--group", "in_group", metavar="GROUP", help="All the agents in this group.")(command)
+    return click.argument("chosen", metavar="NAME...", nargs=-1, shell_complete=complete_agent)(command)
+
+
+async def _for_each(run: Run, chosen: tuple[str, ...], in_group: str | None, act: Act) -> int:
+    """One failure does not stop the rest. For more than one name, or a group, --json gives a list."""
+    if not chosen and in_group is None:
+        raise click.UsageError("Name an agent or several, or give --group.")
+    if len(chosen) == 1 and in_group is None:
+        run.show(*await act(chosen[0]))
+        return 0
+    targets = list({names.folded(name): name for name in chosen}.values())
+    if in_group is not None:
+        agents = await run.from_every_node(methods.AGENT_LIST)
+        members = [agent for agent in agents if agent.group and names.folded(agent.group) == names.folded(in_group)]
+        if not members:
+            raise RelayError(ErrorCode.NOT_FOUND, f"No group is called {in_group}. `relay-node ls` shows them.")
+        targets += [agent.id for agent in members if names.folded(agent.name) not in map(names.folded, chosen)]
+    results: list[object] = []
+    for target in targets:
+        try:
+            agent, sentence = await act(target)
+            results.append(agent)
+            if not run.as_json:
+                output.say(sentence)
+        except RelayError as error:
+            results.append({"error": {"code": error.code, "message": error.message, **error.data}})
+            if not run.as_json:
+                output.report_failure(error, as_json=False)
+    if run.as_json:
+        output.print_json(results)
+    return int(not run.as_json and not all(isinstance(result, Agent) for result in results))
+
+
+def _calling(run: Run, method: Method[Any, Agent], sentence: Callable[[Agent], str], **params: object) -> Act:
+    async def act(name: str) -> tuple[Agent, str]:
+        _, agent = await run.client.find(method, params_for(method, agent=name, **params))
+        return agent, sentence(agent)
+
+    return act
+
+
+@click.command()
+@selection
+@with_client
+async def pause(run: Run, chosen: tuple[str, ...], in_group: str | None) -> int:
+    """End an agent's process and commands until it is resumed."""
+    act = _calling(run, methods.AGENT_PAUSE, lambda agent: f"Paused {agent.name} on {agent.node}.")
+    return await _for_each(run, chosen, in_group, act)
+
+
+@click.command()
+@selection
+@with_client
+async def resume(run: Run, chosen: tuple[str, ...], in_group: str | None) -> int:
+    """Start a paused or failed agent again, on its own conversation."""
+    act = _calling(run, methods.AGENT_RESUME, lambda agent: f"Resumed {agent.name} on {agent.node}.")
+    return await _for_each(run, chosen, in_group, act)
+
+
+@click.command()
+@selection
+@with_client
+async def clear(run: Run, chosen: tuple[str, ...], in_group: str | None) -> int:
+    """Begin a new conversation with the same settings. The old one stays in `tree`."""
+    act = _calling(run, methods.AGENT_CLEAR, lambda agent: f"{agent.name} begins a new conversation.")
+    return await _for_each(run, chosen, in_group, act)
+
+
+@click.command()
+@click.argument("group")
+@selection
+@with_client
+async def group(run: Run, group: str, chosen: tuple[str, ...], in_group: str | None) -> int:
+    """Put agents in a group, or with '' in none.
+
+    `group NEW --group OLD` renames one.
+    """
+
+    def sentence(agent: Agent) -> str:
+        return f"{agent.name} is in {agent.group or 'no group'}."
+
+    return await _for_each(run, chosen, in_group, _calling(run, methods.AGENT_CONFIGURE, sentence, group=group))
+
+
+@click.command()
+@selection
+@click.option("--discard", is_flag=True, default=None, help="Remove an isolated fork even if its work is not merged.")
+@with_client
+async def rm(run: Run, chosen: tuple[str, ...], in_group: str | None, discard: bool | None) -> int:
+    """Take agents off the roster. Their conversations stay on disk.
+
+    An isolated fork's worktree and branch go with it, and `recover` brings them back for some days.
+    """
+
+    async def remove(name: str) -> tuple[Agent, str]:
+        node, before = await run.client.find(methods.AGENT_GET, params_for(methods.AGENT_GET, agent=name))
+        params = params_for(methods.AGENT_REMOVE, agent=before.id, discard=discard)
+        agent = await node.call(methods.AGENT_REMOVE, params)
+        if before.worktree and any(fork.name == agent.name for fork in await node.call(methods.WORKTREE_REMOVED)):
+            again = f"`relay-node recover {agent.name}` brings it back."
+            return agent, f"Removed {agent.name} and its worktree from {agent.node}. {again}"
+        kept = f" Its conversation, {agent.session_id}, is still on disk." if agent.session_id else ""
+        return agent, f"Removed {agent.name} from {agent.node}.{kept}"
+
+    return await _for_each(run, chosen, in_group, remove)

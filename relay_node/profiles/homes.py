@@ -1,0 +1,86 @@
+"""Each agent's own folder. It may write to a few places there, and never to its instructions."""
+
+import shutil
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from relay_node.home import Home, make_private_folder
+
+_LEFT = ".left"
+
+
+@dataclass(frozen=True)
+class AgentHome:
+    path: Path
+    shared: Path
+    """It holds a folder for each specialist that was split off this agent."""
+
+    @classmethod
+    def of(cls, home: Home, agent_id: str) -> Self:
+        return cls(home.agents_folder / agent_id, home.knowledge_folder / agent_id)
+
+    @property
+    def role(self) -> Path:
+        return self.path / "ROLE.md"
+
+    @property
+    def status(self) -> Path:
+        """The home has a link to it. A sandbox can open only whole folders."""
+        return self.notes / "status"
+
+    @property
+    def notes(self) -> Path:
+        return self.path / "notes"
+
+    @property
+    def inbox(self) -> Path:
+        return self.path / "inbox"
+
+    @property
+    def outbox(self) -> Path:
+        return self.path / "outbox"
+
+    @property
+    def refused(self) -> Path:
+        return self.path / "refused"
+
+    @property
+    def generated(self) -> Path:
+        return self.path / ".generated"
+
+    @property
+    def writable(self) -> list[Path]:
+        # `shared` from the start, since a process cannot be given another folder while it runs.
+        return [self.notes, self.outbox, self.shared]
+
+    def make(self) -> None:
+        for folder in (self.path.parent, self.shared.parent, self.path):
+            make_private_folder(folder)
+        for folder in (self.notes, self.inbox, self.outbox, self.shared):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        with suppress(FileExistsError):
+            (self.path / self.status.name).symlink_to(self.status.relative_to(self.path))
+
+    def delete(self) -> None:
+        for folder in (self.path, self.shared):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def sweep_homes(home: Home, in_use: Collection[str], kept_seconds: float) -> None:
+    """Delete the homes and shared folders that nobody has had for some time. `in_use` has their names."""
+    for folder in [*home.agents_folder.glob("*/"), *home.knowledge_folder.glob("*/")]:
+        # Beside the folder, where no agent can write.
+        mark = folder.with_name(f".{folder.name}{_LEFT}")
+        if not folder.is_dir():
+            continue
+        if folder.name in in_use:
+            mark.unlink(missing_ok=True)
+        elif not mark.exists():
+            mark.touch(0o600)
+        elif mark.stat().st_mtime < time.time() - kept_seconds:
+            shutil.rmtree(folder, ignore_errors=True)
+            mark.unlink()
