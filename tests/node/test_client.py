@@ -3,7 +3,7 @@
 import pytest
 
 from relay_node.client import Client, Node
-from relay_protocol import RelayError
+from relay_protocol import RelayError, methods
 from relay_protocol.messages import SpawnParams
 
 FORK = SpawnParams(fork_from="builder")
@@ -97,3 +97,13 @@ def test_a_fork_reaches_the_installation_that_has_its_source(world, computer, no
     assert phone.json("send", "scout", "The code word?", "--wait")["reply"] == "The code word is egret."
     raw = node.json("call", "spawn", f'{{"fork_from": "{hidden}"}}', status=1)
     assert raw["error"]["code"] == "spawn_fork_not_found"
+
+
+@pytest.mark.parametrize(("method", "times"), [(methods.AGENT_LIST, 2), (methods.DEVICE_INVITE, 1)])
+async def test_after_a_lost_answer_a_read_is_sent_again_and_a_change_is_not(method, times):
+    flaky = Scripted("flaky", "unreachable", "refused")
+
+    with pytest.raises(RelayError):
+        await flaky.node.call(method)
+
+    assert len(flaky.spawns) == times
