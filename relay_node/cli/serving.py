@@ -128,9 +128,7 @@ def _networks(context: click.Context, option: click.Parameter, given: tuple[str,
 
 
 def _limit_option(flag: str, default: int, meaning: str) -> Callable[[F], F]:
-    return click.option(
-        flag, type=click.IntRange(0, 10**9), default=default, metavar="N", show_default=True, help=meaning
-    )
+    return click.option(flag, type=click.IntRange(0), default=default, metavar="N", show_default=True, help=meaning)
 
 
 @click.command()
@@ -198,20 +196,19 @@ def _relay_options(flags: dict[str, Any]) -> "Options":
     from relay_node.relay.limits import Limits
     from relay_node.relay.standalone import Options
 
-    certificate, key, connections = flags["tls_cert"], flags["tls_key"], flags["max_connections"]
+    certificate, key = flags["tls_cert"], flags["tls_key"]
     if key and not certificate:
         raise click.UsageError("--tls-key needs its certificate. Add --tls-cert FILE.")
     if flags["metrics_port"] is None and flags["metrics_host"] != "127.0.0.1":
         raise click.UsageError("--metrics-host needs a port. Add --metrics-port 9718.")
-    files = _allow_open_files((connections or _MOST_CONNECTIONS) + _SPARE_FILES)
-    if (room := max(files - _SPARE_FILES, files // 2)) < connections:
-        output.warn(f"This process may open {files:,} files, so it takes {room:,} connections. `ulimit -n` gives more.")
-        connections = room
     return Options(
         host=flags["host"],
         port=flags["port"],
         limits=Limits(
-            connections, flags["max_per_address"], flags["max_connects_per_minute"], flags["max_kib_per_second"] * 1024
+            _room_for(flags["max_connections"]),
+            flags["max_per_address"],
+            flags["max_connects_per_minute"],
+            flags["max_kib_per_second"] * 1024,
         ),
         nats=flags["nats"],
         certificate_and_key=(certificate, key or certificate) if certificate else None,
@@ -220,6 +217,17 @@ def _relay_options(flags: dict[str, Any]) -> "Options":
         metrics_host=flags["metrics_host"],
         metrics_port=flags["metrics_port"],
     )
+
+
+def _room_for(connections: int) -> int:
+    """A relay that ran out of files could not even answer that it is full."""
+    wanted = connections or _MOST_CONNECTIONS
+    files = _allow_open_files(wanted + _SPARE_FILES)
+    room = min(wanted, max(files - _SPARE_FILES, files // 2))
+    chosen = click.get_current_context().get_parameter_source("max_connections") != click.core.ParameterSource.DEFAULT
+    if room < (connections if chosen else connections // 2):
+        output.warn(f"This process may open {files:,} files, so it takes {room:,} connections. Raise `ulimit -n`.")
+    return room
 
 
 def _announce_relay(running: "RunningRelay", options: "Options", as_json: bool) -> None:

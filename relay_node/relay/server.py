@@ -23,6 +23,7 @@ from relay_protocol.keys import key_from_text
 from relay_protocol.routing import DEVICE_PATH, MAX_ENVELOPE_BYTES, UPLINK_PATH
 
 MAX_WAITING = 512
+_QUEUED_BY_THE_SYSTEM = 4096
 _ROLES: dict[str, Role] = {UPLINK_PATH: "node", DEVICE_PATH: "device"}
 
 
@@ -98,13 +99,18 @@ async def listening(
             process_request=answer,
             create_connection=Newcomer,
             max_queue=4,
-            backlog=1024,
+            backlog=MAX_WAITING // 16,
             compression=None,
             max_size=MAX_ENVELOPE_BYTES,
             close_timeout=1,
             server_header=None,
         )
     try:
+        # asyncio has one number for both. If it accepted a whole crowd at once, as after a restart, the later ones
+        # would push out the earlier before any had finished its handshake.
+        for listener in server.sockets:
+            with listener.dup() as same:
+                same.listen(_QUEUED_BY_THE_SYSTEM)
         yield next(iter(server.sockets)).getsockname()[1]
     finally:
         server.close()

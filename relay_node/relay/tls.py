@@ -36,7 +36,7 @@ def _load(certificate: Path, key: Path) -> ssl.SSLContext:
     except ssl.SSLError as error:
         if error.reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
             refuse(f"{key} is not the key of {certificate}. Give the pair that was issued together")
-        refuse(f"--tls-cert takes a certificate chain and --tls-key its key, both as PEM. Check {certificate}, {key}")
+        refuse("--tls-cert takes a certificate chain, and --tls-key its private key, both as PEM")
     except OSError as error:
         refuse(f"{error.filename}: {error.strerror}. Give a file that this user can read")
     return context

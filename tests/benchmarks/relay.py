@@ -1,7 +1,7 @@
 """What an idle connection and a frame cost one relay process: `./run bench relay [CONNECTIONS]`.
 
-Each row has a fresh server. Memory is the growth of its resident set, and times are its CPU time, so a busy machine
-changes them little. Nodes prove their keys as real ones do. It fails if a connection takes 40 KiB or more without TLS.
+Each row has a fresh server. Memory is the growth of its resident set, and times are its CPU time. Nodes prove their
+keys as real ones do. It fails if a connection takes 40 KiB or more without TLS.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -24,10 +25,10 @@ from tests.support.nodes import World
 
 CONNECTIONS = 10_000
 BUDGET_KIB = 40
-AT_ONCE = 50
+AT_ONCE, FIRST = 50, 1000
 IDLE_SECONDS = 20  # One round of keep-alive pings.
 FRAMES, FRAME_BYTES = 20_000, 256
-PATIENT = {"ping_timeout": None, "open_timeout": None}
+PATIENT = {"ping_interval": None, "open_timeout": None}
 
 
 class Meter:
@@ -39,22 +40,31 @@ class Meter:
     def kib_each(self, count):
         return (self._process.memory_info().rss - self.at_start) / 1024 / count
 
+    def since_lap(self):
+        """In CPU seconds."""
+        return sum(self._process.cpu_times()[:2]) - self._cpu
+
     def lap(self):
-        """CPU seconds since the last lap."""
-        before, self._cpu = self._cpu, sum(self._process.cpu_times()[:2])
-        return self._cpu - before
+        self._cpu += (spent := self.since_lap())
+        return spent
 
 
 async def hold(what, pid, count, open_one):
     """Print a row, and return the KiB that each connection took."""
-    meter, held = Meter(pid), []
-    for start in range(0, count, AT_ONCE):
+    meter, held, starts = Meter(pid), [], range(0, count, AT_ONCE)
+    for start in starts:
         held += await asyncio.gather(*(open_one(n) for n in range(start, min(start + AT_ONCE, count))))
-    connecting = meter.lap()
-    await asyncio.sleep(IDLE_SECONDS)
-    idle, kib = meter.lap() / IDLE_SECONDS, meter.kib_each(count)
+        if start < FIRST:  # Later, pings to those who are already there would be counted too.
+            connecting = meter.since_lap() / len(held)
+    meter.lap()
+    began = time.monotonic()
+    for start in starts:  # Real clients ping too, once in each round.
+        for websocket in held[start : start + AT_ONCE]:
+            await websocket.ping()
+        await asyncio.sleep(began + IDLE_SECONDS * (start + AT_ONCE) / count - time.monotonic())
+    idle, kib = meter.lap() / (time.monotonic() - began), meter.kib_each(count)
     assert all(websocket.close_code is None for websocket in held), "some connections were closed"
-    figures = f"{meter.at_start / 2**20:.0f} MiB | {kib:.1f} KiB | {connecting / count * 1000:.2f} ms | {idle:.1%}"
+    figures = f"{meter.at_start / 2**20:.0f} MiB | {kib:.1f} KiB | {connecting * 1000:.1f} ms | {idle:.0%}"
     print(f"| {what} | {figures} |", flush=True)
     return kib
 

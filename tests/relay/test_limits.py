@@ -4,7 +4,7 @@ import anyio
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from relay_node.relay import limits
+from relay_node.relay import limits, server
 from relay_node.relay.addresses import client_of
 from tests.relay.peers import fetch, until
 
@@ -92,3 +92,14 @@ async def test_a_connection_over_its_rate_is_slowed_and_the_others_are_not(peers
 
     assert [len((await node.receive()).payload) for _ in range(3)] == [6, 5632, 9]
     assert anyio.current_time() - began > 1
+
+
+async def test_a_crowd_that_arrives_at_once_does_not_push_itself_out(peers, monkeypatch):
+    monkeypatch.setattr(server, "MAX_WAITING", 32)
+    relay = await peers.relay()
+
+    async with anyio.create_task_group() as tasks:
+        for _ in range(100):
+            tasks.start_soon(peers.node, relay)
+
+    assert len(relay.switchboard.uplinks) == 100
