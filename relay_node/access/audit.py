@@ -22,7 +22,8 @@ class Audit:
 
     def record(self, event: str, caller: CallerDescription, **facts: str | None) -> None:
         # Or a flood would push everything else out of the log.
-        if caller.role == "stranger" and not self._strangers.take():
+        outsider = caller.role == "stranger" or (caller.role, event) == ("workspace", "refused")
+        if outsider and not self._strangers.take():
             self._unlisted += 1
             return
         entry: dict[str, object] = {"time": datetime.now(UTC), "event": event, "caller": caller, **facts}

@@ -13,6 +13,7 @@ STRANGER = Caller("stranger", "unknown", "unknown")
 _WHY = {
     "viewer": "this device is paired as a viewer. Pair it again with `relay-node pair` to make it an owner",
     "agent": "this request comes from an agent. Ask the owner to do it",
+    "workspace": "this request comes from an Agent Relay workspace. Use a paired device",
     "stranger": "this device is not paired",
 }
 

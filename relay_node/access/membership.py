@@ -1,11 +1,109 @@
 """The node's place in an Agent Relay workspace."""
 
+from collections.abc import Callable
+from typing import Protocol
+from weakref import WeakValueDictionary
+
+import anyio
+
+from relay_node.access import enrolment
+from relay_node.access.enrolment import Enrolment
+from relay_node.access.shares import Registration, Shares
 from relay_node.events import Events
 from relay_node.home import Home
+from relay_node.permissions import narrower
 from relay_node.settings import Settings
 from relay_node.store import Database
+from relay_protocol import ErrorCode, RelayError, names
+from relay_protocol import messages as m
+
+NOT_CONNECTED_YET = "It has not connected yet."
+
+
+class Transport(Protocol):
+    """What the methods need of the engine."""
+
+    async def enrol(self, params: m.JoinParams) -> Enrolment:
+        """A node that is enrolled there already keeps its id and its token."""
+
+    async def withdraw(self) -> None:
+        """Take the node and its agents offline. It never fails: an engine that is not told finds out by itself."""
+
+    async def register(self, name: str, invocation_id: str | None) -> Registration:
+        """Get a name for an agent. A taken one is `spawn_agent_name_in_use`, and no connection is `unavailable`."""
 
 
 class Membership:
     def __init__(self, home: Home, settings: Settings, database: Database, events: Events) -> None:
-        self.home = home
+        self.settings = settings
+        self.database = database
+        self.events = events
+        self.joining = anyio.Lock()
+        """Held to join or to leave."""
+        self.problem: str | None = NOT_CONNECTED_YET
+        """Why the node is not connected."""
+        self._home = home
+        self._transport: Transport | None = None
+        self._changed = anyio.Event()
+        self._naming: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+        self._damage: str | None = None
+        try:
+            self.enrolment = enrolment.load(home)
+        except RelayError as error:  # The node is still of use without its workspace.
+            self.enrolment, self._damage = None, error.message
+
+    @property
+    def shares(self) -> Shares:
+        return Shares(self.database, self.enrolment.node_id if self.enrolment else None)
+
+    @property
+    def level(self) -> m.Level:
+        """The level set on joining, under today's ceiling."""
+        return narrower(self.joined().permissions, self.settings.permission_ceiling)
+
+    def joined(self) -> Enrolment:
+        if self.enrolment is None:
+            raise RelayError(
+                ErrorCode.UNAVAILABLE,
+                self._damage or f"{self.settings.name} is in no Agent Relay workspace. Run `relay-node join` first.",
+                reason="not_joined",
+            )
+        return self.enrolment
+
+    def keep(self, new: Enrolment | None) -> None:
+        enrolment.save(self._home, new)
+        if new is None:
+            self.problem = NOT_CONNECTED_YET
+        self.enrolment, self._damage = new, None
+        self.changed()
+
+    def describe(self) -> m.Membership:
+        if (own := self.enrolment) is None:
+            return m.Membership(joined=False, problem=self._damage)
+        shared = {share.agent_id: share.name for share in self.shares.all()}
+        others = self.settings.workspace.others
+        return m.Membership(
+            True, own.url, own.owner_name, self.level, self.problem, tuple(shared), own.node_name, shared, others
+        )
+
+    def naming(self, name: str) -> anyio.Lock:
+        """Held from asking the workspace for a name until an agent has it, or has failed to start."""
+        return self._naming.setdefault(names.folded(name), anyio.Lock())
+
+    def carry_by(self, transport: Transport) -> None:
+        self._transport = transport
+        self.changed()
+
+    async def transport(self) -> Transport:
+        while self._transport is None:
+            await self._changed.wait()
+        return self._transport
+
+    def changed(self) -> None:
+        self._changed.set()
+        self._changed = anyio.Event()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """`condition` is tried again after each change to the membership, its connection or the roster."""
+        while not condition():
+            await self._changed.wait()

@@ -11,7 +11,7 @@ from relay_node.settings import Settings
 from relay_node.store import check_database, storage_explained
 from relay_node.workflows.staying_awake import StayAwake
 from relay_protocol import RelayError
-from relay_protocol.messages import Check, Device
+from relay_protocol.messages import Check, Device, Membership
 
 _LOW_DISK_BYTES = 200 * 2**20
 
@@ -46,6 +46,17 @@ def check_relay(relay: RelayStatus) -> Check:
         advice = "For a phone, start `up` with --lan, --public-url or --relay."
         return Check("relay", "ok", f"{relay.url}, reachable from this computer only", advice)
     return Check("relay", "ok", f"{relay.url}, connected")
+
+
+def check_workspace(membership: Membership) -> list[Check]:
+    if membership.problem:
+        detail, _, advice = membership.problem.partition(". ")
+        where = f"{membership.url}: " if membership.url else ""
+        return [Check("workspace", "problem", f"{where}{detail.rstrip('.')}.", advice or None)]
+    if not membership.joined:
+        return []
+    facts = f"connected as {membership.name}, owner {membership.owner}, up to `{membership.permissions}`"
+    return [Check("workspace", "ok", f"{membership.url}, {facts}, {len(membership.shared)} shared")]
 
 
 def check_devices(devices: Sequence[Device]) -> Check:

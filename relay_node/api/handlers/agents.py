@@ -3,6 +3,7 @@
 from relay_node.agents import controls, delivery, rewinding
 from relay_node.agents.outcomes import Memo
 from relay_node.api.connection import Call
+from relay_node.api.handlers import workspace
 from relay_node.api.handlers.table import handles
 from relay_node.permissions import check_ceiling
 from relay_protocol import ErrorCode, methods
@@ -11,6 +12,8 @@ from relay_protocol import messages as m
 
 @handles(methods.SPAWN)
 async def spawn(call: Call, params: m.SpawnParams) -> m.Spawned:
+    if call.caller.role == "workspace":
+        return await workspace.spawn_within_bounds(call, params)
     return await call.node.spawner.spawn(call.caller, params)
 
 
@@ -32,9 +35,8 @@ async def get_agent(call: Call, params: m.AgentParams) -> m.Agent:
 @handles(methods.AGENT_SEND)
 async def send(call: Call, params: m.SendParams) -> m.Sent:
     async def deliver(memo: Memo[m.Sent]) -> m.Sent:
-        return await delivery.send(
-            call.node.roster.get(params.agent), delivery.new_prompt(params.text, params.images), memo
-        )
+        agent = workspace.agent_in_reach(call, params.agent, to_instruct=True)
+        return await delivery.send(agent, delivery.new_prompt(params.text, params.images), memo)
 
     return await call.node.outcomes.once(call.caller, methods.AGENT_SEND, params, deliver)
 
@@ -110,8 +112,8 @@ async def attach(call: Call, params: m.AttachParams) -> m.Attached:
 
 @handles(methods.AGENT_REMOVE)
 async def remove(call: Call, params: m.RemoveParams) -> m.Agent:
-    agent = call.node.roster.get(params.agent)
-    await call.node.remover.remove(agent, discard=params.discard)
+    agent = workspace.agent_in_reach(call, params.agent)
+    await call.node.remover.remove(agent, discard=params.discard and call.caller.role == "owner")
     call.node.audit.record("removed", call.caller, agent=agent.record.id)
     return agent.describe()
 

@@ -9,6 +9,7 @@ from relay_node import __version__, backups, logs
 from relay_node.api import doctor
 from relay_node.api.connection import Call
 from relay_node.api.handlers.table import handles, handles_reading
+from relay_node.api.services import Services
 from relay_node.permissions import narrower
 from relay_protocol import messages as m
 from relay_protocol import methods
@@ -16,19 +17,21 @@ from relay_protocol import methods
 
 @handles(methods.NODE_DESCRIBE)
 async def describe_node(call: Call, params: m.NoParams) -> m.NodeDescription:
-    settings = call.node.settings
-    usable = [
-        cli for cli, harness in call.node.harnesses.items() if await harness.program.seems_usable(call.node.tasks)
-    ]
+    return await description_of(call.node)
+
+
+async def description_of(node: Services) -> m.NodeDescription:
+    settings = node.settings
+    usable = [cli for cli, harness in node.harnesses.items() if await harness.program.seems_usable(node.tasks)]
     fork = m.Capability(m.FORK_CAPABILITY, "capacity", {"harnesses": usable, "machine": socket.gethostname()})
     return m.NodeDescription(
         settings.name,
         __version__,
-        call.node.machine_id,
+        node.machine_id,
         [fork] if usable else [],
         settings.permission_ceiling,
         narrower(settings.default_permissions, settings.permission_ceiling),
-        str(call.node.home.user_home.resolve()),
+        str(node.home.user_home.resolve()),
     )
 
 
@@ -39,6 +42,7 @@ async def check_node(call: Call, params: m.NoParams) -> list[m.Check]:
         *harnesses,
         *doctor.check_service(call.node.as_service, harnesses),
         doctor.check_relay(call.node.relay),
+        *doctor.check_workspace(call.node.membership.describe()),
         doctor.check_devices(call.node.devices.all()),
         doctor.check_storage(call.node.home),
         doctor.check_sleep(call.node.settings, call.node.stay_awake),

@@ -1,7 +1,60 @@
-"""Agent Relay: one more transport into the method table."""
+"""Agent Relay: one more transport into the method table.
 
+The other modules here, and the HTTP client with them, are imported only once the node joins a workspace.
+"""
+
+from typing import TYPE_CHECKING
+
+import anyio
+
+from relay_node.access.enrolment import Enrolment
+from relay_node.access.shares import Registration
 from relay_node.api.connection import Api
+from relay_node.logs import logged
+from relay_protocol.messages import JoinParams
+
+if TYPE_CHECKING:
+    from relay_node.transports.agent_relay.member import Member
+
+_AFTER_FAILURE_SECONDS = 5
 
 
 async def keep_in_workspace(api: Api) -> None:
     """Stay connected whenever the node is a member."""
+    transport = _Transport(api)
+    api.node.membership.carry_by(transport)
+    await transport.run()
+
+
+class _Transport:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._membership = api.node.membership
+        self._member: Member | None = None
+
+    async def run(self) -> None:
+        while True:
+            await self._membership.until(lambda: self._membership.enrolment)
+            from relay_node.transports.agent_relay.member import Member
+
+            self._member = Member(self._api)
+            self._membership.changed()
+            with logged("workspace.failed"):
+                await self._member.run()
+                self._member = None
+                continue
+            await anyio.sleep(_AFTER_FAILURE_SECONDS)
+
+    async def enrol(self, params: JoinParams) -> Enrolment:
+        from relay_node.transports.agent_relay.enrolling import enrol
+
+        return await enrol(self._membership, params)
+
+    async def withdraw(self) -> None:
+        if self._member:
+            await self._member.withdraw()
+
+    async def register(self, name: str, invocation_id: str | None) -> Registration:
+        await self._membership.until(lambda: self._membership.joined() and self._member)
+        assert self._member
+        return await self._member.registrar.register(name, invocation_id)

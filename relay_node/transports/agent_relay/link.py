@@ -1,0 +1,73 @@
+"""What the parts of a member share: the node, the engine, and the connection of the moment."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import anyio
+import msgspec
+
+from relay_node.access.gate import Caller
+from relay_node.access.membership import Membership
+from relay_node.api.connection import Api
+from relay_node.transports.agent_relay.line import Line
+from relay_node.transports.agent_relay.rest import Rest
+from relay_protocol import jsonrpc
+from relay_protocol.methods import Method
+from relay_protocol.routing import CloseCode
+
+R = TypeVar("R")
+
+
+@dataclass
+class Link:
+    api: Api
+    rest: Rest
+    line: Line | None = None
+    """Set from the engine's answer to `node.register` until the connection ends."""
+    online: dict[str, str] = field(default_factory=dict)
+    """By id, the name of each agent that the engine takes to be on this node."""
+    invoked: Counter[str] = field(default_factory=Counter)
+    """The invocations that are being answered."""
+
+    @property
+    def membership(self) -> Membership:
+        return self.api.node.membership
+
+    @property
+    def key(self) -> str:
+        return self.membership.joined().key
+
+    async def call(self, caller: Caller, method: Method[Any, R], **params: object) -> R:
+        """Go through the gate and the method table like any other transport's caller. Raises RelayError."""
+        peer = _Peer(caller)
+        connection = self.api.connect(peer)
+        try:
+            given = {key: value for key, value in params.items() if value is not None}
+            connection.receive(msgspec.json.encode(jsonrpc.request(1, method.name, given)))
+            await peer.answered.wait()
+        finally:
+            connection.closed()
+        return msgspec.convert(jsonrpc.result_of(msgspec.json.decode(peer.answer)), method.result)
+
+
+class _Peer:
+    """It makes one request."""
+
+    key = None
+    pid = None
+
+    def __init__(self, caller: Caller) -> None:
+        self.answer = b""
+        self.answered = anyio.Event()
+        self._caller = caller
+
+    def identify(self) -> Caller:
+        return self._caller
+
+    async def send(self, message: bytes) -> None:
+        self.answer = message
+        self.answered.set()
+
+    async def hang_up(self, code: CloseCode) -> None:
+        self.answered.set()

@@ -1,0 +1,101 @@
+"""The engine's frames. Those going up hold only what `@relaycast/types` 6.0.2 accepts; others are read leniently."""
+
+import re
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from relay_protocol.jsonrpc import Json
+
+NAME_RULE = "a name in a workspace has up to 64 of A-Z, a-z, 0-9, ., - and _, and starts with a letter or digit"
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+class EngineError(Exception):
+    """The engine said no. Without a `code` it did not answer, or not in its own words, and may do so later."""
+
+    def __init__(self, message: str, code: str | None = None, status: int = 0) -> None:
+        super().__init__(" ".join(message.split()).rstrip(".")[:300])
+        self.code = code
+        self.status = status
+
+    @property
+    def may_pass(self) -> bool:
+        return self.code is None or self.status in (408, 429) or self.status >= 500
+
+
+class _Frame(Struct, frozen=True, tag_field="type"):
+    pass
+
+
+class Reply(_Frame, frozen=True, tag="reply"):
+    id: str
+    data: Any = None
+
+
+class Refusal(_Frame, frozen=True, tag="error"):
+    id: str = ""
+    code: str = "unknown"
+    message: str = ""
+
+
+class Invoke(_Frame, frozen=True, tag="action.invoke"):
+    invocation_id: str
+    action: str
+    input: Any = None
+
+    @property
+    def kind(self) -> str:
+        return self.action.partition(":")[0]
+
+
+class Deliver(_Frame, frozen=True, tag="deliver"):
+    agent_id: str
+    agent: str
+    msg_id: str
+    seq: int
+    mode: str = "wait"
+    payload: Any = None
+
+
+class DirectMessage(Struct, frozen=True):
+    agent_id: str
+    agent_name: str
+    text: str
+    attachments: list[Any] | None = None
+
+
+Incoming = Reply | Refusal | Invoke | Deliver
+Answer = dict[Literal["output", "error"], Any]
+
+
+def is_name(name: object) -> bool:
+    return isinstance(name, str) and _NAME.fullmatch(name) is not None
+
+
+def encode(type: str, fields: Json) -> bytes:
+    """A field that is None is left out, since the engine rejects null."""
+    return msgspec.json.encode({"v": 1, "type": type} | {k: v for k, v in fields.items() if v is not None})
+
+
+def decode(data: bytes) -> Incoming | None:
+    """Pings, context updates, later kinds of frame and garbage all give None: none of them needs an answer."""
+    try:
+        frame: Incoming = msgspec.json.decode(data, type=Incoming)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    return frame
+
+
+def direct_message_in(delivery: Deliver) -> DirectMessage | None:
+    """The sender is what the engine wrote. Like the SDK, this takes the fields from `message` or from beside it."""
+    match delivery.payload:
+        case {"type": "dm.received", "data": dict(data)}:
+            inner = data["message"] if isinstance(data.get("message"), dict) else {}
+            beside = {"agent_id": data.get("from_agent_id"), "agent_name": data.get("from_name")}
+            try:
+                return msgspec.convert(data | {k: v for k, v in beside.items() if v} | inner, DirectMessage)
+            except msgspec.ValidationError:
+                return None
+    return None
