@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { matches, projectsOf } from "./roster";
+import type { Agent } from "../protocol";
+import { groupsOf, matches, projectsOf } from "./roster";
 import type { Subject } from "./subjects";
 
 function subject(id: string, rest: Partial<Subject> = {}): Subject {
@@ -51,5 +52,20 @@ test("a search needs every word, anywhere and in any case", () => {
     true,
     true,
     false,
+  ]);
+});
+
+test("an agent in a group leaves its project, and its source if that is elsewhere", () => {
+  const within = (group: string) => ({ agent: { group } as Agent });
+  const subjects = [
+    subject("a"),
+    subject("b", { ...forkOf("a"), ...within("web") }),
+    subject("c", { ...forkOf("b"), ...within("web") }),
+    subject("d", within("api")),
+  ];
+  expect(outline(...subjects)).toEqual(["a"]);
+  expect(groupsOf(subjects).map(({ name, rows }) => [name, ...rows.map(({ depth }) => depth)])).toEqual([
+    ["api", 0],
+    ["web", 0, 1],
   ]);
 });

@@ -1,4 +1,5 @@
-// The order of the roster: by project, forks under their source, and first what needs the person.
+// The order of the roster: by group and project, forks under their source, and first what needs the person.
+import type { Agent } from "../protocol";
 import { isDormant, isSourceOf, type Subject } from "./subjects";
 
 export interface Row {
@@ -14,23 +15,42 @@ export interface Project {
   older: Row[];
 }
 
+export interface Group {
+  name: string;
+  rows: Row[];
+}
+
 const CLOSED_SHOWN = 3;
 
-const needsPerson = ({ state }: Subject): boolean => ["needs_you", "failed", "out_of_quota", "cut_off"].includes(state);
+const needsPerson = ({ state, agent }: Subject): boolean =>
+  ["needs_you", "failed", "out_of_quota", "cut_off"].includes(state) || agent?.identity_state === "flagged";
 
 export function matches(subject: Subject, search: string): boolean {
-  const text = [subject.title, subject.lastWords, subject.cwd, subject.sessionId].join(" ").toLowerCase();
+  const { title, lastWords, cwd, sessionId, identity, agent } = subject;
+  const text = [title, lastWords, cwd, sessionId, identity, agent?.group, agent?.agent_class].join(" ").toLowerCase();
   return search
     .toLowerCase()
     .split(/\s+/)
     .every((word) => text.includes(word.replace(/^@/, "")));
 }
 
+export const groupNames = (agents: Agent[]): string[] =>
+  [...new Set(agents.flatMap(({ group }) => group || []))].sort((first, second) => first.localeCompare(second));
+
+/** By name, so that a group stays where the person last saw it. */
+export function groupsOf(subjects: Subject[]): Group[] {
+  return groupNames(subjects.flatMap(({ agent }) => agent ?? [])).map((name) => {
+    const families = familiesOf(subjects.filter(({ agent }) => agent?.group === name));
+    return { name, rows: families.sort(byUrgency).flatMap(({ rows }) => rows) };
+  });
+}
+
+/** What is in no group. */
 export function projectsOf(subjects: Subject[]): Project[] {
   const projects = new Map<string, Project>();
   const closedCounts = new Map<string, number>();
-  for (const family of familiesOf(subjects).sort(byUrgency)) {
-    const { cwd } = family.root;
+  for (const family of familiesOf(subjects.filter(({ agent }) => !agent?.group)).sort(byUrgency)) {
+    const cwd = family.root.agent?.worktree?.source ?? family.root.cwd;
     const project = projects.get(cwd) ?? { cwd, rows: [], older: [] };
     projects.set(cwd, project);
     const dormant = isDormant(family.root) && family.rows.length === 1;

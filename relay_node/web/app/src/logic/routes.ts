@@ -15,12 +15,18 @@ export interface CompareRoute {
   source: string;
 }
 
-export type Route = { screen: "roster" | "settings" | "add" } | ConversationRoute | CompareRoute;
+export interface FleetRoute {
+  screen: "feed" | "lint";
+  computer: string;
+}
+
+export type Route = { screen: "roster" | "settings" | "add" } | ConversationRoute | CompareRoute | FleetRoute;
 
 export function parseRoute(hash: string): Route {
   try {
     const [, screen, computer, id, branch] = hash.split("/").map(decodeURIComponent);
     if (screen === "settings" || screen === "add") return { screen };
+    if ((screen === "feed" || screen === "lint") && computer) return { screen, computer };
     if (screen === "compare" && computer && id) return { screen, computer, source: id };
     if (screen === "c" && computer && id) return { screen: "conversation", computer, id, branch: branch || undefined };
   } catch {
@@ -28,6 +34,9 @@ export function parseRoute(hash: string): Route {
   }
   return { screen: "roster" };
 }
+
+export const fleetHash = (screen: FleetRoute["screen"], computer: string): string =>
+  `#/${screen}/${encodeURIComponent(computer)}`;
 
 export const compareHash = (computer: string, source: string): string =>
   `#/compare/${[computer, source].map(encodeURIComponent).join("/")}`;

@@ -1,5 +1,5 @@
 // Agents and terminal conversations are listed, read and forked alike. A subject is either.
-import type { Agent, Conversation, Origin, State } from "../protocol";
+import type { Agent, Conversation, Origin, State, Subagent } from "../protocol";
 import { folderName } from "./words";
 
 export interface Subject {
@@ -14,6 +14,8 @@ export interface Subject {
   lastWords: string;
   updatedAt: number;
   origin: Origin | null;
+  identity?: string | null;
+  subagents?: Subagent[];
   /** Absent for a conversation that is not on the roster. */
   agent?: Agent;
 }
@@ -25,6 +27,8 @@ const common = (item: Agent | Conversation) => ({
   sessionId: item.session_id,
   state: item.state,
   updatedAt: item.updated_at,
+  identity: item.identity,
+  subagents: item.subagents,
 });
 
 export function agentSubject(agent: Agent): Subject {
@@ -51,5 +55,6 @@ export function isSourceOf(source: Subject, { origin }: Subject): boolean {
 export const sourceIdOf = ({ forked_from }: Agent): string | undefined =>
   forked_from?.agent_id ?? forked_from?.session_id;
 
+/** An agent that was given a worktree without being a fork stands for its own source. */
 export const isolatedForksOf = (source: string, agents: Agent[]): Agent[] =>
-  agents.filter((agent) => agent.worktree && sourceIdOf(agent) === source);
+  agents.filter((agent) => agent.worktree && (sourceIdOf(agent) ?? agent.id) === source);

@@ -17,6 +17,15 @@ export const STATE_LABELS: Record<State, string> = {
   unknown: "Unknown",
 };
 
+export const IDENTITY_STATES = {
+  unconfirmed: { label: "Unconfirmed", meaning: "Unconfirmed: this specialist has not checked in as itself yet." },
+  flagged: {
+    label: "Flagged",
+    meaning:
+      "Flagged: this specialist may take itself for its source, even after a correction. Check what it has done.",
+  },
+};
+
 /** Narrowest first. */
 export const LEVELS: { level: Level; label: string; meaning: string }[] = [
   { level: "read-only", label: "Read only", meaning: "Reads and plans; changes nothing." },

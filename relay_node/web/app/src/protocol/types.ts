@@ -94,6 +94,14 @@ export interface Methods {
     params: ConfigureParams;
     result: Agent;
   };
+  "agent.rename": {
+    params: RenameParams;
+    result: Agent;
+  };
+  "agent.clear": {
+    params: AgentParams;
+    result: Agent;
+  };
   "agent.options": {
     params: AgentParams;
     result: AgentOptions;
@@ -121,6 +129,54 @@ export interface Methods {
   "agent.remove": {
     params: RemoveParams;
     result: Agent;
+  };
+  "roster.export": {
+    params: NoParams;
+    result: RosterExport;
+  };
+  "class.list": {
+    params: NoParams;
+    result: AgentClass[];
+  };
+  "class.save": {
+    params: SaveClassParams;
+    result: AgentClass;
+  };
+  "class.remove": {
+    params: ClassParams;
+    result: AgentClass;
+  };
+  "argument.list": {
+    params: NoParams;
+    result: ArgumentSet[];
+  };
+  "layer.get": {
+    params: LayerParams;
+    result: Layer;
+  };
+  "layer.write": {
+    params: WriteLayerParams;
+    result: Layer;
+  };
+  "identity.whoami": {
+    params: WhoamiParams;
+    result: Identity;
+  };
+  "identity.lint": {
+    params: LintParams;
+    result: Lint;
+  };
+  "identity.settle": {
+    params: SettleParams;
+    result: Post;
+  };
+  "feed.post": {
+    params: PostParams;
+    result: Post;
+  };
+  "feed.list": {
+    params: FeedParams;
+    result: Post[];
   };
   "conversation.list": {
     params: ConversationListParams;
@@ -210,6 +266,22 @@ export interface Methods {
     params: DeviceParams;
     result: Device;
   };
+  "workspace.join": {
+    params: JoinParams;
+    result: Membership;
+  };
+  "workspace.leave": {
+    params: NoParams;
+    result: Membership;
+  };
+  "workspace.status": {
+    params: NoParams;
+    result: Membership;
+  };
+  "workspace.share": {
+    params: ShareParams;
+    result: Membership;
+  };
   "push.subscribe": {
     params: PushSubscribeParams;
     result: PushStatus;
@@ -295,15 +367,18 @@ export interface RestoreParams {
  * `id` is a device's or an agent's, or `local` for the owner at the computer.
  */
 export interface CallerDescription {
-  role: "agent" | "owner" | "stranger" | "viewer";
+  role: "agent" | "owner" | "stranger" | "viewer" | "workspace";
   id: string;
   name: string;
 }
 /**
- * Start an agent: new (`cli` and `cwd`), forked (`fork_from`), or on a closed conversation (`adopt`).
+ * Start an agent: new (`cli` and `cwd`), forked (`fork_from`), on a closed conversation (`adopt`), or a `clone`.
  *
  * `fork_branch` picks a branch of the source that was left. `compact` compacts the agent before its task.
- * `worktree` gives a fork a copy of its source's files, in a git worktree that the node makes.
+ * `worktree` gives it a copy of the folder's files, in a git worktree that the node makes.
+ * `role` makes a fork a specialist. A clone gets its source's settings and no memory; in the `profile` mode, also its
+ * own instructions and skills. What is given here comes before what `agent_class` says, and that before the source.
+ * An empty `agent_class` or `group` means none. With `start` false, the agent is made paused.
  */
 export interface SpawnParams {
   name?: string | null;
@@ -320,9 +395,18 @@ export interface SpawnParams {
   request_id?: string | null;
   fork_branch?: string | null;
   compact?: boolean | null;
+  clone?: string | null;
+  clone_mode?: ("fresh" | "profile") | null;
+  role?: string | null;
+  agent_class?: string | null;
+  group?: string | null;
+  arguments?: string[] | null;
+  directories?: string[] | null;
+  persistent?: boolean | null;
+  start?: boolean | null;
 }
 /**
- * `draft` is the text of the `fork_before` message.
+ * `draft` is the text of the `fork_before` message. One made with `start` false is not `ready`.
  */
 export interface Spawned {
   spawned: boolean;
@@ -340,6 +424,9 @@ export interface Spawned {
   effort?: string | null;
   permissions?: ("ask" | "edit" | "full" | "read-only") | null;
   worktree?: Worktree | null;
+  identity?: string | null;
+  home?: string | null;
+  specialty?: Specialty | null;
 }
 /**
  * What an agent was forked from. `agent_id` is null if the source was not on the roster.
@@ -357,6 +444,16 @@ export interface Worktree {
   branch: string;
   source: string;
   port: number;
+}
+/**
+ * The `role` that a specialist took over from its source, and the folder of knowledge that both share.
+ *
+ * `heads_up` is for the owner to paste into a source that is in a terminal. Any other source is sent it.
+ */
+export interface Specialty {
+  role: string;
+  shared: string;
+  heads_up?: string | null;
 }
 export interface ProgressParams {
   request_id: string;
@@ -404,7 +501,9 @@ export interface AttemptError {
 /**
  * An entry on the roster. `problem` says why it failed, is out of quota or was cut off.
  *
- * `unsent` counts the acknowledged messages that its harness has not taken yet.
+ * `unsent` counts the acknowledged messages that its harness has not taken yet. `home` is its own folder.
+ * `arguments` names sets in the computer's settings. One that is not `persistent` begins a new conversation after a
+ * pause or a restart of the node.
  */
 export interface Agent {
   id: string;
@@ -434,6 +533,24 @@ export interface Agent {
   updated_at: number;
   unsent?: number;
   worktree?: Worktree | null;
+  identity?: string | null;
+  identity_state?: "confirmed" | "flagged" | "unconfirmed";
+  home?: string | null;
+  group?: string | null;
+  agent_class?: string | null;
+  arguments?: string[];
+  directories?: string[];
+  persistent?: boolean;
+  specialty?: Specialty | null;
+  subagents?: Subagent[];
+}
+/**
+ * A helper that a session started. Its `identity` is its parent's, a slash and its task.
+ */
+export interface Subagent {
+  identity: string;
+  task: string;
+  working: boolean;
 }
 /**
  * `agent` is a name or an id.
@@ -477,13 +594,24 @@ export interface TurnResult {
   problem?: string | null;
 }
 /**
- * What is left out stays as it is.
+ * What is left out stays as it is. An empty `group` or `agent_class` means none.
+ *
+ * A class gives an agent that exists only its instructions and skills.
  */
 export interface ConfigureParams {
   agent: string;
   model?: string | null;
   effort?: string | null;
   permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+  group?: string | null;
+  agent_class?: string | null;
+  arguments?: string[] | null;
+  directories?: string[] | null;
+  persistent?: boolean | null;
+}
+export interface RenameParams {
+  agent: string;
+  name: string;
 }
 /**
  * What an agent's harness offers.
@@ -552,6 +680,176 @@ export interface RemoveParams {
   discard?: boolean;
 }
 /**
+ * Set-up, and no conversation. `layers` leaves out the empty ones.
+ */
+export interface RosterExport {
+  node: string;
+  exported_at: number;
+  agents: Agent[];
+  classes: AgentClass[];
+  layers: Layer[];
+}
+/**
+ * The settings that its agents start with.
+ */
+export interface AgentClass {
+  name: string;
+  description?: string;
+  cli?: string | null;
+  cwd?: string | null;
+  model?: string | null;
+  effort?: string | null;
+  permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+  arguments?: string[] | null;
+  directories?: string[] | null;
+  persistent?: boolean | null;
+  worktree?: boolean | null;
+}
+/**
+ * What `folder` holds in AGENTS.md and .agents/skills. A skill can run commands, so no device can add one.
+ */
+export interface Layer {
+  kind: "class" | "common" | "instance";
+  name: string | null;
+  folder: string;
+  instructions: string;
+  skills: Skill[];
+}
+/**
+ * `path` is its SKILL.md.
+ */
+export interface Skill {
+  name: string;
+  description: string;
+  path: string;
+}
+/**
+ * All of a class's settings, in place of any that it had. What is left out is left to each agent.
+ */
+export interface SaveClassParams {
+  name: string;
+  description?: string;
+  cli?: string | null;
+  cwd?: string | null;
+  model?: string | null;
+  effort?: string | null;
+  permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+  arguments?: string[] | null;
+  directories?: string[] | null;
+  persistent?: boolean | null;
+  worktree?: boolean | null;
+}
+export interface ClassParams {
+  name: string;
+}
+/**
+ * Custom arguments for a harness, which only the computer's settings can define.
+ */
+export interface ArgumentSet {
+  cli: string;
+  name: string;
+}
+/**
+ * An `agent`'s own layer, or an `agent_class`'s, or with neither the common one.
+ */
+export interface LayerParams {
+  agent?: string | null;
+  agent_class?: string | null;
+}
+export interface WriteLayerParams {
+  agent?: string | null;
+  agent_class?: string | null;
+  instructions: string;
+}
+/**
+ * `session_id` tells apart the conversations of a terminal's harness that holds several in one process.
+ */
+export interface WhoamiParams {
+  task?: string | null;
+  session_id?: string | null;
+}
+export interface Identity {
+  identity: string;
+}
+/**
+ * It reads the last `days` of the feed and of `folder`, or else of every folder that a session has worked in.
+ */
+export interface LintParams {
+  folder?: string | null;
+  days?: number;
+}
+/**
+ * `checked` counts the writes that name an identity. `warnings` says what could not be read.
+ */
+export interface Lint {
+  findings: Finding[];
+  checked: number;
+  warnings: Notice[];
+}
+/**
+ * A `phantom` had no session in the 30 minutes before it wrote. `two_identities` is one process with two names.
+ *
+ * `evidence` has the newest few of `count` writes.
+ */
+export interface Finding {
+  kind: "phantom" | "two_identities";
+  identity: string;
+  likely_parent: string | null;
+  message: string;
+  count: number;
+  evidence: Evidence[];
+}
+/**
+ * `place` is a post's id, a file and line, a commit or a worktree's path.
+ */
+export interface Evidence {
+  kind: "commit" | "feed" | "fleet_feed" | "worktree";
+  place: string;
+  author: string;
+  at: number;
+  text: string;
+}
+/**
+ * `fold` puts an identity's work under `parent`, by default the likely one. `accept` retires the name.
+ */
+export interface SettleParams {
+  folder?: string | null;
+  days?: number;
+  identity: string;
+  remedy: "accept" | "fold";
+  parent?: string | null;
+}
+/**
+ * `writer` is the identity that the node saw write it, or `owner`, or `relay-node`.
+ *
+ * A `fold` or an `accept` settles what was written until then as `subject`.
+ */
+export interface Post {
+  id: number;
+  at: number;
+  kind: "accept" | "fold" | "notice" | "post";
+  author: string;
+  writer: string;
+  text: string;
+  subject?: string | null;
+}
+/**
+ * `author` is only a claim. The feed keeps it beside the writer that the node saw.
+ */
+export interface PostParams {
+  task?: string | null;
+  session_id?: string | null;
+  text: string;
+  author?: string | null;
+}
+/**
+ * The newest `limit` posts, or those that precede the post `before`.
+ */
+export interface FeedParams {
+  limit?: number;
+  before?: number | null;
+}
+/**
  * `search` is looked for in the title, first prompt, last words, folder and id.
  */
 export interface ConversationListParams {
@@ -560,6 +858,8 @@ export interface ConversationListParams {
 }
 /**
  * A conversation that is not on the roster. `name` is its title and `preview` its first prompt.
+ *
+ * One that is open in a terminal has an `identity`.
  */
 export interface Conversation {
   id: string;
@@ -572,6 +872,8 @@ export interface Conversation {
   preview: string;
   last_words: string;
   updated_at: number;
+  identity?: string | null;
+  subagents?: Subagent[];
 }
 /**
  * The newest `limit` messages, or those that precede the message `before`.
@@ -600,7 +902,8 @@ export interface History {
  * A `brief` is what the node told a fork about itself, and a `note` is a remark by the harness. A `tool` entry has
  * one line in `text` and the rest in `tool`. `forkable` says that `id` works as `fork_before`.
  * `conversation.read` gives the rest of one that is `shortened`. A harness may save several waiting messages as one:
- * `joined` has the ids of the others.
+ * `joined` has the ids of the others. A `user` entry that is not the owner's has a `sender`: `@` and the name of the
+ * agent whose mail it is, or `relay-node`.
  */
 export interface Message {
   id: string;
@@ -612,6 +915,7 @@ export interface Message {
   images?: number;
   shortened?: boolean;
   joined?: string[];
+  sender?: string | null;
 }
 /**
  * `input` is the command or the arguments; `diff` is a unified diff if the tool edits files.
@@ -921,6 +1225,30 @@ export interface DeviceParams {
   device: string;
 }
 /**
+ * `key` is the workspace's, `owner` the owner's name in it, and `permissions` the most that work from it gets.
+ */
+export interface JoinParams {
+  url: string;
+  key: string;
+  owner: string;
+  permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+}
+/**
+ * `shared` has the ids of the agents that appear in the workspace. `problem` says why it is not connected.
+ */
+export interface Membership {
+  joined: boolean;
+  url?: string | null;
+  owner?: string | null;
+  permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+  problem?: string | null;
+  shared?: string[];
+}
+export interface ShareParams {
+  agent: string;
+  shared?: boolean;
+}
+/**
  * The browser's subscription, and the 32-byte P-256 private key whose public half it was made with.
  */
 export interface PushSubscribeParams {
@@ -957,6 +1285,7 @@ export interface NumberedEvent {
     | TurnEnded
     | ApprovalOpened
     | ApprovalClosed
+    | FeedPosted
     | DevicePaired
     | DeviceRevoked
     | EventsLost;
@@ -1008,6 +1337,10 @@ export interface ApprovalClosed {
   type: "approval.closed";
   agent_id: string;
   approval_id: string;
+}
+export interface FeedPosted {
+  type: "feed.posted";
+  post: Post;
 }
 export interface DevicePaired {
   type: "device.paired";

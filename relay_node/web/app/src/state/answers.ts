@@ -13,8 +13,9 @@ export function useAnswer<M extends MethodName>(
   method: M,
   params: ParamsOf<M>,
   wanted = true,
-): Answer<ResultOf<M>> {
-  const question = JSON.stringify([computer.key, method, params]);
+): Answer<ResultOf<M>> & { askAgain(): void } {
+  const [round, setRound] = useState(0);
+  const question = JSON.stringify([computer.key, method, params, round]);
   const [held, setHeld] = useState<Answer<ResultOf<M>> & { question?: string }>({});
   const answer = held.question === question ? held : {};
   const ask = wanted && computer.online.value && answer.result === undefined;
@@ -29,5 +30,5 @@ export function useAnswer<M extends MethodName>(
       current = false;
     };
   }, [question, ask]);
-  return answer;
+  return { ...answer, askAgain: () => setRound((last) => last + 1) };
 }

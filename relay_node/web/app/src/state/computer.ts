@@ -4,6 +4,7 @@ import { agentSubject, conversationSubject, type Subject } from "../logic/subjec
 import { withTilde } from "../logic/words";
 import type { Agent, Approval, CallerDescription, Conversation, NodeDescription, NumberedEvent } from "../protocol";
 import type { Address } from "../protocol/links";
+import { Fleet, type FleetSnapshot } from "./fleet";
 import { Link } from "./link";
 import { poll } from "./polling";
 import { load, saveIfRoom } from "./storage";
@@ -21,6 +22,7 @@ interface Snapshot {
   agents: Agent[];
   conversations: Conversation[];
   seenAt: number;
+  fleet?: FleetSnapshot;
 }
 
 const TERMINAL_POLL_MS = 3_000;
@@ -29,6 +31,7 @@ const CONVERSATIONS_LISTED = 100;
 export class Computer {
   readonly key: string;
   readonly link: Link;
+  readonly fleet: Fleet;
   readonly description;
   readonly caller;
   readonly agents;
@@ -62,6 +65,7 @@ export class Computer {
     this.conversations = signal(snapshot?.conversations ?? []);
     this.seenAt = signal(snapshot?.seenAt ?? pairing.pairedAt);
     this.link = new Link(pairing, { load: () => this.load(), onEvent: (event) => this.apply(event) });
+    this.fleet = new Fleet(this.link, snapshot?.fleet);
   }
 
   get name(): string {
@@ -81,6 +85,7 @@ export class Computer {
         TERMINAL_POLL_MS,
         () => this.online.value,
       ),
+      effect(() => this.loadFleet()),
       effect(() => saveIfRoom(`snapshot:${this.key}`, this.snapshot())),
     );
     return this;
@@ -122,6 +127,14 @@ export class Computer {
     ]);
   }
 
+  /** Nothing waits for this: the roster is of use without it. */
+  private loadFleet(): void {
+    if (this.online.value) this.fleet.loadNewestPost();
+    if (!this.commandable.value) return;
+    this.fleet.loadClasses();
+    this.fleet.loadMembership();
+  }
+
   private async look(): Promise<void> {
     this.seenAt.value = Math.floor(Date.now() / 60_000) * 60;
     const listed = this.owned.value ? await this.link.call("conversation.list", { limit: CONVERSATIONS_LISTED }) : [];
@@ -143,6 +156,9 @@ export class Computer {
       case "approval.closed":
         this.approvals.value = without(this.approvals.value, event.approval_id);
         break;
+      case "feed.posted":
+        this.fleet.newestPost.value = event.post.id;
+        break;
       case "events.lost":
         this.load().catch(() => this.link.reconnect());
         break;
@@ -157,6 +173,7 @@ export class Computer {
       agents: this.agents.value,
       conversations: this.conversations.value,
       seenAt: this.seenAt.value,
+      fleet: this.fleet.snapshot(),
     };
   }
 }

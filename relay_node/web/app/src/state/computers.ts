@@ -8,6 +8,7 @@ import type { PairingLink } from "../protocol/links";
 import { Computer, type Pairing } from "./computer";
 import { deviceName, visible } from "./device";
 import { dropDrafts } from "./drafts";
+import { dropFlags } from "./flags";
 import { deviceKey, loadAll, save } from "./storage";
 
 export const computers = signal<Computer[]>([]);
@@ -68,6 +69,7 @@ export function forget(computer: Computer): void {
   save(`pairing:${computer.key}`, undefined);
   save(`snapshot:${computer.key}`, undefined);
   dropDrafts(computer.key);
+  dropFlags(computer.key);
   matchStorage();
 }
 

@@ -61,6 +61,11 @@ export class Link {
     return this.connection.call(method, params);
   }
 
+  /** Gives undefined if the node is too old for the method, and `otherwise` after any other failure. */
+  callIfKnown<M extends MethodName, T>(method: M, params: ParamsOf<M>, otherwise: T) {
+    return this.call(method, params).catch((error) => (hasCode(error, "method_not_found") ? undefined : otherwise));
+  }
+
   /** Resolves when the link is online, which may be now. */
   private async ready(): Promise<void> {
     if (this.status.peek() === "online") return;

@@ -28,6 +28,8 @@ export interface Started {
   name: string;
   /** The address of its conversation. */
   hash: string;
+  /** Whether the owner has to tell its source of a split. */
+  hasHeadsUp: boolean;
 }
 
 export function spawn(computer: Computer, params: SpawnParams, onProgress: OnProgress): Promise<Started> {
@@ -70,12 +72,16 @@ async function ask(computer: Computer, request: Request, onProgress?: OnProgress
   const key = `spawn:${request.request_id}`;
   save(key, { computer: computer.key, request, askedAt: Date.now() } satisfies Unanswered);
   try {
-    const { id, name, draft, warnings } = await whileFollowing(computer, request.request_id, onProgress, () =>
-      computer.link.repeat("spawn", request),
+    const { id, name, draft, warnings, specialty } = await whileFollowing(
+      computer,
+      request.request_id,
+      onProgress,
+      () => computer.link.repeat("spawn", request),
     );
     if (draft) offerDraft(composerKey(computer.key, id), draft);
     setWarnings(id, warnings);
-    return { computer: computer.key, id, name, hash: conversationHash(computer.key, id) };
+    const hash = conversationHash(computer.key, id);
+    return { computer: computer.key, id, name, hash, hasHeadsUp: Boolean(specialty?.heads_up) };
   } finally {
     save(key, undefined);
   }

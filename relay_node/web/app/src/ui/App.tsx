@@ -1,14 +1,17 @@
 import { GitFork } from "lucide-preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { computers } from "../state/computers";
+import type { FleetRoute } from "../logic/routes";
+import { computers, computerWith } from "../state/computers";
 import { wide } from "../state/device";
 import { offeredLink, route, sheet } from "../state/navigation";
 import { CompareScreen } from "./compare/CompareScreen";
 import { ConversationScreen } from "./conversation/ConversationScreen";
+import * as later from "./later";
 import { AddComputer } from "./pairing/AddComputer";
 import { Pairing } from "./pairing/Pairing";
 import { Empty } from "./parts/Empty";
 import { Toasts } from "./parts/Toasts";
+import { UnknownComputer } from "./parts/UnknownComputer";
 import { Roster } from "./roster/Roster";
 import { Settings } from "./settings/Settings";
 
@@ -75,6 +78,9 @@ function Detail() {
       return <ConversationScreen key={current.computer} route={current} />;
     case "compare":
       return <CompareScreen key={`${current.computer}/${current.source}`} route={current} />;
+    case "feed":
+    case "lint":
+      return <FleetScreen key={current.computer} route={current} />;
     case "settings":
       return <Settings />;
     case "add":
@@ -86,4 +92,10 @@ function Detail() {
         </Empty>
       );
   }
+}
+
+function FleetScreen({ route: { screen, computer: key } }: { route: FleetRoute }) {
+  const computer = computerWith(key);
+  if (!computer) return <UnknownComputer title="Feed" />;
+  return screen === "feed" ? <later.FeedScreen computer={computer} /> : <later.LintScreen computer={computer} />;
 }

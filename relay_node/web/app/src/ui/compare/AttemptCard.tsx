@@ -56,11 +56,7 @@ export function AttemptCard({ computer, attempt, others, onChanged }: Props) {
         </div>
       )}
       <div class="buttons">
-        <button
-          type="button"
-          class="button"
-          onClick={() => openSheet(<RemoveSheet computer={computer} agents={[agent]} />)}
-        >
+        <button type="button" class="button" onClick={() => openSheet(<RemoveSheet members={[{ computer, agent }]} />)}>
           {unmerged ? "Discard" : "Remove"}
         </button>
         {merged && !unmerged ? (

@@ -1,4 +1,4 @@
-import { GitCompareArrows, Laptop } from "lucide-preact";
+import { GitCompareArrows } from "lucide-preact";
 import type { CompareRoute } from "../../logic/routes";
 import { isolatedForksOf } from "../../logic/subjects";
 import { count, duration, roughly } from "../../logic/words";
@@ -10,6 +10,7 @@ import { Empty } from "../parts/Empty";
 import { Failure } from "../parts/Failure";
 import { LinkStatus, StateLabel } from "../parts/Status";
 import { TopBar } from "../parts/TopBar";
+import { UnknownComputer } from "../parts/UnknownComputer";
 import { useAction } from "../parts/useAction";
 import { Waiting } from "../parts/Waiting";
 import { LineCounts } from "../text/Diff";
@@ -18,15 +19,7 @@ import { CheckTag, worstOf } from "./Checks";
 
 export function CompareScreen({ route }: { route: CompareRoute }) {
   const computer = computerWith(route.computer);
-  if (computer) return <Compare computer={computer} source={route.source} />;
-  return (
-    <>
-      <TopBar title="Compare" />
-      <Empty icon={Laptop} title="Unknown computer">
-        This device is not paired with it.
-      </Empty>
-    </>
-  );
+  return computer ? <Compare computer={computer} source={route.source} /> : <UnknownComputer title="Compare" />;
 }
 
 function Compare({ computer, source }: { computer: Computer; source: string }) {
@@ -38,7 +31,10 @@ function Compare({ computer, source }: { computer: Computer; source: string }) {
       Promise.all(forks.map(({ id }) => computer.link.call("worktree.check", { agent: id }).finally(reload))),
     );
   const subtitle = computer.online.value ? (
-    <span>Forks of {forks[0]?.forked_from?.name ?? computer.subject(source)?.title}</span>
+    <span>
+      {forks.some(({ id }) => id === source) ? "Worktree" : "Forks"} of{" "}
+      {forks[0]?.forked_from?.name ?? computer.subject(source)?.title}
+    </span>
   ) : (
     <LinkStatus computer={computer} />
   );

@@ -6,6 +6,7 @@ import type { Agent, Merged } from "../../protocol";
 import { reasonOf } from "../../protocol/errors";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
+import { membersOf } from "../../state/members";
 import { closeSheet, go, openSheet } from "../../state/navigation";
 import { newRequestId } from "../../state/storage";
 import { Callout } from "../parts/Callout";
@@ -134,7 +135,7 @@ function Done({ computer, agent, others, merged }: Props & { merged: Merged }) {
           <button
             type="button"
             class="button"
-            onClick={() => openSheet(<RemoveSheet computer={computer} agents={others} />)}
+            onClick={() => openSheet(<RemoveSheet members={membersOf(computer, others)} />)}
           >
             Discard the others
           </button>

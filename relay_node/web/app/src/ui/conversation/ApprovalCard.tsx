@@ -1,5 +1,6 @@
 import { Hand } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
+import { isMail } from "../../logic/authors";
 import { revealed } from "../../logic/untrusted";
 import { relativeTo, withTilde } from "../../logic/words";
 import type { AnswerParams, Approval } from "../../protocol";
@@ -44,7 +45,7 @@ export function ApprovalCard({ computer, approval, arrangement }: Props) {
       await computer.link.call("approval.answer", { id: approval.id, ...given });
       dropDrafts(draftKey);
     });
-  const title = TITLES[approval.kind] ?? "Allow this?";
+  const title = isMail(approval) ? "Deliver this mail?" : (TITLES[approval.kind] ?? "Allow this?");
   return (
     <section class="approval" aria-label={title} tabIndex={-1}>
       <h2>
@@ -56,6 +57,8 @@ export function ApprovalCard({ computer, approval, arrangement }: Props) {
       <fieldset class="stack" disabled={busy || !computer.commandable.value}>
         {approval.kind === "question" ? (
           <Questions questions={approval.questions ?? []} draftKey={draftKey} onAnswer={answer} />
+        ) : isMail(approval) ? (
+          <Delivery settled={settledAs === arrangement} onAnswer={answer} />
         ) : (
           <Decision kind={approval.kind} settled={settledAs === arrangement} draftKey={draftKey} onAnswer={answer} />
         )}
@@ -91,6 +94,19 @@ interface DecisionProps {
   settled: boolean;
   draftKey: string;
   onAnswer(answer: Answer): void;
+}
+
+function Delivery({ settled, onAnswer }: Pick<DecisionProps, "settled" | "onAnswer">) {
+  return (
+    <div class="buttons">
+      <button type="button" class="button" onClick={() => onAnswer({ decision: "deny" })}>
+        Refuse
+      </button>
+      <button type="button" class="button primary" disabled={!settled} onClick={() => onAnswer({ decision: "allow" })}>
+        Deliver
+      </button>
+    </div>
+  );
 }
 
 function Decision({ kind, settled, draftKey, onAnswer }: DecisionProps) {

@@ -1,14 +1,14 @@
 import { ArrowUp, ImagePlus, Square, X } from "lucide-preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import { isBusy, type Subject } from "../../logic/subjects";
 import type { Computer } from "../../state/computer";
-import { hasKeyboard } from "../../state/device";
 import { composerKey, useDraft, useDraftImages } from "../../state/drafts";
 import { send } from "../../state/outbox";
 import { toastFailure } from "../../state/toasts";
 import { Failure } from "../parts/Failure";
 import { IconButton } from "../parts/IconButton";
 import { useAction } from "../parts/useAction";
+import { useMessageBox } from "../parts/useMessageBox";
 import { MAX_IMAGES, readImage } from "./images";
 import { SlashCommands } from "./SlashCommands";
 
@@ -17,14 +17,11 @@ export function Composer({ computer, subject }: { computer: Computer; subject: S
   const [text, setText] = useDraft(draftKey);
   const [images, setImages] = useDraftImages(draftKey);
   const { error, run } = useAction();
-  const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const empty = !text.trim() && images.length === 0;
   const busy = isBusy(subject);
 
-  useLayoutEffect(() => fitToText(box.current), [text]);
-
-  const submit = () =>
+  const submit = (): Promise<void> =>
     run(async () => {
       if (empty) return;
       await send(computer, subject.id, text.trim(), images);
@@ -38,13 +35,8 @@ export function Composer({ computer, subject }: { computer: Computer; subject: S
       await setImages([...images, ...(await Promise.all(files.map(readImage)))]);
     });
 
-  const onKeyDown = (event: KeyboardEvent) => {
-    // On a phone, Enter is the only way to a new line.
-    const sends = event.ctrlKey || event.metaKey || (hasKeyboard.value && !event.shiftKey);
-    if (event.key !== "Enter" || event.isComposing || !sends) return;
-    event.preventDefault();
-    submit();
-  };
+  const messageBox = useMessageBox(text, submit);
+  const box = messageBox.ref;
 
   const onPaste = ({ clipboardData }: ClipboardEvent) => {
     const pasted = [...(clipboardData?.files ?? [])].filter(({ type }) => type.startsWith("image/"));
@@ -89,14 +81,10 @@ export function Composer({ computer, subject }: { computer: Computer; subject: S
         />
         <IconButton icon={ImagePlus} label="Attach an image" onClick={() => picker.current?.click()} />
         <textarea
-          ref={box}
-          rows={1}
-          dir="auto"
+          {...messageBox}
           aria-label="Message"
           placeholder={busy ? "Steer it" : "Message"}
-          value={text}
           onInput={(event) => setText(event.currentTarget.value)}
-          onKeyDown={onKeyDown}
           onPaste={onPaste}
         />
         {busy && (
@@ -112,10 +100,4 @@ export function Composer({ computer, subject }: { computer: Computer; subject: S
       </div>
     </>
   );
-}
-
-function fitToText(box: HTMLTextAreaElement | null): void {
-  if (!box) return;
-  box.style.height = "auto";
-  box.style.height = `${box.scrollHeight}px`;
 }

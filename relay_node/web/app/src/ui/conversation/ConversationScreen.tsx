@@ -5,11 +5,13 @@ import type { Subject } from "../../logic/subjects";
 import type { Computer } from "../../state/computer";
 import { computerWith } from "../../state/computers";
 import { openSheet } from "../../state/navigation";
+import { SubjectMenu } from "../menus/SubjectMenu";
 import { Empty } from "../parts/Empty";
 import { IconButton } from "../parts/IconButton";
+import { below } from "../parts/placing";
 import { LinkStatus, linkLabel, StateLabel } from "../parts/Status";
 import { TopBar } from "../parts/TopBar";
-import { ActionsSheet } from "../sheets/ActionsSheet";
+import { UnknownComputer } from "../parts/UnknownComputer";
 import { ForkSheet } from "../sheets/ForkSheet";
 import { BranchFoot } from "./BranchFoot";
 import { Foot } from "./Foot";
@@ -19,18 +21,13 @@ export function ConversationScreen({ route }: { route: ConversationRoute }) {
   const { id, branch } = route;
   const computer = computerWith(route.computer);
   const subject = computer?.subject(id);
-  if (computer && subject)
+  if (!computer) return <UnknownComputer title="Conversation" />;
+  if (subject)
     return <Conversation key={`${subject.id}/${branch}`} computer={computer} subject={subject} branch={branch} />;
   return (
     <>
-      <TopBar title="Conversation" subtitle={computer && <LinkStatus computer={computer} />} />
-      {computer ? (
-        <Lookup key={id} computer={computer} id={id} />
-      ) : (
-        <Empty icon={Laptop} title="Unknown computer">
-          This device is not paired with it.
-        </Empty>
-      )}
+      <TopBar title="Conversation" subtitle={<LinkStatus computer={computer} />} />
+      <Lookup key={id} computer={computer} id={id} />
     </>
   );
 }
@@ -90,7 +87,9 @@ function Conversation({ computer, subject, branch }: { computer: Computer; subje
         <IconButton
           icon={Ellipsis}
           label="Actions"
-          onClick={() => openSheet(<ActionsSheet computer={computer} subject={subject} branch={branch} />)}
+          onClick={(event) =>
+            openSheet(<SubjectMenu computer={computer} subject={subject} branch={branch} at={below(event)} />)
+          }
         />
       </TopBar>
       {/* An agent moves to another conversation on /clear, and nothing of the old one may stay. */}

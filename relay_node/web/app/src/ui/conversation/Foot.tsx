@@ -14,6 +14,7 @@ import { Unpaired } from "../roster/Unpaired";
 import { ContinueSheet } from "../sheets/ContinueSheet";
 import { ForkSheet } from "../sheets/ForkSheet";
 import { Composer } from "./Composer";
+import { SpecialistNotices } from "./SpecialistNotices";
 
 export function Foot({ computer, subject }: { computer: Computer; subject: Subject }) {
   const { agent } = subject;
@@ -22,6 +23,7 @@ export function Foot({ computer, subject }: { computer: Computer; subject: Subje
     <footer class="foot">
       <Unpaired computer={computer} />
       {agent && <Notices computer={computer} agent={agent} />}
+      {agent && <SpecialistNotices computer={computer} agent={agent} />}
       {owned && agent?.worktree && (
         <a class="button quiet" href={compareHash(computer.key, sourceIdOf(agent) ?? agent.id)}>
           <GitCompareArrows size={16} />
@@ -58,7 +60,7 @@ function Notices({ computer, agent: { id, state, problem, unsent } }: { computer
       {unread.length > 0 && (
         <Callout tone="warning" action={<IconButton icon={X} label="Dismiss the warning" onClick={dismiss} />}>
           {unread.map(({ code, message }) => (
-            <p key={code}>
+            <p key={code + message}>
               <Sentence text={message} />
             </p>
           ))}

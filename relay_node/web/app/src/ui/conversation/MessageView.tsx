@@ -1,5 +1,6 @@
-import { GitBranch, GitFork, Image } from "lucide-preact";
+import { GitBranch, GitFork, Image, Mail, Radio } from "lucide-preact";
 import type { ComponentChildren } from "preact";
+import { NODE, wordsOf } from "../../logic/authors";
 import { count } from "../../logic/words";
 import type { Message } from "../../protocol";
 import { openSheet } from "../../state/navigation";
@@ -29,13 +30,24 @@ export function MessageView(props: Props) {
 }
 
 function draw({ thread, message, inherited, source }: Props, rest?: ComponentChildren) {
-  const { role, text, tool, images = 0 } = message;
+  const { role, text, tool, sender, images = 0 } = message;
   const speaker = (name: string) => (inherited ? `${name}, inherited` : name);
   if (tool)
     return (
       <ToolFold title={text} tool={tool} home={thread.computer.description.peek().user_home}>
         {rest}
       </ToolFold>
+    );
+  if (role === "user" && sender)
+    return (
+      <article class="message relayed" aria-label={speaker(`From ${sender}`)}>
+        <p class="sender">
+          {sender === NODE ? <Radio size={14} /> : <Mail size={14} />}
+          From {sender}
+        </p>
+        <Said text={wordsOf(sender, text)} images={images} />
+        {rest}
+      </article>
     );
   switch (role) {
     case "user":

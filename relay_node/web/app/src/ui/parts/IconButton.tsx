@@ -5,7 +5,7 @@ interface Props {
   label: string;
   look?: "plain" | "primary" | "strong";
   disabled?: boolean;
-  onClick(): void;
+  onClick(event: MouseEvent): void;
 }
 
 export function IconButton({ icon: Icon, label, look = "plain", disabled, onClick }: Props) {

@@ -1,9 +1,15 @@
-import { moment, STATE_LABELS } from "../../logic/words";
-import type { State } from "../../protocol";
+import { IDENTITY_STATES, moment, STATE_LABELS } from "../../logic/words";
+import type { Agent, State } from "../../protocol";
 import type { Computer } from "../../state/computer";
 
 export function StateLabel({ state }: { state: State }) {
   return <span class={`status ${state}`}>{STATE_LABELS[state] ?? state}</span>;
+}
+
+/** Only a specialist has one. */
+export function IdentityLabel({ agent: { specialty, identity_state: state = "confirmed" } }: { agent: Agent }) {
+  if (state === "confirmed") return specialty ? <span>Specialist</span> : null;
+  return <span class={state === "flagged" ? "caution invalid" : "caution"}>{IDENTITY_STATES[state].label}</span>;
 }
 
 export function linkLabel(computer: Computer): string {

@@ -1,6 +1,6 @@
 import { Folder, GitFork, Laptop } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
-import { matches, type Project, projectsOf } from "../../logic/roster";
+import { groupsOf, matches, type Project, projectsOf } from "../../logic/roster";
 import { isSourceOf } from "../../logic/subjects";
 import { folderName } from "../../logic/words";
 import type { Computer } from "../../state/computer";
@@ -8,6 +8,7 @@ import { subjectsToList } from "../../state/computers";
 import { openSheet } from "../../state/navigation";
 import { LinkStatus } from "../parts/Status";
 import { ForkSheet } from "../sheets/ForkSheet";
+import { GroupCard } from "./GroupCard";
 import { RosterRow } from "./RosterRow";
 import { Unpaired } from "./Unpaired";
 
@@ -28,6 +29,9 @@ export function ComputerSection({ computer, search }: { computer: Computer; sear
         <LinkStatus computer={computer} />
       </header>
       <Unpaired computer={computer} />
+      {groupsOf(subjects).map((group) => (
+        <GroupCard key={group.name} computer={computer} group={group} searching={search !== ""} />
+      ))}
       {projects.map((project) => (
         <ProjectCard
           key={project.cwd}

@@ -1,38 +1,61 @@
 import { ChevronRight } from "lucide-preact";
+import { isMail } from "../../logic/authors";
 import { conversationHash } from "../../logic/routes";
 import type { Subject } from "../../logic/subjects";
 import { relativeTo } from "../../logic/words";
 import type { Computer } from "../../state/computer";
 import { computers, subjectsToList } from "../../state/computers";
+import { openSheet } from "../../state/navigation";
+import { MailSheet } from "../sheets/MailSheet";
 
 /** What waits for the person on any computer, above everything else. */
 export function NeedsYou() {
-  const waiting = computers.value
-    .filter((computer) => computer.online.value)
-    .flatMap((computer) =>
-      subjectsToList(computer)
-        .filter(({ state }) => state === "needs_you")
-        .map((subject) => ({ computer, subject })),
-    );
-  if (waiting.length === 0) return null;
+  const online = computers.value.filter((computer) => computer.online.value);
+  const waiting = online.flatMap((computer) =>
+    subjectsToList(computer)
+      .filter(({ state }) => state === "needs_you")
+      .map((subject) => ({ computer, subject })),
+  );
+  // Mail does not stop its recipient, so no agent's state tells of it.
+  const mail = online.flatMap((computer) =>
+    computer.approvals.value.filter(isMail).map((approval) => ({ computer, approval })),
+  );
+  if (waiting.length + mail.length === 0) return null;
   return (
     <section class="needs-you" aria-label="Needs you">
       <h2>Needs you</h2>
       {waiting.map(({ computer, subject }) => (
         <a key={computer.key + subject.id} href={conversationHash(computer.key, subject.id)}>
-          <span>
-            <strong dir="auto">{subject.title}</strong>
-            <small>{wanted(computer, subject)}</small>
-          </span>
-          <ChevronRight size={18} />
+          <Need title={subject.title} what={wanted(computer, subject)} />
         </a>
+      ))}
+      {mail.map(({ computer, approval }) => (
+        <button
+          key={computer.key + approval.id}
+          type="button"
+          onClick={() => openSheet(<MailSheet computer={computer} approval={approval} />)}
+        >
+          <Need title={`Mail for ${approval.agent}`} what={approval.summary} />
+        </button>
       ))}
     </section>
   );
 }
 
+function Need({ title, what }: { title: string; what: string }) {
+  return (
+    <>
+      <span>
+        <strong dir="auto">{title}</strong>
+        <small>{what}</small>
+      </span>
+      <ChevronRight size={18} />
+    </>
+  );
+}
+
 function wanted(computer: Computer, subject: Subject): string {
-  const [first, ...others] = computer.approvals.value.filter((approval) => approval.agent_id === subject.id);
+  const [first, ...others] = computer.approvals.value.filter((each) => each.agent_id === subject.id && !isMail(each));
   if (!first) return `Waiting in a terminal on ${computer.name}`;
   const summary = relativeTo(subject.cwd, first.summary);
   return others.length > 0 ? `${summary}, and ${others.length} more` : summary;

@@ -1,26 +1,59 @@
-import { BellOff, CornerDownRight, Ellipsis, GitFork } from "lucide-preact";
+import { CornerDownRight, Ellipsis, GitFork } from "lucide-preact";
 import type { Row } from "../../logic/roster";
 import { conversationHash } from "../../logic/routes";
-import { age, harnessLabel, withoutMarks } from "../../logic/words";
 import type { Computer } from "../../state/computer";
-import { now } from "../../state/device";
 import { openSheet, route } from "../../state/navigation";
+import { isSelected, selected, selecting, toggleSelected } from "../../state/selection";
+import { SelectionMenu } from "../menus/SelectionMenu";
+import { SubjectMenu } from "../menus/SubjectMenu";
 import { IconButton } from "../parts/IconButton";
-import { StateLabel } from "../parts/Status";
+import { below, type Point } from "../parts/placing";
+import { useContextMenu } from "../parts/useContextMenu";
 import { useSwipe } from "../parts/useSwipe";
-import { ActionsSheet } from "../sheets/ActionsSheet";
 import { ForkSheet } from "../sheets/ForkSheet";
+import { RowText } from "./RowText";
 
 const DEEPEST_INDENT = 3;
 const LONGEST_SWIPE_PX = 140;
 
 export function RosterRow({ computer, subject, depth }: Row & { computer: Computer }) {
+  const openMenu = (at: Point) =>
+    openSheet(
+      isSelected(subject.id) && selected.value.length > 1 ? (
+        <SelectionMenu at={at} />
+      ) : (
+        <SubjectMenu computer={computer} subject={subject} at={at} inRoster={!selecting.value} />
+      ),
+    );
+  const menu = useContextMenu(openMenu);
   const swipe = useSwipe("left", () => openSheet(<ForkSheet computer={computer} source={subject} />));
   const pulled = Math.min(swipe.distance, LONGEST_SWIPE_PX);
   const shown = route.value;
   const current = shown.screen === "conversation" && shown.computer === computer.key && shown.id === subject.id;
+  const text = (
+    <>
+      {depth > 0 && <CornerDownRight class="branch" size={16} />}
+      <RowText computer={computer} subject={subject} nested={depth > 0} />
+    </>
+  );
+  const style = { translate: `${-pulled}px`, "--depth": Math.min(depth, DEEPEST_INDENT) };
+  if (selecting.value)
+    return (
+      <li class="row" {...menu}>
+        <label class="row-face" style={style}>
+          <span class="row-text">{text}</span>
+          <input
+            type="checkbox"
+            aria-label={subject.title}
+            checked={isSelected(subject.id)}
+            disabled={!subject.agent || !computer.owned.value}
+            onChange={() => toggleSelected(subject.id)}
+          />
+        </label>
+      </li>
+    );
   return (
-    <li class="row" {...swipe.handlers}>
+    <li class="row" {...swipe.handlers} {...menu}>
       {pulled > 0 && (
         <div
           class={swipe.armed ? "swipe-action armed" : "swipe-action"}
@@ -31,35 +64,19 @@ export function RosterRow({ computer, subject, depth }: Row & { computer: Comput
           Fork
         </div>
       )}
-      <div class="row-face" style={{ translate: `${-pulled}px`, "--depth": Math.min(depth, DEEPEST_INDENT) }}>
+      <div class="row-face" style={style}>
         <a
+          class="row-text"
           href={conversationHash(computer.key, subject.id)}
           aria-current={current ? "page" : undefined}
           draggable={false}
         >
-          {depth > 0 && <CornerDownRight class="branch" size={16} />}
-          <span class="row-title">
-            <strong dir="auto">{subject.title}</strong>
-            {computer.muted.value.includes(subject.id) && <BellOff size={13} role="img" aria-label="Muted" />}
-            <time>{age(subject.updatedAt, now.value)}</time>
-          </span>
-          {subject.lastWords && (
-            <span class="last-words" dir="auto">
-              {withoutMarks(subject.lastWords)}
-            </span>
-          )}
-          <span class="row-facts">
-            <StateLabel state={subject.state} />
-            <span>{harnessLabel(subject.cli)}</span>
-            {!subject.agent && <span>Terminal</span>}
-            {subject.agent?.worktree && <span>Isolated</span>}
-            {subject.origin && <span class={depth > 0 ? "unseen" : "origin"}>Fork of {subject.origin.name}</span>}
-          </span>
+          {text}
         </a>
         <IconButton
           icon={Ellipsis}
           label={`Actions for ${subject.title}`}
-          onClick={() => openSheet(<ActionsSheet computer={computer} subject={subject} />)}
+          onClick={(event) => openMenu(below(event))}
         />
       </div>
     </li>

@@ -4,6 +4,7 @@ import { moment } from "../../logic/words";
 import type { Device } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { openSheet } from "../../state/navigation";
+import * as later from "../later";
 import { LinkStatus } from "../parts/Status";
 import { ConfirmSheet } from "../sheets/ConfirmSheet";
 import { askToForget } from "./forgetting";
@@ -70,6 +71,7 @@ export function ComputerSettings({ computer }: { computer: Computer }) {
           </li>
         ))}
       </ul>
+      {computer.commandable.value && computer.fleet.supported.value && <later.FleetSettings computer={computer} />}
       <RemovedForks computer={computer} />
     </section>
   );

@@ -1,5 +1,5 @@
 import { Folder } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { freeName, nameFrom } from "../../logic/names";
 import type { Subject } from "../../logic/subjects";
 import { folderName, harnessLabel } from "../../logic/words";
@@ -11,7 +11,7 @@ import { type Outgoing, redirect } from "../../state/outbox";
 import { toastFailure } from "../../state/toasts";
 import { ProblemCallout } from "../parts/Callout";
 import { Choices } from "../parts/Choices";
-import { submitting } from "../parts/Field";
+import { Field, submitting } from "../parts/Field";
 import { Quote } from "../parts/Quote";
 import { Sheet } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
@@ -42,11 +42,16 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   const [permissions, setPermissions] = useState<Level>();
   const [compact, setCompact] = useState(false);
   const [isolated, setIsolated] = useState(false);
+  const [specialist, setSpecialist] = useState(false);
+  const [role, setRole] = useDraft(`${computer.key}/${id}/role`);
   const [meant, setMeant] = useState(id);
   const details = useAnswer(computer, "conversation.get", { source: meant, branch }, !obstacle);
   const isolation = useAnswer(computer, "worktree.preview", { source: meant, before: before?.id }, isolated).result;
   const folder = cwd ?? details.result?.cwd;
   const takesTask = !before && !refused;
+
+  const undisturbed = details.result?.unfinished ? "finishes its work undisturbed" : "carries on untouched";
+  const fate = specialist ? "gets a heads-up to hand that work over" : undisturbed;
 
   const fork = () =>
     spawning.start(
@@ -59,9 +64,11 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
         permissions,
         compact: compact || undefined,
         worktree: isolated || undefined,
+        role: specialist ? role.trim() : undefined,
       },
       (started) => {
         if (takesTask) setTask("");
+        if (specialist) setRole("");
         if (refused) toastFailure(redirect(refused, started.computer, started.id));
       },
     );
@@ -99,6 +106,15 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             on={isolated}
             onToggle={setIsolated}
           />
+          {takesTask && computer.fleet.supported.value && (
+            <Switch
+              label="Split off a specialist"
+              hint="It takes over part of the work for good."
+              on={specialist}
+              onToggle={setSpecialist}
+            />
+          )}
+          {specialist && <RoleField value={role} onInput={setRole} />}
         </div>
         <div class="field">
           <span>
@@ -109,7 +125,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             <span>{folder ? computer.shortPath(folder) : "the folder of its source"}</span>
           </p>
           <p class="hint">
-            The original {details.result?.unfinished ? "finishes its work undisturbed" : "carries on untouched"}
+            The original {fate}
             {isolated ? ", with its files to itself." : ", but both agents then edit the same files."}
           </p>
         </div>
@@ -126,9 +142,27 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             onChoose={setMeant}
           />
         )}
-        <Confirm computer={computer} label="Fork" spawning={spawning} />
+        <Confirm computer={computer} label={specialist ? "Split off" : "Fork"} spawning={spawning} />
       </form>
     </Sheet>
+  );
+}
+
+function RoleField({ value, onInput }: { value: string; onInput(value: string): void }) {
+  const box = useRef<HTMLTextAreaElement>(null);
+  useEffect(() => box.current?.focus(), []);
+  return (
+    <Field label="Role">
+      <textarea
+        ref={box}
+        required
+        rows={2}
+        maxLength={4000}
+        value={value}
+        placeholder="What does it take over?"
+        onInput={(event) => onInput(event.currentTarget.value)}
+      />
+    </Field>
   );
 }
 

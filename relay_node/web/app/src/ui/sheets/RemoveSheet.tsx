@@ -1,59 +1,65 @@
 import { count } from "../../logic/words";
-import type { Agent } from "../../protocol";
-import { hasCode } from "../../protocol/errors";
-import type { Computer } from "../../state/computer";
-import { closeSheet, go, openSheet } from "../../state/navigation";
+import { hasCode, type RelayError } from "../../protocol/errors";
+import { type Failed, type Member, namesOf, titleOf, tryEach } from "../../state/members";
+import { go, openSheet, sheet } from "../../state/navigation";
 import { ConfirmSheet } from "./ConfirmSheet";
+import { conclude } from "./FailuresSheet";
 
-interface Props {
-  computer: Computer;
-  agents: Agent[];
+const isUnmerged = ({ error }: Failed): boolean => hasCode(error, "needs_confirmation");
+
+function remove(members: Member[], discard: boolean): Promise<Failed[]> {
+  return tryEach(members, ({ computer, agent }) => computer.link.call("agent.remove", { agent: agent.id, discard }));
 }
 
-const namesOf = (agents: Agent[]): string => new Intl.ListFormat("en").format(agents.map(({ name }) => name));
-const titleFor = (agents: Agent[]): string => (agents.length > 1 ? count(agents.length, "fork") : namesOf(agents));
-
-async function remove(computer: Computer, { id }: Agent, discard: boolean): Promise<void> {
-  await computer.link.call("agent.remove", { agent: id, discard });
-  if (location.hash.startsWith("#/c/") && location.hash.includes(`/${id}`)) go("#/");
+/** A screen whose agent has gone gives way to the roster, once no sheet has anything more to say. */
+function leaveGone(members: Member[]): void {
+  const isShown = ({ agent }: Member) => location.hash.startsWith("#/c/") && location.hash.includes(`/${agent.id}`);
+  if (!sheet.peek() && members.some(isShown)) go("#/");
 }
 
 /** The computer says which have unmerged work, and the person is asked again about those. */
-export function RemoveSheet({ computer, agents }: Props) {
+export function RemoveSheet({ members }: { members: Member[] }) {
   const removeMerged = async () => {
-    const refused = { agents: [] as Agent[], days: 0 };
-    for (const agent of agents)
-      await remove(computer, agent, false).catch((error: unknown) => {
-        if (!hasCode(error, "needs_confirmation")) throw error;
-        refused.agents.push(agent);
-        refused.days = error.details.recover_days ?? 0;
-      });
-    return refused;
+    const own = sheet.peek();
+    const work = remove(members, false);
+    const failed = await work;
+    if (failed.some(isUnmerged) && sheet.peek() === own) openSheet(<DiscardSheet members={members} failed={failed} />);
+    else await conclude("Removed", members, work);
+    leaveGone(members);
   };
-  const isolated = agents.some(({ worktree }) => worktree);
+  const several = members.length > 1;
+  const isolated = members.filter(({ agent }) => agent.worktree).length;
+  const computer = members[0]?.computer.name;
   return (
     <ConfirmSheet
-      title={`Remove ${titleFor(agents)}?`}
+      title={`Remove ${titleOf(members, isolated === members.length ? "fork" : "agent")}?`}
       verb="Remove"
       action={removeMerged}
-      onDone={(refused) =>
-        refused.agents.length > 0 ? openSheet(<DiscardSheet computer={computer} {...refused} />) : closeSheet()
-      }
     >
-      {agents.length > 1 ? `${namesOf(agents)} stop and leave` : "It stops and leaves"} the roster
-      {isolated
-        ? ", with worktree and branch."
-        : `. Its conversation stays on ${computer.name}, to be continued or forked later.`}
+      {several ? `${namesOf(members)} stop and leave` : "It stops and leaves"} the roster
+      {isolated > 0
+        ? `, with ${isolated < members.length ? "any " : ""}worktree and branch.`
+        : `. ${several ? "Their conversations stay" : `Its conversation stays on ${computer}`}, to be continued or forked later.`}
     </ConfirmSheet>
   );
 }
 
-function DiscardSheet({ computer, agents, days }: Props & { days: number }) {
-  const discard = () => Promise.all(agents.map((agent) => remove(computer, agent, true)));
+function DiscardSheet({ members, failed }: { members: Member[]; failed: Failed[] }) {
+  const unmerged = failed.filter(isUnmerged);
+  const days = (unmerged[0]?.error as RelayError | undefined)?.details.recover_days ?? 0;
+  const discard = async () => {
+    const others = failed.filter((each) => !isUnmerged(each));
+    await conclude(
+      "Removed",
+      members,
+      remove(unmerged, true).then((again) => [...others, ...again]),
+    );
+    leaveGone(members);
+  };
   return (
     <ConfirmSheet title="Discard unmerged work?" verb="Discard" action={discard}>
-      {namesOf(agents)} {agents.length > 1 ? "have" : "has"} work that is not merged. It can be recovered in Settings
-      for {count(days, "day")}, and is then deleted.
+      {namesOf(unmerged)} {unmerged.length > 1 ? "have" : "has"} work that is not merged. It can be recovered in
+      Settings for {count(days, "day")}, and is then deleted.
     </ConfirmSheet>
   );
 }

@@ -12,15 +12,21 @@ interface TextProps {
 
 const NAME_RULE = "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit.";
 
-/** An empty name is fine: the computer then chooses one. */
-export function NameField({ value, onInput }: TextProps) {
+interface NameProps extends TextProps {
+  required?: boolean;
+  placeholder?: string;
+}
+
+/** Unless a name is required, an empty one is fine: the computer then chooses. */
+export function NameField({ value, onInput, required, placeholder = "Chosen for you" }: NameProps) {
   const valid = !value || isAgentName(value);
   return (
     <Field label="Name">
       <input
         ref={(input) => input?.setCustomValidity(valid ? "" : NAME_RULE)}
         value={value}
-        placeholder="Chosen for you"
+        required={required}
+        placeholder={required ? undefined : placeholder}
         aria-invalid={!valid}
         onInput={(event) => onInput(event.currentTarget.value.replace(/^@/, "").replace(/\s/g, "-"))}
         {...VERBATIM}

@@ -3,8 +3,10 @@ import { capabilityProblem, spawnProblem, viewerProblem } from "../../logic/prob
 import type { Progress, SpawnParams } from "../../protocol";
 import { RelayError } from "../../protocol/errors";
 import type { Computer } from "../../state/computer";
-import { go, sheet } from "../../state/navigation";
+import { computerWith } from "../../state/computers";
+import { go, openSheet, sheet } from "../../state/navigation";
 import { announce, announceFailure, type Started, spawn } from "../../state/spawning";
+import * as later from "../later";
 import { useAction } from "../parts/useAction";
 
 /** What the sheets that start an agent share. While there is an `obstacle`, they send nothing. */
@@ -21,7 +23,7 @@ export function useSpawn(computer: Computer, cli?: string) {
         throw failure;
       });
       onStarted?.(started);
-      if (sheet.peek() === own) go(started.hash);
+      if (sheet.peek() === own) show(started);
       else announce(started);
     });
   return {
@@ -32,6 +34,12 @@ export function useSpawn(computer: Computer, cli?: string) {
     problem: error ? spawnProblem(error, computer.name) : undefined,
     candidates: (error instanceof RelayError && error.details.candidates) || [],
   };
+}
+
+function show({ computer: key, id, hash, hasHeadsUp }: Started): void {
+  go(hash);
+  const computer = computerWith(key);
+  if (hasHeadsUp && computer) openSheet(<later.HeadsUpSheet computer={computer} id={id} />);
 }
 
 export type Spawning = ReturnType<typeof useSpawn>;

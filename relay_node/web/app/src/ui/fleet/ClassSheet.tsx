@@ -1,0 +1,107 @@
+import { useState } from "preact/hooks";
+import { isAbove, LEVELS } from "../../logic/words";
+import type { AgentClass, Level } from "../../protocol";
+import type { Computer } from "../../state/computer";
+import { Field, VERBATIM } from "../parts/Field";
+import { Select } from "../parts/Select";
+import { Sheet } from "../parts/Sheet";
+import { Switch } from "../parts/Switch";
+import { FolderField, HarnessField } from "../sheets/ProfileFields";
+import { NameField } from "../sheets/SpawnFields";
+import { ArgumentsField, DirectoriesField, linesOf, PERSISTENT } from "./LaunchFields";
+import { SaveButton } from "./SaveButton";
+import { useSaving } from "./useSaving";
+
+interface Props {
+  computer: Computer;
+  /** Absent for a new one. */
+  agentClass?: AgentClass;
+  onSaved(): void;
+}
+
+/** What is left empty is left to each agent. */
+export function ClassSheet({ computer, agentClass, onSaved }: Props) {
+  const short = (path: string) => computer.shortPath(path);
+  const [form, setForm] = useState<AgentClass>({ name: "", ...agentClass, cwd: short(agentClass?.cwd ?? "") });
+  const [directories, setDirectories] = useState((agentClass?.directories ?? []).map(short).join("\n"));
+  const set = (change: Partial<AgentClass>) => setForm({ ...form, ...change });
+  const saving = useSaving(async () => {
+    const { fleet, link } = computer;
+    // Saving replaces a class of the same name.
+    await fleet.loadClasses();
+    if (!agentClass && fleet.classes.peek()?.some(({ name }) => name.toLowerCase() === form.name.toLowerCase()))
+      throw new Error("Another class has that name.");
+    await link.call("class.save", {
+      name: form.name,
+      description: form.description?.trim(),
+      cli: form.cli || null,
+      cwd: form.cwd?.trim() || null,
+      model: form.model?.trim() || null,
+      effort: form.effort?.trim() || null,
+      permissions: form.permissions,
+      arguments: form.arguments?.length ? form.arguments : null,
+      directories: directories.trim() ? linesOf(directories) : null,
+      persistent: form.persistent,
+      worktree: form.worktree,
+    });
+    await fleet.loadClasses();
+  }, onSaved);
+
+  const ceiling = computer.description.value.permission_ceiling ?? "edit";
+  const levels = LEVELS.map(({ level, label }) => ({ value: level, label, disabled: isAbove(level, ceiling) }));
+  const word = (label: string, key: "model" | "effort") => (
+    <Field label={label}>
+      <input
+        value={form[key] ?? ""}
+        placeholder="Any"
+        onInput={(event) => set({ [key]: event.currentTarget.value })}
+        {...VERBATIM}
+      />
+    </Field>
+  );
+  return (
+    <Sheet title={agentClass ? `Class ${agentClass.name}` : "New class"}>
+      <form onSubmit={saving.onSubmit}>
+        {!agentClass && <NameField value={form.name} onInput={(name) => set({ name })} required />}
+        <Field label="Description">
+          <input
+            value={form.description ?? ""}
+            maxLength={500}
+            placeholder="What its agents are for"
+            onInput={(event) => set({ description: event.currentTarget.value })}
+          />
+        </Field>
+        <HarnessField computer={computer} optional value={form.cli ?? ""} onChange={(cli) => set({ cli })} />
+        <FolderField computer={computer} optional value={form.cwd ?? ""} onChange={(cwd) => set({ cwd })} />
+        <div class="pair">
+          {word("Model", "model")}
+          {word("Effort", "effort")}
+        </div>
+        <Select<Level | "">
+          label="Permissions"
+          options={[{ value: "", label: "Any" }, ...levels]}
+          value={form.permissions ?? ""}
+          onChoose={(level) => set({ permissions: level || null })}
+        />
+        <ArgumentsField
+          computer={computer}
+          cli={form.cli}
+          value={form.arguments ?? []}
+          onChange={(names) => set({ arguments: names })}
+        />
+        <DirectoriesField value={directories} onChange={setDirectories} />
+        <div class="panel">
+          <Switch {...PERSISTENT} on={form.persistent ?? true} onToggle={(persistent) => set({ persistent })} />
+          <Switch
+            label="Give each its own copy of the files"
+            hint="In a git worktree, to merge or discard later."
+            on={form.worktree ?? false}
+            onToggle={(worktree) => set({ worktree })}
+          />
+        </div>
+        {agentClass && <p class="hint">Agents that exist keep their settings.</p>}
+        <SaveButton computer={computer} action={saving} />
+      </form>
+    </Sheet>
+  );
+}

@@ -1,0 +1,42 @@
+// The screens and sheets in fleet/ are not needed for the first screen, so they load when one is first wanted.
+import { signal } from "@preact/signals";
+import { type ComponentType, h } from "preact";
+import { useEffect } from "preact/hooks";
+import { closeSheet } from "../state/navigation";
+import { toast } from "../state/toasts";
+import type * as fleet from "./fleet";
+
+type Parts = typeof fleet;
+
+const parts = signal<Parts | undefined>(undefined);
+
+export async function loadLater(): Promise<void> {
+  parts.value = await import("./fleet");
+}
+
+function explain(): void {
+  closeSheet();
+  toast("That part of the app did not load. Reload the page and try again.");
+}
+
+function later<Name extends keyof Parts>(name: Name): Parts[Name] {
+  const StandIn = (props: object) => {
+    useEffect(() => void loadLater().catch(explain), []);
+    return parts.value ? h(parts.value[name] as ComponentType<object>, props) : null;
+  };
+  return StandIn as Parts[Name];
+}
+
+export const AgentSettingsSheet = later("AgentSettingsSheet");
+export const ClearSheet = later("ClearSheet");
+export const CloneSheet = later("CloneSheet");
+export const CustomCloneSheet = later("CustomCloneSheet");
+export const IdentitySheet = later("IdentitySheet");
+export const FeedScreen = later("FeedScreen");
+export const FleetSettings = later("FleetSettings");
+export const GroupSheet = later("GroupSheet");
+export const HeadsUpSheet = later("HeadsUpSheet");
+export const InstructionsSheet = later("InstructionsSheet");
+export const LintScreen = later("LintScreen");
+export const RenameSheet = later("RenameSheet");
+export const ShareSheet = later("ShareSheet");

@@ -1,0 +1,161 @@
+// The menu of one agent or conversation.
+import {
+  Bell,
+  BellOff,
+  BookText,
+  CircleCheck,
+  Copy,
+  CopyPlus,
+  Eraser,
+  FileDown,
+  FingerprintPattern,
+  GitCompareArrows,
+  GitFork,
+  Layers,
+  ListTree,
+  MessageSquare,
+  Pause,
+  Pencil,
+  Play,
+  Settings2,
+  Share2,
+  Shrink,
+  SlidersHorizontal,
+  Split,
+  SquareTerminal,
+  Trash2,
+  Wrench,
+} from "lucide-preact";
+import { useEffect } from "preact/hooks";
+import { compareHash } from "../../logic/routes";
+import { isDormant, isolatedForksOf, type Subject } from "../../logic/subjects";
+import { harnessLabel } from "../../logic/words";
+import type { Computer } from "../../state/computer";
+import type { Member } from "../../state/members";
+import { go } from "../../state/navigation";
+import { mute, subscription } from "../../state/push";
+import { select } from "../../state/selection";
+import * as later from "../later";
+import type { MenuItem } from "../parts/Menu";
+import { MenuSheet } from "../parts/MenuSheet";
+import type { Point } from "../parts/placing";
+import { CompactSheet } from "../sheets/CompactSheet";
+import { ConfigureSheet } from "../sheets/ConfigureSheet";
+import { ContinueSheet } from "../sheets/ContinueSheet";
+import { ExportSheet } from "../sheets/ExportSheet";
+import { FanoutSheet } from "../sheets/FanoutSheet";
+import { ForkSheet } from "../sheets/ForkSheet";
+import { RemoveSheet } from "../sheets/RemoveSheet";
+import { TmuxSheet } from "../sheets/TmuxSheet";
+import { TreeSheet } from "../sheets/TreeSheet";
+import { does, opens, sections } from "./items";
+
+interface Props {
+  computer: Computer;
+  subject: Subject;
+  /** On a branch that was left, only what reads it is offered. */
+  branch?: string;
+  /** Whether it was opened from the roster. */
+  inRoster?: boolean;
+}
+
+export function SubjectMenu({ at, ...props }: Props & { at: Point }) {
+  const { computer, subject } = props;
+  useEffect(() => {
+    later.loadLater().catch(() => {}); // So that what is chosen opens at once.
+    if (computer.owned.peek()) computer.fleet.loadMembership(); // No event tells of joining.
+  }, [computer]);
+  const items = computer.owned.value
+    ? sections(offshoots(props), upkeep(props), standing(props))
+    : [fork(props), ...identity(props)];
+  const hint = `${harnessLabel(subject.cli)} on ${computer.name}, in ${computer.shortPath(subject.cwd)}`;
+  return <MenuSheet title={subject.title} hint={hint} items={items} at={at} />;
+}
+
+function fork({ computer, subject, branch }: Props): MenuItem {
+  return opens(GitFork, "Fork", <ForkSheet computer={computer} source={subject} branch={branch} />);
+}
+
+function* offshoots(props: Props): Generator<MenuItem> {
+  const { computer, subject, branch } = props;
+  const { agent, id } = subject;
+  yield fork(props);
+  if (agent && !branch && computer.fleet.supported.value) yield clone({ computer, agent });
+  yield opens(Split, "Try several ways", <FanoutSheet computer={computer} source={subject} branch={branch} />);
+  if (isolatedForksOf(id, computer.agents.value).some((each) => each.id !== id))
+    yield { icon: GitCompareArrows, label: "Compare its forks", run: () => go(compareHash(computer.key, id)) };
+  if (isDormant(subject) && !branch)
+    yield opens(MessageSquare, "Continue here", <ContinueSheet computer={computer} subject={subject} />);
+  yield opens(ListTree, "Branches and forks", <TreeSheet computer={computer} subject={subject} branch={branch} />);
+}
+
+function clone(member: Member): MenuItem {
+  const fresh = <later.CloneSheet {...member} />;
+  const submenu = [
+    opens(Copy, "Fresh", fresh, "Its settings, with no memory"),
+    opens(CopyPlus, "Profile", <later.CloneSheet {...member} mode="profile" />, "Also its instructions and skills"),
+    opens(SlidersHorizontal, "Custom", <later.CustomCloneSheet {...member} />, "Change things first"),
+  ];
+  return { ...opens(Copy, "Clone", fresh), submenu };
+}
+
+function* upkeep(props: Props): Generator<MenuItem> {
+  const { computer, subject, branch } = props;
+  const { agent } = subject;
+  const exporting = opens(FileDown, "Export", <ExportSheet computer={computer} subject={subject} branch={branch} />);
+  if (agent && !branch) {
+    const member = { computer, agent };
+    yield* folded(MessageSquare, "Conversation", [exporting, ...conversation(member)]);
+    yield* folded(Wrench, "Set-up", [...setUp(member)]);
+  } else yield exporting;
+  yield* identity(props);
+}
+
+function folded(icon: MenuItem["icon"], label: string, submenu: MenuItem[]): MenuItem[] {
+  return submenu.length > 1 ? [{ icon, label, submenu }] : submenu;
+}
+
+function* conversation(member: Member): Generator<MenuItem> {
+  if (member.agent.state === "attached") return;
+  yield opens(Shrink, "Compact", <CompactSheet {...member} />);
+  if (member.computer.fleet.supported.value) yield opens(Eraser, "Clear", <later.ClearSheet members={[member]} />);
+  yield opens(SquareTerminal, "Open in tmux", <TmuxSheet {...member} />);
+}
+
+function* setUp(member: Member): Generator<MenuItem> {
+  const { computer, agent } = member;
+  const { fleet, link } = computer;
+  if (agent.state !== "attached")
+    yield opens(SlidersHorizontal, "Model and permissions", <ConfigureSheet computer={computer} id={agent.id} />);
+  if (fleet.supported.value) {
+    yield opens(BookText, "Instructions", <later.InstructionsSheet {...member} />);
+    yield opens(Settings2, "Class and settings", <later.AgentSettingsSheet {...member} />);
+    yield opens(Pencil, "Rename", <later.RenameSheet {...member} />);
+    yield opens(Layers, "Group", <later.GroupSheet members={[member]} />);
+  }
+  if (fleet.isShared(agent.id))
+    yield does(Share2, "Stop sharing", async () => {
+      fleet.membership.value = await link.call("workspace.share", { agent: agent.id, shared: false });
+    });
+  else if (fleet.membership.value?.joined)
+    yield opens(Share2, "Share in Agent Relay", <later.ShareSheet {...member} />);
+}
+
+function* identity({ computer, subject, branch }: Props): Generator<MenuItem> {
+  if (subject.identity && !branch)
+    yield opens(FingerprintPattern, "Identity", <later.IdentitySheet computer={computer} id={subject.id} />);
+}
+
+function* standing({ computer, subject: { id, agent }, branch, inRoster }: Props): Generator<MenuItem> {
+  if (branch) return;
+  if (agent && inRoster) yield does(CircleCheck, "Select", () => select([{ computer, agent }]));
+  if (subscription.value) {
+    const muted = computer.muted.value.includes(id);
+    yield does(muted ? Bell : BellOff, muted ? "Unmute" : "Mute", () => mute(computer, id, !muted));
+  }
+  if (!agent) return;
+  if (agent.state === "paused") yield does(Play, "Resume", () => computer.link.call("agent.resume", { agent: id }));
+  else if (agent.state !== "attached")
+    yield does(Pause, "Pause", () => computer.link.call("agent.pause", { agent: id }));
+  yield { ...opens(Trash2, "Remove", <RemoveSheet members={[{ computer, agent }]} />), dangerous: true };
+}

@@ -1,0 +1,70 @@
+import { BellOff, Share2 } from "lucide-preact";
+import { isMail } from "../../logic/authors";
+import type { Subject } from "../../logic/subjects";
+import { age, folderName, harnessLabel, withoutMarks } from "../../logic/words";
+import type { Subagent } from "../../protocol";
+import type { Computer } from "../../state/computer";
+import { now } from "../../state/device";
+import { IdentityLabel, StateLabel } from "../parts/Status";
+
+const SUBAGENTS_SHOWN = 3;
+
+interface Props {
+  computer: Computer;
+  subject: Subject;
+  /** Whether it sits under its source. */
+  nested: boolean;
+}
+
+export function RowText({ computer, subject, nested }: Props) {
+  const { id, agent, origin, identity } = subject;
+  const hasMail = computer.approvals.value.some((approval) => approval.agent_id === id && isMail(approval));
+  return (
+    <>
+      <span class="row-title">
+        <strong dir="auto">{subject.title}</strong>
+        {computer.muted.value.includes(id) && <BellOff size={13} role="img" aria-label="Muted" />}
+        {computer.fleet.isShared(id) && <Share2 size={13} role="img" aria-label="Shared in Agent Relay" />}
+        {identity && (
+          <span class="identity" title={identity}>
+            <bdi>{identity}</bdi>
+          </span>
+        )}
+        <time>{age(subject.updatedAt, now.value)}</time>
+      </span>
+      {subject.lastWords && (
+        <span class="last-words" dir="auto">
+          {withoutMarks(subject.lastWords)}
+        </span>
+      )}
+      <span class="row-facts">
+        <StateLabel state={subject.state} />
+        {hasMail && <span class="caution">Mail waits</span>}
+        {agent && <IdentityLabel agent={agent} />}
+        <span>{harnessLabel(subject.cli)}</span>
+        {!agent && <span>Terminal</span>}
+        {agent?.worktree && <span>Isolated</span>}
+        {agent?.agent_class && <span>{agent.agent_class}</span>}
+        {agent?.group && <span>{folderName(agent.worktree?.source ?? agent.cwd)}</span>}
+        {origin && <span class={nested ? "unseen" : undefined}>Fork of {origin.name}</span>}
+      </span>
+      <Subagents subagents={subject.subagents ?? []} />
+    </>
+  );
+}
+
+function Subagents({ subagents }: { subagents: Subagent[] }) {
+  if (subagents.length === 0) return null;
+  const shown = subagents.toSorted((first, second) => +second.working - +first.working).slice(0, SUBAGENTS_SHOWN);
+  return (
+    <span class="subagents">
+      {shown.map(({ identity, task, working }) => (
+        <span key={identity} class={working ? "status working" : "status closed"} title={identity}>
+          <span class="unseen">{working ? "Working" : "Finished"} sub-agent:</span>
+          <span dir="auto">{task || identity}</span>
+        </span>
+      ))}
+      {subagents.length > shown.length && <span>and {subagents.length - shown.length} more</span>}
+    </span>
+  );
+}
