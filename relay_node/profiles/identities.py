@@ -68,6 +68,7 @@ class Identities:
     def retire(self, identity: str) -> None:
         """See that a name which nobody was given is never given."""
         if not self.get(identity):
+            self._mark(identity)
             self._save(Registration(identity, None, "", time.time()))
 
     def add_conversation(self, identity: str, conversation: Conversation) -> None:

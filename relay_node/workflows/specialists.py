@@ -17,7 +17,7 @@ from relay_node.workflows.feed import NODE, Feed
 from relay_protocol import identities
 from relay_protocol import messages as m
 
-_CHANGE_ALL_THEY_NAME = {"tee", "touch", "rm", "mv", "mkdir", "-i"}
+_CHANGE_ALL_THEY_NAME = {"tee", "touch", "rm", "mv", "mkdir"}
 
 
 class Specialists:
@@ -132,6 +132,7 @@ def writes_to(message: m.Message, folder: Path) -> bool:
         words = command.replace(">", " > ").replace('"', " ").replace("'", " ").split()
         for position in (position for position, word in enumerate(words) if tail in word):
             copied_to = "cp" in words[:3] and position == len(words) - 1
-            if words[position - 1] == ">" or copied_to or _CHANGE_ALL_THEY_NAME.intersection(words[:4]):
+            changes_all = _CHANGE_ALL_THEY_NAME.intersection(words[:3]) or {"sed", "-i"} <= set(words)
+            if words[position - 1] == ">" or copied_to or changes_all:
                 return True
     return False
