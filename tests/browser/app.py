@@ -1,5 +1,6 @@
 """The app in Chromium, and the steps that a person takes in it."""
 
+import re
 import shutil
 import tempfile
 from contextlib import contextmanager
@@ -95,10 +96,17 @@ class App:
     def press(self, name, within=None):
         self.button(name, within).click()
 
-    def act(self, action):
-        """Choose from the open conversation's actions menu."""
-        self.press("Actions")
-        self.press(action, self.sheet)
+    def act(self, *path, on=None):
+        """Choose from the open conversation's menu, or from that of the row `on`."""
+        self.press(f"Actions for {on}" if on else "Actions")
+        self.choose(*path)
+
+    def choose(self, *path):
+        """From the menu that is open: an item, or a submenu and its item."""
+        for label in path:
+            self.sheet.get_by_role("button", name=label, exact=True).or_(
+                self.sheet.locator(".submenu").get_by_role("button", name=re.compile(f"^{label}"))
+            ).click()
 
     def say(self, text):
         expect(self.sheet).to_have_count(0)  # Beneath a sheet, the box takes no text.
@@ -145,6 +153,16 @@ class App:
             )
         if release:
             devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    def long_press(self, target):
+        """A finger stays down until the menu has opened."""
+        target.scroll_into_view_if_needed()
+        box = target.bounding_box()
+        point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        devtools = self.page.context.new_cdp_session(self.page)
+        devtools.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [point]})
+        expect(self.sheet).to_be_visible()
+        devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
     def accessibility_findings(self):
         """Everything that axe-core finds on the screen, of any severity, in light and in dark."""

@@ -1,7 +1,7 @@
 """Makes the pictures in the docs: `python -m tests.browser.screenshots`.
 
 With a folder, it puts every screen there, at a phone's size or, with `desktop` after it, at a desktop's,
-and prints whatever axe-core finds on each.
+and prints whatever axe-core finds on each. After those, `forks` or `fleet` picks one of the two scenes.
 The app, node, relay and harnesses are real. The model is scripted: its words are written below.
 """
 
@@ -16,13 +16,16 @@ from playwright.sync_api import expect
 from fakes.computer import Computer
 from fakes.models import ModelServer, anthropic, script
 from fakes.models.request import Part
+from tests.browser import fleet_tour
 from tests.browser.app import DESKTOP, IPHONE_AGENT, PHONE, App, chromium
 from tests.support.nodes import REAL_CLIS, World
 from tests.support.repositories import Repo
 
 DOCS = Path(__file__).parents[2] / "docs/screenshots"
 SCREENS = {"phone": PHONE | {"device_scale_factor": 2}, "desktop": DESKTOP}
-IN_DOCS = {"roster": "light", "fork": "light", "conversation": "dark", "approval": "dark", "compare": "light"}
+IN_DOCS = dict.fromkeys(["roster", "fork", "compare", "groups", "clone"], "light") | dict.fromkeys(
+    ["conversation", "approval", "mail-sheet", "feed"], "dark"
+)
 
 WHY = "Why do some customers get charged twice?"
 TRY_KEYS = "Try idempotency keys instead"
@@ -52,6 +55,7 @@ SCRIPTS = {
     "Store the total on the order": r"WRITE: 0043_total.sql ALTER TABLE orders\n  ADD total numeric;\n"
     "\nSAY: The total is a column now, and needs no cache.",
     "Clean up": "RUN: rm -r build",
+    **fleet_tour.SCRIPTS,
 }
 
 
@@ -61,13 +65,13 @@ def scripted(request, translate, answer=script.answer):
 
 
 def tour_branches(app, shoot):
-    app.open("retry-keys").act("Export")
+    app.open("retry-keys").act("Conversation", "Export")
     shoot(app, "export", app.sheet.get_by_role("switch"))
     app.press("Export", app.sheet)
     shoot(app, "exported", app.button("Done"))
     app.press("Done")
     for name, action in [("compact", "Compact"), ("tmux", "Open in tmux")]:
-        app.act(action)
+        app.act("Conversation", action)
         shoot(app, name, app.button("Cancel"))
         app.press("Cancel")
     app.act_on(TRY_KEYS)
@@ -186,7 +190,7 @@ def tour(new_device, node, shop, shoot):
     shoot(app, "unfolded", app.page.get_by_role("list", name="Commands"))
     app.press("Actions")
     shoot(app, "actions", app.sheet)
-    app.press("Model and permissions")
+    app.choose("Set-up", "Model and permissions")
     shoot(app, "configure", app.sheet.get_by_role("group", name="Model"))
     app.press("Close")
     app.box.fill("")
@@ -217,7 +221,30 @@ def tour(new_device, node, shop, shoot):
     shoot(app, "swipe", app.page.locator(".swipe-action.armed"))
 
 
-def main(everything_to=None, screen="phone"):
+def forks(new_device, node, computer, shop, shoot):
+    (handbook := computer.home / "handbook").mkdir()
+    computer.converse("codex", "Check the guide for dead links", title="dead-links", cwd=handbook)
+    node.settings('projects."~/shop".checks.tests = "test -e totals.py"')
+    node.spawn(cli="claude", cwd=shop, name="order-search")
+    node.ask("order-search", "Why is order search slow?")
+    node.call("agent.send", agent="order-search", text=MIGRATE)
+    with computer.open("claude", title="double-charge", cwd=shop) as terminal:
+        terminal.say(WHY)
+        terminal.begin("Do that, and add a test")
+        tour(new_device, node, shop, shoot)
+
+
+def fleet(new_device, *rest):
+    fleet_tour.tour(new_device("Android"), *rest)
+
+
+def main(everything_to=None, screen="phone", only=None):
+    for scene in (forks, fleet):
+        if only in (None, scene.__name__):
+            play(scene, everything_to, screen)
+
+
+def play(scene, everything_to, screen):
     folder = Path(everything_to or DOCS)
     folder.mkdir(exist_ok=True)
 
@@ -243,20 +270,9 @@ def main(everything_to=None, screen="phone"):
         chromium() as browser,
     ):
         computer = Computer(Path(root), model.url, REAL_CLIS)
-        shop, handbook = computer.home / "shop", computer.home / "handbook"
-        shop.mkdir()
-        handbook.mkdir()
+        (shop := computer.home / "shop").mkdir()
         Repo(shop, computer.env).init({"checkout.py": "gateway.charge(order.total)\n"})
-        computer.converse("codex", "Check the guide for dead links", title="dead-links", cwd=handbook)
-        node = world.installation(computer).up(name="laptop")
-        node.settings('projects."~/shop".checks.tests = "test -e totals.py"')
-        node.spawn(cli="claude", cwd=shop, name="order-search")
-        node.ask("order-search", "Why is order search slow?")
-        node.call("agent.send", agent="order-search", text=MIGRATE)
-        with computer.open("claude", title="double-charge", cwd=shop) as terminal:
-            terminal.say(WHY)
-            terminal.begin("Do that, and add a test")
-            tour(new_device, node, shop, shoot)
+        scene(new_device, world.installation(computer).up(name="laptop"), computer, shop, shoot)
 
 
 if __name__ == "__main__":

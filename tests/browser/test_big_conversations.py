@@ -35,7 +35,7 @@ def test_a_fork_is_compacted_with_progress_and_its_source_only_when_asked(node, 
     app.back()
     expect(app.open("worker").replies.last).to_have_text("echo: small talk")
     expect(app.messages).not_to_contain_text(COMPACTED)
-    app.act("Compact")
+    app.act("Conversation", "Compact")
     app.press("Compact", app.sheet)
     expect(app.messages).to_contain_text(COMPACTED)
 

@@ -103,7 +103,7 @@ def test_a_screenshot_and_a_slash_command_reach_the_harness(worker, model, app):
 def test_the_model_and_permissions_change_up_to_the_ceiling(node, worker, model, app):
     *_, before, offered = node.call("agent.options", agent="worker")["models"]
     node.call("agent.configure", agent="worker", model=before["resolves_to"])
-    app.open("worker").act("Model and permissions")
+    app.open("worker").act("Set-up", "Model and permissions")
     expect(app.sheet.get_by_role("radio", name=re.compile(f"^{before['name']}"))).to_be_checked()
     expect(app.sheet.get_by_role("radio", name="Full")).to_be_disabled()
     expect(app.sheet).to_contain_text("Full is above the ceiling set on desk")

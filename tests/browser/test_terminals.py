@@ -24,7 +24,7 @@ def test_an_agent_opens_in_tmux_and_a_message_that_it_refuses_goes_to_a_fork(com
     app.say("What is the code word?")
     expect(app.messages).to_contain_text("Not sent")
 
-    app.act("Open in tmux")
+    app.act("Conversation", "Open in tmux")
     app.press("Open", app.sheet)
     expect(app.sheet.locator("pre")).to_have_text("tmux attach -t relay-node:0")
     app.press("Done")

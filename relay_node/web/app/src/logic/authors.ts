@@ -16,5 +16,9 @@ export function wordsOf(sender: string, text: string): string {
   return isMail ? body.map((line) => line.replace(/^> ?/, "")).join("\n") : text.replace(/^\[relay-node\] /, "");
 }
 
-/** Mail to an agent with wider permissions waits for the owner as an approval. */
-export const isMail = ({ kind, id }: Approval): boolean => kind === "tool" && id.startsWith("mail-");
+/** Who sent it, if an approval is mail that waits for the owner. Only its wording tells it from a tool call. */
+export function mailSender({ kind, summary, reason }: Approval): string | undefined {
+  return kind === "tool" && reason ? /^Deliver mail from (\S+): /.exec(summary)?.[1] : undefined;
+}
+
+export const isMail = (approval: Approval): boolean => mailSender(approval) !== undefined;

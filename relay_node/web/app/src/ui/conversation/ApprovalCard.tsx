@@ -1,11 +1,12 @@
 import { Hand } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
-import { isMail } from "../../logic/authors";
+import { isMail, mailSender } from "../../logic/authors";
 import { revealed } from "../../logic/untrusted";
 import { relativeTo, withTilde } from "../../logic/words";
 import type { AnswerParams, Approval } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { dropDrafts, useDraft } from "../../state/drafts";
+import { Sentence } from "../parts/Callout";
 import { Failure } from "../parts/Failure";
 import { useAction } from "../parts/useAction";
 import { Diff } from "../text/Diff";
@@ -45,7 +46,8 @@ export function ApprovalCard({ computer, approval, arrangement }: Props) {
       await computer.link.call("approval.answer", { id: approval.id, ...given });
       dropDrafts(draftKey);
     });
-  const title = isMail(approval) ? "Deliver this mail?" : (TITLES[approval.kind] ?? "Allow this?");
+  const sender = mailSender(approval);
+  const title = sender ? `Deliver this mail from @${sender}?` : (TITLES[approval.kind] ?? "Allow this?");
   return (
     <section class="approval" aria-label={title} tabIndex={-1}>
       <h2>
@@ -57,7 +59,7 @@ export function ApprovalCard({ computer, approval, arrangement }: Props) {
       <fieldset class="stack" disabled={busy || !computer.commandable.value}>
         {approval.kind === "question" ? (
           <Questions questions={approval.questions ?? []} draftKey={draftKey} onAnswer={answer} />
-        ) : isMail(approval) ? (
+        ) : sender ? (
           <Delivery settled={settledAs === arrangement} onAnswer={answer} />
         ) : (
           <Decision kind={approval.kind} settled={settledAs === arrangement} draftKey={draftKey} onAnswer={answer} />
@@ -76,6 +78,17 @@ export function ApprovalCard({ computer, approval, arrangement }: Props) {
 function Request({ approval, home }: { approval: Approval; home?: string | null }) {
   const { kind, summary, detail, diff, cwd, reason } = approval;
   if (kind === "plan") return <Markdown text={detail || summary} />;
+  if (isMail(approval))
+    return (
+      <>
+        <p class="passage verbatim" dir="auto">
+          {revealed(detail ?? "")}
+        </p>
+        <p class="hint">
+          <Sentence text={reason ?? ""} />
+        </p>
+      </>
+    );
   // The summary repeats the detail, but its first words can matter, as in "Run outside the sandbox".
   const lead = kind === "command" ? summary.split(": ")[0] : diff && cwd ? relativeTo(cwd, summary) : summary;
   return (

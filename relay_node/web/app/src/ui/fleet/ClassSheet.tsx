@@ -36,10 +36,11 @@ export function ClassSheet({ computer, agentClass, onSaved }: Props) {
       description: form.description?.trim(),
       cli: form.cli || null,
       cwd: form.cwd?.trim() || null,
-      model: form.model?.trim() || null,
-      effort: form.effort?.trim() || null,
+      // These three belong to one harness.
+      model: (form.cli && form.model?.trim()) || null,
+      effort: (form.cli && form.effort?.trim()) || null,
+      arguments: form.cli && form.arguments?.length ? form.arguments : null,
       permissions: form.permissions,
-      arguments: form.arguments?.length ? form.arguments : null,
       directories: directories.trim() ? linesOf(directories) : null,
       persistent: form.persistent,
       worktree: form.worktree,
@@ -71,23 +72,32 @@ export function ClassSheet({ computer, agentClass, onSaved }: Props) {
             onInput={(event) => set({ description: event.currentTarget.value })}
           />
         </Field>
-        <HarnessField computer={computer} optional value={form.cli ?? ""} onChange={(cli) => set({ cli })} />
+        <HarnessField
+          computer={computer}
+          optional
+          value={form.cli ?? ""}
+          onChange={(cli) => set({ cli, arguments: null })}
+        />
+        {form.cli && (
+          <>
+            <div class="pair">
+              {word("Model", "model")}
+              {word("Effort", "effort")}
+            </div>
+            <ArgumentsField
+              computer={computer}
+              cli={form.cli}
+              value={form.arguments ?? []}
+              onChange={(names) => set({ arguments: names })}
+            />
+          </>
+        )}
         <FolderField computer={computer} optional value={form.cwd ?? ""} onChange={(cwd) => set({ cwd })} />
-        <div class="pair">
-          {word("Model", "model")}
-          {word("Effort", "effort")}
-        </div>
         <Select<Level | "">
           label="Permissions"
           options={[{ value: "", label: "Any" }, ...levels]}
           value={form.permissions ?? ""}
           onChoose={(level) => set({ permissions: level || null })}
-        />
-        <ArgumentsField
-          computer={computer}
-          cli={form.cli}
-          value={form.arguments ?? []}
-          onChange={(names) => set({ arguments: names })}
         />
         <DirectoriesField value={directories} onChange={setDirectories} />
         <div class="panel">

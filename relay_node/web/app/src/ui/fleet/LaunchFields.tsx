@@ -6,15 +6,14 @@ import { Field, VERBATIM } from "../parts/Field";
 
 interface ArgumentsProps {
   computer: Computer;
-  /** Without one, the sets of every harness are offered. */
-  cli?: string | null;
+  cli: string;
   value: string[];
   onChange(value: string[]): void;
 }
 
 export function ArgumentsField({ computer, cli, value, onChange }: ArgumentsProps) {
   const sets = useAnswer(computer, "argument.list", {}).result ?? [];
-  const defined = sets.filter((set) => !cli || set.cli === cli).map(({ name }) => name);
+  const defined = sets.filter((set) => set.cli === cli).map(({ name }) => name);
   // One that the computer no longer defines can still be unticked.
   const names = [...new Set([...defined, ...value])];
   return (

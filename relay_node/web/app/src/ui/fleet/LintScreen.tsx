@@ -57,6 +57,7 @@ export function LintScreen({ computer }: { computer: Computer }) {
 function FindingCard(props: { computer: Computer; finding: Finding; onSettled(): void }) {
   const { computer, finding } = props;
   const { kind, identity, message, evidence } = finding;
+  const inUse = computer.subjects.value.some((subject) => subject.identity === identity);
   return (
     <article class="card finding" aria-label={identity}>
       <header>
@@ -73,9 +74,11 @@ function FindingCard(props: { computer: Computer; finding: Finding; onSettled():
       </ul>
       {finding.count > evidence.length && <p class="hint">And {finding.count - evidence.length} before those.</p>}
       <div class="buttons">
-        <button type="button" class="button" onClick={() => openSheet(<AcceptSheet {...props} />)}>
-          Accept and retire
-        </button>
+        {!inUse && (
+          <button type="button" class="button" onClick={() => openSheet(<AcceptSheet {...props} />)}>
+            Accept and retire
+          </button>
+        )}
         <button type="button" class="button tinted" onClick={() => openSheet(<FoldSheet {...props} />)}>
           Fold back
         </button>
