@@ -21,6 +21,7 @@ from relay_node.agents.outcomes import Outcomes
 from relay_node.agents.planning import Planner
 from relay_node.agents.records import AgentRecords
 from relay_node.agents.roster import Roster
+from relay_node.agents.sleeping import keep_putting_to_sleep
 from relay_node.agents.sources import Sources
 from relay_node.agents.spawning import Spawner
 from relay_node.agents.worktrees import Worktrees
@@ -93,6 +94,8 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
         tasks.start_soon(node.rounds.follow, node.events)
         tasks.start_soon(node.rounds.keep_going)
         tasks.start_soon(memory.keep_trimmed)
+        if settings.sleep_minutes:
+            tasks.start_soon(keep_putting_to_sleep, node.roster, settings.sleep_minutes * 60)
         if settings.keep_awake:
             tasks.start_soon(node.stay_awake.run)
 

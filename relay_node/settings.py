@@ -57,6 +57,8 @@ class Settings(Struct, frozen=True):
     max_agents: Annotated[int, Meta(ge=1)] = 64
     pairing_minutes: Annotated[float, Meta(gt=0, le=24 * 60)] = 10
     drain_seconds: Annotated[float, Meta(ge=0, le=3600)] = 20
+    sleep_minutes: Annotated[float, Meta(ge=0)] = 15
+    prepare_forks: bool = True
     keep_awake: bool = True
     claude: HarnessSettings = HarnessSettings()
     codex: HarnessSettings = HarnessSettings()

@@ -22,7 +22,6 @@ class Permissions:
     rules: list[Json] = field(default_factory=list)
     folders: list[Path] = field(default_factory=lambda: [Path.cwd()])
     launched: Json = field(default_factory=dict)  # The `permissions` of `--settings`.
-    applied: Json = field(default_factory=dict)  # Those of the last `apply_flag_settings`.
 
     def denies(self, tool: str, arguments: Json) -> bool:
         redirects = REDIRECT.findall(arguments.get("command", ""))
@@ -61,7 +60,7 @@ class Permissions:
         return inside or self._has_edit_rule("allow", path)
 
     def _has_edit_rule(self, kind: str, path: Path) -> bool:
-        rules = (EDIT_RULE.fullmatch(rule) for given in (self.launched, self.applied) for rule in given.get(kind, ()))
+        rules = (EDIT_RULE.fullmatch(rule) for rule in self.launched.get(kind, ()))
         return any(path.is_relative_to(re.sub(r"\\(.)", r"\1", rule[1])) for rule in rules if rule)
 
     def _has_rule(self, tool: str, command: str) -> bool:

@@ -93,7 +93,9 @@ class Protocol:
                 return self._set_mode(request["mode"])
             case "apply_flag_settings":
                 session.set_effort(request["settings"].get("effortLevel", session.effort))
-                session.permissions.applied = request["settings"].get("permissions", session.permissions.applied)
+                return None
+            case "rename_session":
+                session.transcript.title = request["title"]
                 return None
             case "get_settings":
                 return {"effective": {}, "sources": [], "applied": {"model": session.model, "effort": session.effort}}

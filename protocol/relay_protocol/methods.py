@@ -69,6 +69,14 @@ SPAWN = Method(
     invalid=ErrorCode.SPAWN_INVALID_INPUT,
     refused=ErrorCode.SPAWN_FORK_REFUSED,
 )
+SPAWN_PREPARE = Method(
+    "spawn.prepare",
+    "Start a fork's harness early, for the next `spawn` that matches. It answers once that is done.",
+    m.SpawnParams,
+    m.Prepared,
+    invalid=ErrorCode.SPAWN_INVALID_INPUT,
+    refused=ErrorCode.SPAWN_FORK_REFUSED,
+)
 SPAWN_PROGRESS = Method(
     "spawn.progress", "Say how far a running spawn of the caller's is.", m.ProgressParams, m.Progress
 )
@@ -101,6 +109,7 @@ AGENT_CLEAR = Method("agent.clear", "Begin a new conversation with the same prof
 AGENT_OPTIONS = Method("agent.options", "List the harness's models and slash commands.", m.AgentParams, m.AgentOptions)
 AGENT_PAUSE = Method("agent.pause", "End the agent's process until it is resumed.", m.AgentParams, m.Agent)
 AGENT_RESUME = Method("agent.resume", "Start the agent's process on its own conversation.", m.AgentParams, m.Agent)
+AGENT_WAKE = Method("agent.wake", "Wake an agent if it sleeps, as a message is coming.", m.AgentParams, m.Agent)
 AGENT_REWIND = Method(
     "agent.rewind",
     "Go on from an earlier message or another branch. Files stay as they are.",

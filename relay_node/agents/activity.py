@@ -66,6 +66,11 @@ class Activity:
     def streaming(self) -> str:
         return "".join(self._streamed)
 
+    def report_to(self, events: Events) -> None:
+        self._events = events
+        for approval in self.approvals.values():
+            events.publish(ApprovalOpened(approval))
+
     async def wait_for_turn(self) -> None:
         if self._turn_over:
             await self._turn_over.wait()

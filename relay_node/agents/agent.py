@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -87,6 +87,8 @@ class Agent:
         self.peers = peers
         self.home = around.equipment.home_of(record.id)
         self.subagents: tuple[m.Subagent, ...] = ()
+        self.wanted_at = 0.0
+        """When there was last a reason to keep it awake, other than a turn."""
         self._registered: str | None = None
         self._starting = False
         self._starts: set[anyio.CancelScope] = set()
@@ -160,6 +162,11 @@ class Agent:
         """The stored profile under today's ceiling, which may have been lowered since."""
         level = narrower(self.record.profile.permissions, self.around.settings.permission_ceiling)
         return msgspec.structs.replace(self.record.profile, permissions=level)
+
+    def appear(self, around: Surroundings) -> None:
+        """For a spare, of which nobody has heard so far."""
+        self.around = around
+        self.activity.report_to(around.events)
 
     def changed(self) -> None:
         if self.session and self.record.ready and not self._starting:
@@ -304,34 +311,54 @@ class Agent:
 
     async def start(self, origin: Resume | Fork | None, session_id: str | None = None) -> Session:
         """Start the process. The caller pins its conversation, or follows a failure with `stop` or `undo`."""
+        with self._while_starting(origin, makes_conversation=not isinstance(origin, Resume)):
+            session = self.session or await self._launch(self.launch(origin, session_id))
+            await self._until_ready(session, session.open)
+            self.around.claims.take(self.record.id, session.session_id)
+            self.record.profile, self.record.trouble = session.profile, None
+            if origin and not self.record.has_history:
+                self.record.may_have_forgotten_layers()
+            self.activity.quiet_since = time.time()
+            return session
+
+    async def start_early(self, origin: Fork, title: str) -> None:
+        """Do the slow part of `start`, which goes on from there."""
+        with self._while_starting(origin, makes_conversation=self.harness.forks_when_warmed):
+            session = await self._launch(replace(self.launch(origin, None), title=title))
+            await self._until_ready(session, session.warm_up)
+
+    @contextmanager
+    def _while_starting(self, origin: Resume | Fork | None, *, makes_conversation: bool) -> Iterator[None]:
         if not self.awake:
             self.peers.check_room()
-        if not isinstance(origin, Resume):
+        if makes_conversation and not (self.session and self.record.half_made):
             self.record.half_made = HalfMade(time.time(), origin.transcript.session_id if origin else None)
             self.save()
         self._starting = True
         self.changed()
         try:
-            await self.harness.program.version()
-            launch, stack = await self.equipped(self.launch(origin, session_id))
-            session = self.session = await self.harness.launch(launch, self.activity)
-            self._supervised, self._verdict = anyio.Event(), None
-            self.around.tasks.start_soon(self._supervise, session, self._supervised)
-            with self.stoppable():
-                await session.open()
-            if self.session is not session:
-                raise Unanswered(f"{self.harness.program.label} ended as soon as it had started.")
-            self.around.claims.take(self.record.id, session.session_id)
-            self.record.profile, self.record.trouble = session.profile, None
-            if origin is None:
-                self.record.layers_told = stack.digest if stack else None
-            elif not self.record.has_history:
-                self.record.may_have_forgotten_layers()
-            self.activity.quiet_since = time.time()
-            return session
+            yield
+            if self.record.half_made:
+                self.record.half_made.the_only_one = True
         finally:
             self._starting = False
             self.changed()
+
+    async def _launch(self, launch: Launch) -> Session:
+        await self.harness.program.version()
+        launch, stack = await self.equipped(launch)
+        session = self.session = await self.harness.launch(launch, self.activity)
+        self._supervised, self._verdict = anyio.Event(), None
+        self.around.tasks.start_soon(self._supervise, session, self._supervised)
+        if launch.origin is None:
+            self.record.layers_told = stack.digest if stack else None
+        return session
+
+    async def _until_ready(self, session: Session, step: Callable[[], Awaitable[None]]) -> None:
+        with self.stoppable():
+            await step()
+        if self.session is not session:
+            raise Unanswered(f"{self.harness.program.label} ended as soon as it had started.")
 
     async def tell(self, session: Session, text: str) -> None:
         """Add the node's own words to the conversation."""

@@ -50,16 +50,17 @@ class Equipment:
             environment |= attributing(own.generated / "git", _with_main_trees(projects), self._environ)
         writable, off_limits = own.writable, launch.off_limits
         if record.specialist and record.forked_from:
-            # Its source can write beside it, and so could put a link to anywhere in its place.
-            writable += [shared] if (shared := Path(record.specialist.shared)).resolve() == shared else []
+            writable.append(Path(record.specialist.shared))
             off_limits += (str(self.home_of(id).path),) if (id := record.forked_from.agent_id) else ()
+        # An agent could have put a link to anywhere in a folder's place.
+        writable = [folder for folder in writable if not folder.is_symlink() and not folder.parent.is_symlink()]
         equipped = replace(
             launch,
             environment=environment,
             off_limits=off_limits,
             instructions=instructions,
             skills=skills,
-            readable=(str(own.path), *(str(Path(s.path).parent) for s in stack.skills), *map(str, writable)),
+            readable=(str(own.path), *map(str, writable)),
             writable=tuple(map(str, writable)),
             arguments=tuple(harness.without_session_flags(words)),
         )

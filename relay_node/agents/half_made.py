@@ -23,7 +23,7 @@ async def delete_half_made(harness: Harness, record: AgentRecord, in_use: Callab
 
     def find() -> set[Transcript]:
         found = set(reader.find(record.home, half_made.session_id) if half_made.session_id else ())
-        found.update(_untouched_forks(reader, half_made) if half_made.source else ())
+        found.update(_untouched_forks(reader, half_made) if half_made.source and not half_made.the_only_one else ())
         return {transcript for transcript in found if not _taken_up(reader, transcript, half_made)}
 
     with _kept_on_failure(record):

@@ -3,6 +3,7 @@
 Nothing here changes anything. The checks run in the order that the protocol promises.
 """
 
+import functools
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -178,7 +179,8 @@ class Planner:
     def _plan_from(self, source: Source, transcript: Transcript, wishes: Wishes) -> Plan:
         params, reader, cwd = wishes.params, self._harnesses[source.cli].transcripts, Path(source.cwd).resolve()
         try:
-            inheritance = inheritance_before(reader, transcript, params.fork_before)
+            status = transcript.path.stat()
+            inheritance = _read_once(reader, transcript, params.fork_before, status.st_size, status.st_mtime_ns)
         except LookupError:
             raise no_fork_point(_INVALID, params.fork_before or "", source.name) from None
         profile, warnings = self._profile(source, inheritance, wishes)
@@ -253,6 +255,12 @@ def inheritance_before(reader: Transcripts, transcript: Transcript, before: str 
         if len(ids) != 1 or len(wanted or "") < MIN_PREFIX_LENGTH:
             raise
     return reader.inheritance(transcript, ids.pop())
+
+
+@functools.lru_cache(maxsize=4)
+def _read_once(reader: Transcripts, transcript: Transcript, before: str | None, _size: int, _time: int) -> Inheritance:
+    """So that the spawn of a fork that was prepared does not read its whole source again."""
+    return inheritance_before(reader, transcript, before)
 
 
 def no_fork_point(code: ErrorCode, id: str, name: str) -> RelayError:

@@ -54,6 +54,8 @@ class HalfMade(msgspec.Struct):
     began: float
     source: str | None
     session_id: str | None = None
+    the_only_one: bool = False
+    """Whether the harness is known to have made no other on the way."""
 
 
 class Specialist(msgspec.Struct):

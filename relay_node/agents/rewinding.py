@@ -43,6 +43,7 @@ async def rewind(agent: Agent, params: RewindParams, sources: Sources) -> Rewoun
         except BaseException:
             with anyio.CancelScope(shield=True):
                 await agent.undo()
+            agent.record.may_have_forgotten_layers()
             agent.changed()
             raise
         agent.activity.history_replaced(await reading(lambda: last_words_of(agent)))

@@ -1,10 +1,12 @@
 """All of a node's agents."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable
 from contextlib import aclosing
 from pathlib import Path
 
+import anyio
 from msgspec.structs import replace
 
 from relay_node.agents import controls
@@ -14,10 +16,12 @@ from relay_node.agents.brief import own_name
 from relay_node.agents.delivery import add_note, restart_for_outbox
 from relay_node.agents.half_made import delete_half_made
 from relay_node.agents.records import AgentRecord
+from relay_node.events import Events
 from relay_node.store import transaction
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import AnswerParams, Approval
 
+_POLL_SECONDS = 0.02
 MAX_STEM_LENGTH = names.MAX_NAME_LENGTH - 6
 
 
@@ -26,6 +30,8 @@ class Roster:
         self._around = around
         self._draining = False
         self._agents = {record.id: Agent(record, around, self) for record in around.records.load()}
+        self.spares: set[Agent] = set()
+        """Forks that were started early. They are stored, so that a crash leaves nothing, but not on the roster."""
         self.held_mail: dict[str, tuple[Approval, Callable[[AnswerParams], None]]] = {}
         """The approvals that the node itself asks for, each with what settles it."""
 
@@ -37,6 +43,8 @@ class Roster:
                 del self._agents[agent.record.id]
         for agent in interrupted:
             await delete_half_made(agent.harness, agent.record, self.conversations_in_use)
+            if not agent.record.ready:
+                await anyio.to_thread.run_sync(agent.home.delete)
             agent.changed() if agent.record.ready else agent.forget()
         for agent in self.all():
             record = agent.record
@@ -50,12 +58,13 @@ class Roster:
             agent.leave_unless_persistent()
 
     async def conversations_in_use(self) -> set[str]:
-        events = self._around.events
-        async with aclosing(events.follow(events.cursor)) as changes:
-            while any(agent.making and not agent.making.session_id for agent in self.all()):
-                await anext(changes)
+        def being_made() -> list[str | None]:
+            return [agent.making.session_id for agent in (*self.all(), *self.spares) if agent.making]
+
+        while not all(being_made()):  # noqa: ASYNC110 - A spare publishes no event.
+            await anyio.sleep(_POLL_SECONDS)
         pinned = {pin.session_id for agent in self.all() if agent.record.ready for pin in agent.record.pins}
-        return pinned | {agent.making.session_id or "" for agent in self.all() if agent.making}
+        return pinned | set(filter(None, being_made()))
 
     async def drain(self) -> None:
         """Take no more work, and wait until no agent has any that it can finish by itself."""
@@ -136,21 +145,38 @@ class Roster:
                 code, f"An agent is already called {name}. Choose another, such as {self.free_name(name)}."
             )
 
-    def add(self, record: AgentRecord) -> Agent:
+    def add(self, record: AgentRecord, spare: Agent | None = None) -> Agent:
         """Take a name and a place. Nothing here awaits, so two spawns cannot both get the last of either."""
         self.check_open()
         self.check_free(record.name, ErrorCode.SPAWN_AGENT_NAME_IN_USE)
         if not record.paused:
             self.check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
         self._around.records.catch_up()
-        self._around.records.save(record)
-        agent = Agent(record, self._around, self)
+        if agent := spare:
+            for field in ("name", "group_name", "forked_from", "layers_told", "created_at", "updated_at"):
+                setattr(agent.record, field, getattr(record, field))
+            self.spares.discard(agent)
+            agent.appear(self._around)
+        else:
+            self._around.records.save(record)
+            agent = Agent(record, self._around, self)
         agent.changed()
-        self._agents[record.id] = agent
+        self._agents[agent.record.id] = agent
+        return agent
+
+    def add_spare(self, record: AgentRecord) -> Agent:
+        self.check_open()
+        self.check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
+        self._around.records.save(record := replace(record, name=record.id))
+        self.spares.add(agent := Agent(record, dataclasses.replace(self._around, events=Events(capacity=1)), self))
         return agent
 
     def drop(self, agent: Agent) -> None:
-        if self._agents.pop(agent.record.id, None):
+        if agent in self.spares:
+            self.spares.discard(agent)
+            agent.forget()
+            self._around.identities.give_back(agent.record.id)
+        elif self._agents.pop(agent.record.id, None):
             agent.forget()
 
     def put_back(self, record: AgentRecord) -> Agent:

@@ -22,7 +22,8 @@ from relay_node.agents.outcomes import Memo, Outcomes
 from relay_node.agents.planning import Plan, Planner
 from relay_node.agents.records import AgentRecord, Pin
 from relay_node.agents.roster import Roster
-from relay_node.harnesses.interface import Resume, Session
+from relay_node.agents.spares import Spare, Spares
+from relay_node.harnesses.interface import Fork, Resume, Session
 from relay_node.harnesses.program import HarnessError
 from relay_node.logs import logged
 from relay_node.profiles.copying import copy_layer
@@ -30,7 +31,7 @@ from relay_node.profiles.layers import LayerFolder
 from relay_node.store import transaction
 from relay_node.workspaces.git import WorkspaceError
 from relay_protocol import ErrorCode, RelayError, names
-from relay_protocol.messages import Notice, Progress, Spawned, SpawnParams
+from relay_protocol.messages import Notice, Prepared, Progress, Spawned, SpawnParams
 from relay_protocol.methods import SPAWN
 
 log = structlog.get_logger()
@@ -48,6 +49,7 @@ class Spawner:
         self._outcomes = outcomes
         self._audit = audit
         self._around = around
+        self._spares = Spares(around, self._undo)
         self._progress: dict[tuple[str, str | None], Progress] = {}
 
     async def spawn(
@@ -78,6 +80,39 @@ class Spawner:
             self._audit.record("spawn_failed", caller, code=error.code)
             raise
 
+    async def prepare(self, params: SpawnParams) -> Prepared:
+        """Start a fork's harness, and no more. Nothing of it shows, and it is undone unless a spawn takes it over."""
+        if not self._around.settings.prepare_forks:
+            return Prepared(False, "`prepare_forks` is off on this computer.")
+        if not _can_be_early(params):
+            return Prepared(False, "Only a fork with no worktree and no role can be started early.")
+        plan = await self.planner.plan(params)
+        if not isinstance(plan.origin, Fork):
+            return Prepared(False, "That fork has no history to read.")
+        likeness = await self._spares.likeness_of(plan)
+        if spare := self._spares.matching(plan, likeness):
+            async with spare.agent.lock:
+                return Prepared(spare.agent.session is not None)
+        agent = self._roster.add_spare(record := self._record(params, plan))
+        agent.lock.acquire_nowait()  # Before anything can take it over.
+        try:
+            self._spares.add(spare := Spare(agent, plan.origin.transcript.session_id, record.name, likeness))
+            with agent.stoppable():
+                await agent.register(plan.cwd)
+                await _make_home(agent, plan, params)
+                await agent.start_early(plan.origin, spare.title)
+        except BaseException as error:
+            with anyio.CancelScope(shield=True):
+                await agent.undo()
+            if agent in self._roster.spares:
+                self._spares.throw_away(spare)
+            if isinstance(error, HarnessError):
+                raise RelayError(ErrorCode.SPAWN_FAILED, str(error)) from None
+            raise
+        finally:
+            agent.lock.release()
+        return Prepared(True)
+
     def progress(self, caller: Caller, request_id: str) -> Progress:
         if progress := self._progress.get((caller.id, request_id)):
             return progress
@@ -86,16 +121,23 @@ class Spawner:
     async def _spawn(
         self, caller: Caller, params: SpawnParams, plan: Plan, remember: Callable[[Spawned], None], report: Report
     ) -> Spawned:
+        spare = None
+        if self._spares and _can_be_early(params) and isinstance(plan.origin, Fork):
+            spare = self._spares.matching(plan, await self._spares.likeness_of(plan))
         # Record first: after a crash, a row with no process is easy to drop, while a process with no row works unseen.
-        agent = self._roster.add(self._record(params, plan))
+        agent = self._roster.add(self._record(params, plan), spare.agent if spare else None)
+        if spare:
+            self._spares.take(spare)
         try:
             async with agent.lock:
                 with agent.stoppable():
-                    await agent.register(plan.cwd)
-                    warnings = await _make_home(agent, plan, params)
-                    warnings += await _make_folder(agent, plan, params, report)
+                    warnings, early_title = list[Notice](), spare.title if spare and agent.session else None
+                    if not early_title:
+                        await self._begin_afresh(agent, plan, failed_early=spare is not None)
+                        warnings += await _make_home(agent, plan, params)
+                        warnings += await _make_folder(agent, plan, params, report)
                     if params.start is not False:
-                        warnings += await _bring_up(agent, plan, params, report)
+                        warnings += await _bring_up(agent, plan, params, report, early_title)
                 result = _result(agent, plan, warnings)
                 task = splitting.first_task(agent, params.task) if params.role else params.task
                 self._commit(agent, task, functools.partial(remember, result))
@@ -113,6 +155,12 @@ class Spawner:
         self._audit.record("spawned", caller, name=result.name, cwd=result.cwd, permissions=result.permissions, **facts)
         log.info("agent.spawned", **facts)
         return result
+
+    async def _begin_afresh(self, agent: Agent, plan: Plan, *, failed_early: bool) -> None:
+        if failed_early:
+            await agent.undo()
+            await anyio.to_thread.run_sync(agent.home.delete)
+        await agent.register(plan.cwd)
 
     def _commit(self, agent: Agent, task: str | None, remember: Callable[[], None]) -> None:
         """The agent, its task and the answer are stored as one, and only then may the task have any effect."""
@@ -169,6 +217,11 @@ class Spawner:
         )
 
 
+def _can_be_early(params: SpawnParams) -> bool:
+    """A worktree or a role changes the folders that the process is started with."""
+    return bool(params.fork_from) and not params.worktree and not params.role
+
+
 async def _make_home(agent: Agent, plan: Plan, params: SpawnParams) -> list[Notice]:
     def make() -> list[str]:
         agent.home.make()
@@ -196,7 +249,9 @@ async def _make_folder(agent: Agent, plan: Plan, params: SpawnParams, report: Re
     return await isolating.make(worktrees, plan.original, own, cwd, report)
 
 
-async def _bring_up(agent: Agent, plan: Plan, params: SpawnParams, report: Report) -> list[Notice]:
+async def _bring_up(
+    agent: Agent, plan: Plan, params: SpawnParams, report: Report, early_title: str | None
+) -> list[Notice]:
     record, label = agent.record, agent.harness.program.label
     if isinstance(plan.origin, Resume):
         try:
@@ -206,6 +261,8 @@ async def _bring_up(agent: Agent, plan: Plan, params: SpawnParams, report: Repor
     report(Progress("starting", f"{label} is {'reading the conversation' if plan.origin else 'starting'}."))
     pinned_at = time.time()
     session = await agent.start(plan.origin)
+    if early_title not in (None, record.name):
+        await session.set_title(record.name)
     record.session_id = session.session_id
     record.pins = [Pin(session.session_id, plan.forked_from.session_id if plan.forked_from else None, pinned_at)]
     if plan.forked_from:

@@ -63,15 +63,22 @@ request_id_option = click.option(
 @compact_option
 @click.option("--cli", help="The harness that SOURCE must belong to.")
 @click.option("--cwd", metavar="FOLDER", help="The folder that SOURCE must be in.")
+@click.option("--prepare", is_flag=True, help="Only start its harness, so that the same fork is quick for a while.")
 @request_id_option
 @with_client
-async def fork(run: Run, source: str, **options: str | None) -> None:
+async def fork(run: Run, source: str, prepare: bool, **options: str | None) -> None:
     """Fork a conversation: a new agent that remembers it.
 
     SOURCE is an agent's name, or a conversation's id, title or id prefix (see `ls --all`). It is left untouched. The
     fork works in the same folder, with the same model and permissions, unless you choose otherwise.
     """
-    await _spawn(run, fork_from=source, **options)
+    if not prepare:
+        return await _spawn(run, fork_from=source, **options)
+    options["cwd"] = options["cwd"] and whole_path(options["cwd"])
+    result = await (await run.client.first()).call(
+        methods.SPAWN_PREPARE, params_for(methods.SPAWN_PREPARE, fork_from=source, **options)
+    )
+    return run.show(result, f"A fork of {names.bare(source)} is prepared." if result.prepared else result.reason or "")
 
 
 @click.command()

@@ -213,7 +213,7 @@ class Launch:
     readable: tuple[str, ...] = ()
     """Folders outside `cwd` that it may read unasked."""
     writable: tuple[str, ...] = ()
-    """Files and folders outside `cwd` that it may edit as freely as `cwd`, like the profile's `directories`."""
+    """Folders outside `cwd` that it may edit as freely as `cwd`, like the profile's `directories`."""
     arguments: tuple[str, ...] = ()
     """Custom arguments, which have passed `without_session_flags`."""
 
@@ -262,11 +262,20 @@ class Session(Protocol):
     @property
     def pid(self) -> int: ...
 
+    @property
+    def has_work_planned(self) -> bool:
+        """Whether the harness itself means to do something later, which would be lost with its process."""
+
     async def run(self) -> str:
         """Read the process until it ends, and return why it did. The other methods need this to be running."""
 
+    async def warm_up(self) -> None:
+        """Do the slow part of `open` ahead of it. That reads a fork's source if the harness `forks_when_warmed`."""
+
     async def open(self) -> None:
         """Return once the harness is logged in and on the conversation, with the folder and permissions asked for."""
+
+    async def set_title(self, title: str) -> None: ...
 
     async def brief(self, text: str) -> None:
         """Add text to the conversation without calling the model."""
@@ -305,6 +314,10 @@ class Harness(Protocol):
     @property
     def branches_in_place(self) -> bool:
         """Whether a branch that was left can be selected again. If not, a rewind is a fork."""
+
+    @property
+    def forks_when_warmed(self) -> bool:
+        """Whether a fork's source is a launch argument. If not, it is read only when the session is opened."""
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         """Start the process and return at once."""

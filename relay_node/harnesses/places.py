@@ -36,4 +36,4 @@ def text_in(file: Path) -> str:
 
 
 def _real(places: Iterable[str | Path]) -> list[Path]:
-    return list(dict.fromkeys(Path(place).resolve() for place in places if os.path.exists(place)))
+    return list(dict.fromkeys(Path(place).resolve() for place in places if os.path.isdir(place)))

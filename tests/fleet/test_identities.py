@@ -82,7 +82,7 @@ def test_a_commit_names_its_agent_and_still_runs_the_projects_hooks(repo, node, 
     log = fork.git("log", "--format=%s %(trailers:valueonly,separator=%x20)").splitlines()
     assert (log, elsewhere.git("log", "--format=%B").strip()) == ([f"phantom {ONE}", f"mine {ONE}", "work "], "theirs")
     repo.git("worktree", "add", "--quiet", computer.home / "claude-linux-desk-project-09")
-    assert found_by(node) == {("phantom", FREE, ONE), ("phantom", FREE[:-1] + "9", ONE), ("two_identities", FREE, ONE)}
+    assert found_by(node) == {("phantom", FREE, ONE), ("phantom", FREE[:-1] + "9", ONE)}
 
 
 def test_a_session_in_a_terminal_gets_a_number_and_its_sub_agent_none(node, computer):

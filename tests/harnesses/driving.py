@@ -40,7 +40,7 @@ class AgentHome:
         self.path, self.shared, self.extra = node / "agents" / id, node / "shared" / id, computer.home / f"extra-{id}"
         for folder in (self.path / "outbox", self.path / "notes", self.path / "inbox", self.shared, self.extra):
             folder.mkdir(parents=True)
-        self.status = write(self.path / "status", "")
+        self.status = write(self.path / "notes/status", "")
         self.role = write(self.path / "ROLE.md", f"role-of-{id}")
         self.instructions = write(self.path / "generated/instructions.md", f"instructions-of-{id}")
         self.skills = self.path / "generated/relay-node"
@@ -56,7 +56,7 @@ class AgentHome:
             instructions=self.instructions,
             skills=self.skills,
             readable=(str(self.path),),
-            writable=tuple(map(str, (self.path / "outbox", self.path / "notes", self.status, self.shared))),
+            writable=tuple(map(str, (self.path / "outbox", self.path / "notes", self.shared))),
         )
 
     def add_skill(self, folder):

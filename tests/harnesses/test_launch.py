@@ -88,10 +88,8 @@ async def test_a_new_agent_has_its_layers_and_edits_only_its_places(cli, harness
             assert "skill-body" in model.requests[-1].results[1]
 
         assert await written(owner, "WRITE", *places, *others) == places
-        if cli == "claude":
+        if cli == "claude" or (cli == "codex" and programs):
             assert await written(owner, "RUN", *places, *others) == places
-        elif cli == "codex" and programs:  # Its sandbox cannot open a single file.
-            assert await written(owner, "RUN", *places, *others) == places[:-1]
 
         await set_level(owner, "ask")
         assert await written(owner, "WRITE", *places[-2:]) == []

@@ -103,7 +103,7 @@ from relay_protocol.messages.profiles import (
     WriteLayerParams,
 )
 from relay_protocol.messages.push import PushMuteParams, PushNotice, PushStatus, PushSubscribeParams
-from relay_protocol.messages.spawn import Progress, ProgressParams, Spawned, SpawnParams
+from relay_protocol.messages.spawn import Prepared, Progress, ProgressParams, Spawned, SpawnParams
 from relay_protocol.messages.workspace import JoinParams, Membership, ShareParams
 from relay_protocol.messages.worktrees import (
     Attempt,
@@ -219,6 +219,7 @@ __all__ = [
     "Params",
     "Post",
     "PostParams",
+    "Prepared",
     "Progress",
     "ProgressParams",
     "PushMuteParams",

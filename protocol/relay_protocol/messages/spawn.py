@@ -112,6 +112,13 @@ class Spawned(Result, frozen=True):
     specialty: Specialty | None = None
 
 
+class Prepared(Result, frozen=True):
+    """`reason` says why nothing was started. The `spawn` works all the same."""
+
+    prepared: bool
+    reason: str | None = None
+
+
 class ProgressParams(Params, frozen=True):
     request_id: RequestId
 

@@ -21,6 +21,7 @@ from relay_protocol import messages as m
 @handles_reading(methods.CONVERSATION_LIST)
 async def list_conversations(call: Call, params: m.ConversationListParams) -> list[m.Conversation]:
     pinned = {pin.session_id for agent in call.node.roster.all() for pin in agent.record.pins}
+    pinned |= {spare.session.session_id for spare in call.node.roster.spares if spare.session}
     return await call.node.sessions.with_identities(await reading(lambda: call.node.catalog.listing(params, pinned)))
 
 

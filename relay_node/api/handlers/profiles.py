@@ -5,7 +5,7 @@ import time
 import anyio
 import msgspec
 
-from relay_node.agents import controls
+from relay_node.agents import controls, sleeping
 from relay_node.api.connection import Call
 from relay_node.api.handlers.table import handles, handles_reading
 from relay_node.conversations.catalog import reading
@@ -124,3 +124,15 @@ def _layer(call: Call, params: m.LayerParams) -> LayerFolder:
     if params.agent_class:
         return LayerFolder.of_class(node.home, node.classes.get(params.agent_class).name)
     return LayerFolder.common(node.home)
+
+
+@handles(methods.SPAWN_PREPARE)
+async def prepare(call: Call, params: m.SpawnParams) -> m.Prepared:
+    return await call.node.spawner.prepare(params)
+
+
+@handles(methods.AGENT_WAKE)
+async def wake(call: Call, params: m.AgentParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    await sleeping.wake(agent)
+    return agent.describe()

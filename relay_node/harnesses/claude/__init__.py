@@ -28,6 +28,7 @@ class _SessionStart(msgspec.Struct):
 
 class ClaudeCode:
     branches_in_place = False
+    forks_when_warmed = True
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings) -> None:
         self.program = Program(
@@ -66,8 +67,7 @@ class ClaudeCode:
     def terminal_arguments(self, launch: Launch, report: Path) -> list[str]:
         # This joins the person's own hooks, for this process alone.
         hook = {"type": "command", "command": f"cat > {shlex.quote(str(report))}"}
-        settings = arguments.settings_for_files(launch, launch.profile.permissions)
-        return arguments.for_launch(launch, None, settings | {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+        return arguments.for_launch(launch, None, {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
 
     def conversation_in_terminal(self, launch: Launch, pid: int, report: Path) -> str | None:
         try:

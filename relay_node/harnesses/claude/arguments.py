@@ -14,7 +14,6 @@ from relay_node.harnesses.flags import Option, spelled
 from relay_node.harnesses.interface import Fork, Launch, Resume
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.wire import Json
-from relay_protocol.messages import Level
 
 _APPEND_TEXT, _APPEND_FILE = "--append-system-prompt", "--append-system-prompt-file"
 
@@ -38,18 +37,11 @@ def _settings(launch: Launch) -> Json:
     denied = [f"Edit({_pattern(folder)}/**)" for folder in launch.off_limits]
     allowed = [f"Read({_pattern(folder)}/**)" for folder in places.readable(launch)]
     # Not `--add-dir`, which would also load the skills and commands in a folder that other agents write to.
-    folders = [str(place) for place in places.writable(launch) if place.is_dir()]
+    folders = [str(place) for place in places.writable(launch)]
     permissions = {"allow": allowed, "deny": denied, "additionalDirectories": folders}
     # Otherwise a classifier, and not the owner, decides what a read-only agent may run.
     own = {"useAutoModeDuringPlan": False, "permissions": permissions}
     return _merged(_custom_settings(launch), own)
-
-
-def settings_for_files(launch: Launch, level: Level) -> Json:
-    """A file cannot be an additional directory. A rule holds in every mode, so it changes with the level."""
-    files = [_pattern(place) for place in places.writable(launch) if not place.is_dir()]
-    tools = ("Read", "Edit") if level == "edit" else ("Read",)
-    return {"permissions": {"allow": [f"{tool}({file})" for file in files for tool in tools]}} if files else {}
 
 
 def _pattern(path: str | Path) -> str:

@@ -9,12 +9,12 @@ import msgspec
 
 from relay_node.harnesses import display
 from relay_node.harnesses.claude import modes, tools
-from relay_node.harnesses.claude.arguments import for_launch, settings_for_files
+from relay_node.harnesses.claude.arguments import for_launch
 from relay_node.harnesses.claude.records import Block, Record, messages_in, tool_message
 from relay_node.harnesses.interface import Launch, Listener, Profile, Prompt, Resume
 from relay_node.harnesses.program import HarnessError, Program
 from relay_node.harnesses.wire import REPLY_SECONDS, START_SECONDS, Json, Wire
-from relay_protocol.messages import AgentOptions, AnswerParams, Level, ModelOption, SlashCommand, TurnResult
+from relay_protocol.messages import AgentOptions, AnswerParams, ModelOption, SlashCommand, TurnResult
 
 _HEADLESS = (
     "-p",
@@ -25,6 +25,7 @@ _HEADLESS = (
     "--include-partial-messages",
 )
 _BRIEF = "brief"
+_SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 _OUT_OF_QUOTA_STATUSES = (402, 429)
 
 
@@ -36,6 +37,7 @@ class ClaudeSession:
         self._wire = wire
         self._launch = launch
         self._listener = listener
+        self.has_work_planned = False
         self._offered: Json = {}
         self._briefing = False
         self._queued: set[str] = set()
@@ -63,6 +65,10 @@ class ClaudeSession:
         return await self._wire.run(self._handle)
 
     async def open(self) -> None:
+        if not self._offered:
+            await self.warm_up()
+
+    async def warm_up(self) -> None:
         self._offered = await self._control({"subtype": "initialize"}, START_SECONDS)
         account = self._offered.get("account") or {}
         own_login = account.get("apiProvider", "firstParty") == "firstParty"
@@ -74,10 +80,12 @@ class ClaudeSession:
                 f"Claude Code started in `{mode}` mode, not with `{self.profile.permissions}` permissions. "
                 "Its settings may forbid them; choose others."
             )
-        await self._permit_files(self.profile.permissions)
         if self.profile.model is None:
             applied = (await self._control({"subtype": "get_settings"})).get("applied") or {}
             self.profile = msgspec.structs.replace(self.profile, model=applied.get("model"))
+
+    async def set_title(self, title: str) -> None:
+        await self._control({"subtype": "rename_session", "title": title})
 
     async def brief(self, text: str) -> None:
         self._briefing = True
@@ -121,7 +129,6 @@ class ClaudeSession:
             if "full" in (profile.permissions, self.profile.permissions):
                 return False
             await self._control({"subtype": "set_permission_mode", "mode": modes.MODE_FOR[profile.permissions]})
-            await self._permit_files(profile.permissions)
             self._granted.clear()
             self.profile = msgspec.structs.replace(self.profile, permissions=profile.permissions)
         if profile.model != self.profile.model:
@@ -151,11 +158,6 @@ class ClaudeSession:
 
     async def close(self) -> None:
         await self._wire.close()
-
-    async def _permit_files(self, level: Level) -> None:
-        # A rule that is given this way can be taken back, unlike one on the command line.
-        if settings := await anyio.to_thread.run_sync(settings_for_files, self._launch, level):
-            await self._control({"subtype": "apply_flag_settings", "settings": settings})
 
     async def _control(self, request: Json, seconds: float = REPLY_SECONDS) -> Json:
         id = str(uuid.uuid4())
@@ -211,6 +213,8 @@ class ClaudeSession:
             if use := self._running_tools.pop(id, None):
                 self._listener.message_posted(tool_message(use, result, time.time()))
         self._running_tools |= {block.id: block for block in record.blocks if block.type == "tool_use"}
+        # It does not report when the last of them has run or been called off.
+        self.has_work_planned |= any(block.name in _SCHEDULING_TOOLS for block in self._running_tools.values())
         for message in messages_in(record, {}):
             if message.role not in ("user", "brief"):
                 self._listener.message_posted(msgspec.structs.replace(message, at=time.time()))

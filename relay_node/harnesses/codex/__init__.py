@@ -20,6 +20,7 @@ from relay_node.settings import HarnessSettings
 
 class Codex:
     branches_in_place = False
+    forks_when_warmed = False
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings) -> None:
         self.program = Program(

@@ -27,18 +27,9 @@ def for_thread(launch: Launch, configured: Json) -> Json:
 
 
 def writable_roots(launch: Launch) -> list[str]:
-    """Folders only: Codex mounts guards inside each root, so one that is a file makes every command fail.
-
-    A root cannot have a hole in it, so one that holds an off-limits folder is left out.
-    """
-    folders = (place for place in places.writable(launch) if place.is_dir())
+    """A root cannot have a hole in it, so one that holds an off-limits folder is left out."""
+    folders = places.writable(launch)
     return [str(root) for root in folders if not any(Path(closed).is_relative_to(root) for closed in launch.off_limits)]
-
-
-def writable_files(launch: Launch) -> set[str]:
-    """What cannot be a root, by its real path and by the one that the agent was told."""
-    files = {place for place in places.writable(launch) if place.is_file()}
-    return {*map(str, files), *(path for path in launch.writable if Path(path).resolve() in files)}
 
 
 def for_terminal(launch: Launch) -> list[str]:

@@ -23,6 +23,8 @@ _OUT_OF_QUOTA = ("usageLimitExceeded", "rateLimitExceeded", "SpendLimitExceeded"
 
 
 class CodexSession:
+    has_work_planned = False
+
     def __init__(self, server: AppServer, launch: Launch, listener: Listener, tmpdir: str | None) -> None:
         self._tmpdir = tmpdir
         self.session_id = ""
@@ -31,7 +33,7 @@ class CodexSession:
         self._launch = launch
         self._listener = listener
         self._additions: Json = {}
-        self._writable_files: set[str] = set()
+        self._warm = False
         self._turn_id: str | None = None
         self._ended_turn_id: str | None = None
         self._reply = ""
@@ -49,14 +51,18 @@ class CodexSession:
     async def run(self) -> str:
         return await self._server.run(self._handle)
 
-    async def open(self) -> None:
+    async def warm_up(self) -> None:
         await self._server.open(START_SECONDS)
         launch = self._launch
         self._additions = await anyio.to_thread.run_sync(additions.for_thread, launch, await self._configuration())
-        self._writable_files = await anyio.to_thread.run_sync(additions.writable_files, launch)
         if skills := await anyio.to_thread.run_sync(places.skills_folder, launch):
             await self._server.call("skills/extraRoots/set", {"extraRoots": [str(skills)]})
-        turn = None
+        self._warm = True
+
+    async def open(self) -> None:
+        if not self._warm:
+            await self.warm_up()
+        launch, turn = self._launch, None
         match launch.origin:
             case Fork(source, mark) if mark is None or mark.startswith(TIP):
                 turn = await self._fork_at_tip(source, mark)
@@ -68,7 +74,7 @@ class CodexSession:
                 await self._open_thread("thread/start")
         await self.configure(self.profile)
         if not isinstance(launch.origin, Resume):
-            await self._call("thread/name/set", name=launch.title)
+            await self.set_title(launch.title)
         if turn and turn.items:
             await self._call("thread/inject_items", items=turn.items)
 
@@ -113,6 +119,9 @@ class CodexSession:
             wrong = next(f"{has}, not {wanted}" for has, wanted in zip(got, asked, strict=True) if has != wanted)
             raise HarnessError(f"Codex opened the thread with {wrong}. Its settings may forbid what was asked.")
         self.profile = msgspec.structs.replace(profile, model=reply["model"], effort=reply.get("reasoningEffort"))
+
+    async def set_title(self, title: str) -> None:
+        await self._call("thread/name/set", name=title)
 
     async def brief(self, text: str) -> None:
         message = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": text}]}
@@ -237,23 +246,15 @@ class CodexSession:
             self._end_turn(params["turn"])
 
     def _handle_request(self, id: RequestId, method: str, params: Json) -> None:
-        ask, item = None, None
+        ask = None
         with suppress(LookupError, TypeError):
-            item = self._open_items.get(params.get("itemId", ""))
-            ask = asks.ask_for(method, params, item)
-        if ask and item and method == asks.FILE_CHANGE and self._may_change(item):
-            self._server.wire.send_next({"id": id, "result": {"decision": "accept"}})
-        elif ask:
+            ask = asks.ask_for(method, params, self._open_items.get(params.get("itemId", "")))
+        if ask:
             self._asked[str(id)] = (id, method, params)
             self._listener.asked(str(id), ask)
         else:
             error = {"code": -32601, "message": "relay-node cannot put this to the owner."}
             self._server.wire.send_next({"id": id, "error": error})
-
-    def _may_change(self, item: Json) -> bool:
-        """Whether a patch touches only files that are writable, but that the sandbox cannot open."""
-        paths, _ = items.changes_in(item)
-        return self.profile.permissions == "edit" and bool(paths) and self._writable_files.issuperset(paths)
 
     def _handle_item(self, params: Json, *, completed: bool) -> None:
         item = params["item"]

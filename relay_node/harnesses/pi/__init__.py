@@ -14,6 +14,7 @@ from relay_node.settings import HarnessSettings
 
 class Pi:
     branches_in_place = True
+    forks_when_warmed = True
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings) -> None:
         self.program = PiProgram(

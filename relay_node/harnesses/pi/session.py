@@ -24,6 +24,8 @@ _WORK, _STATE = "work", "state"
 
 
 class PiSession:
+    has_work_planned = False
+
     def __init__(self, program: PiProgram, wire: Wire, launch: Launch, listener: Listener, opening: Opening) -> None:
         self.session_id = ""
         self.profile = launch.profile
@@ -55,6 +57,10 @@ class PiSession:
         return await self._wire.run(self._handle)
 
     async def open(self) -> None:
+        if not self.session_id:
+            await self.warm_up()
+
+    async def warm_up(self) -> None:
         origin = self._launch.origin
         state = await self._call({"type": "get_state"}, START_SECONDS)
         self.session_id = state["sessionId"]
@@ -70,11 +76,14 @@ class PiSession:
             raise HarnessError("Pi did not load relay-node's extension, so it would have run without permissions.")
         await self._order("open", START_SECONDS, **self._opening.place)
         if not isinstance(origin, Resume):
-            await self._call({"type": "set_session_name", "name": self._launch.title})
+            await self.set_title(self._launch.title)
         name = arguments.model_name(model["provider"], model["id"])
         self.profile = msgspec.structs.replace(
             self.profile, model=name, effort=state["thinkingLevel"], provider=model["provider"]
         )
+
+    async def set_title(self, title: str) -> None:
+        await self._call({"type": "set_session_name", "name": title})
 
     async def brief(self, text: str) -> None:
         await self._order("brief", text=text)

@@ -47,12 +47,13 @@ def _double_signers(writes: Sequence[Write], sessions: Sessions) -> Iterator[Fin
         itself = own[0].writer or next(iter(real), own[0].author)
         authors = dict.fromkeys(write.author for write in own)
         for author in authors:
-            # A made-up name that is all a process signed with is only a phantom.
-            if author != itself and (len(authors) > 1 or author in real):
+            theirs = [write for write in own if write.author == author]
+            # A made-up name is reported as a phantom, and here as well only if the process itself is on record.
+            on_record = len(authors) > 1 and any(write.seen or write.pid for write in theirs)
+            if author != itself and (on_record or author in real):
                 who = (
                     f"{itself}'s process" if own[0].writer else f"The process {process.split()[0]}, which is {itself},"
                 )
-                theirs = [write for write in own if write.author == author]
                 parent = itself if itself in sessions else None
                 yield _finding("two_identities", author, parent, f"{who} also wrote as {author}.", theirs)
 
