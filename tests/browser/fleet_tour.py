@@ -4,11 +4,13 @@ from playwright.sync_api import expect
 
 from fakes.engine import Engine
 from tests.browser.fleet import drop_mail, sign
-from tests.support.fleet import add_skill, run_allowed
+from tests.support.fleet import add_skill, allowing, run_allowed
 
 REVIEW = "Review the refund change"
 SEARCH = "Speed up order search"
+LEDGER = "Keep refunds and charges together"
 SCRIPTS = {
+    LEDGER: "SAY: Refunds and charges now share one ledger.",
     REVIEW: "DELEGATE: Read the tests\nDELEGATE: Check the migration\nSAY: Two findings, both in refunds.py.",
     SEARCH: "SAY: Search now takes 40 ms, down from 2 s.",
 }
@@ -16,9 +18,7 @@ CHECK_IN = 'RUN: echo "$RELAY_NODE_IDENTITY checked in" > "$RELAY_NODE_AGENT_HOM
 
 
 def tour(app, node, computer, shop, shoot):
-    node.settings(
-        'harnesses.claude.arguments = { no-web = ["--disallowedTools", "WebFetch"], verbose = ["--verbose"] }'
-    )
+    node.settings('claude.arguments = { no-web = ["--disallowedTools", "WebFetch"], verbose = ["--verbose"] }')
     node.call("class.save", name="reviewer", description="Reads and comments", cli="claude", permissions="read-only")
     node.call("layer.write", instructions="Run the tests before you say that something works.\n")
     add_skill(node.call("layer.get")["folder"], "release", "Tag and publish a version")
@@ -26,7 +26,7 @@ def tour(app, node, computer, shop, shoot):
     node.spawn(agent_class="reviewer", cwd=shop, name="critic", group="Payments")
     node.spawn(cli="codex", cwd=shop, name="search")
     node.spawn(cli="pi", cwd=shop, name="nightly", group="Chores", start=False)
-    node.ask("checkout", "SAY: Refunds and charges now share one ledger.")
+    node.ask("checkout", LEDGER)
     node.ask("search", SEARCH)
     run_allowed(node, "critic", REVIEW)
     app.pair(node).roster.get_by_role("button", name="Chores 1").click()
@@ -44,7 +44,8 @@ def tour_specialists(app, node, computer, shop, shoot):
     shoot(app, "split", app.sheet.get_by_text("% full"))
     app.sheet.get_by_label("Task").fill(CHECK_IN)
     app.press("Split off")
-    expect(app.replies.last).to_contain_text("I have the refunds")
+    expect(app.title).to_have_text("refunds")
+    allowing(node, lambda: "I have the refunds" in node.agent("refunds")["last_words"])
     drop_mail(node, "critic", "To: @refunds\nA partial refund rounds down twice. See refunds.py.")
     shoot(app, "mail-card", app.button("Deliver"))
     app.back()

@@ -117,7 +117,7 @@ def test_several_agents_are_grouped_resumed_cleared_and_removed_and_a_failure_is
 
 
 def test_an_agent_is_started_from_a_class_set_up_shared_and_exported(node, computer, app):
-    node.settings('harnesses.codex.arguments.quiet = ["-c", "hide_agent_reasoning=true"]')
+    node.settings('codex.arguments.quiet = ["-c", "hide_agent_reasoning=true"]')
     add_skill(node.call("layer.get")["folder"], "deploy", MARKUP)
     app.page.get_by_role("link", name="Settings").click()
     app.press("Edit the common instructions")

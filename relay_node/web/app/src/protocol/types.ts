@@ -62,6 +62,10 @@ export interface Methods {
     params: SpawnParams;
     result: Spawned;
   };
+  "spawn.prepare": {
+    params: SpawnParams;
+    result: Prepared;
+  };
   "spawn.progress": {
     params: ProgressParams;
     result: Progress;
@@ -111,6 +115,10 @@ export interface Methods {
     result: Agent;
   };
   "agent.resume": {
+    params: AgentParams;
+    result: Agent;
+  };
+  "agent.wake": {
     params: AgentParams;
     result: Agent;
   };
@@ -454,6 +462,13 @@ export interface Specialty {
   role: string;
   shared: string;
   heads_up?: string | null;
+}
+/**
+ * `reason` says why nothing was started. The `spawn` works all the same.
+ */
+export interface Prepared {
+  prepared: boolean;
+  reason?: string | null;
 }
 export interface ProgressParams {
   request_id: string;
@@ -822,7 +837,8 @@ export interface SettleParams {
 /**
  * `writer` is the identity that the node saw write it, or `owner`, or `relay-node`.
  *
- * A `fold` or an `accept` settles what was written until then as `subject`.
+ * A `fold` or an `accept` settles what was written until then as `subject`. A `notice` is the node's own, and needs
+ * the owner if it has a `subject`, which is then an agent's id.
  */
 export interface Post {
   id: number;
@@ -1226,15 +1242,21 @@ export interface DeviceParams {
 }
 /**
  * `key` is the workspace's, `owner` the owner's name in it, and `permissions` the most that work from it gets.
+ *
+ * `name` is the node's there. Joining the same workspace again changes the key, owner and level, and nothing else.
  */
 export interface JoinParams {
   url: string;
   key: string;
   owner: string;
   permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+  name?: string | null;
 }
 /**
  * `shared` has the ids of the agents that appear in the workspace. `problem` says why it is not connected.
+ *
+ * `name` is the node's there, and `names` gives each shared agent's by its id. `others` are those whom the settings
+ * allow plain spawns, releases and messages.
  */
 export interface Membership {
   joined: boolean;
@@ -1243,10 +1265,19 @@ export interface Membership {
   permissions?: ("ask" | "edit" | "full" | "read-only") | null;
   problem?: string | null;
   shared?: string[];
+  name?: string | null;
+  names?: {
+    [k: string]: string;
+  };
+  others?: string[];
 }
+/**
+ * `name` is what the workspace calls the agent, by default its own. It stays when the agent is renamed.
+ */
 export interface ShareParams {
   agent: string;
   shared?: boolean;
+  name?: string | null;
 }
 /**
  * The browser's subscription, and the 32-byte P-256 private key whose public half it was made with.

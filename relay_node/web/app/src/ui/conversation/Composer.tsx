@@ -4,6 +4,7 @@ import { isBusy, type Subject } from "../../logic/subjects";
 import type { Computer } from "../../state/computer";
 import { composerKey, useDraft, useDraftImages } from "../../state/drafts";
 import { send } from "../../state/outbox";
+import { useWaking } from "../../state/preparing";
 import { toastFailure } from "../../state/toasts";
 import { Failure } from "../parts/Failure";
 import { IconButton } from "../parts/IconButton";
@@ -17,6 +18,7 @@ export function Composer({ computer, subject }: { computer: Computer; subject: S
   const [text, setText] = useDraft(draftKey);
   const [images, setImages] = useDraftImages(draftKey);
   const { error, run } = useAction();
+  const wake = useWaking(computer, subject);
   const picker = useRef<HTMLInputElement>(null);
   const empty = !text.trim() && images.length === 0;
   const busy = isBusy(subject);
@@ -84,7 +86,10 @@ export function Composer({ computer, subject }: { computer: Computer; subject: S
           {...messageBox}
           aria-label="Message"
           placeholder={busy ? "Steer it" : "Message"}
-          onInput={(event) => setText(event.currentTarget.value)}
+          onInput={(event) => {
+            setText(event.currentTarget.value);
+            wake();
+          }}
           onPaste={onPaste}
         />
         {busy && (

@@ -8,6 +8,7 @@ import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { useDraft } from "../../state/drafts";
 import { type Outgoing, redirect } from "../../state/outbox";
+import { usePreparedFork } from "../../state/preparing";
 import { toastFailure } from "../../state/toasts";
 import { ProblemCallout } from "../parts/Callout";
 import { Choices } from "../parts/Choices";
@@ -53,25 +54,24 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   const undisturbed = details.result?.unfinished ? "finishes its work undisturbed" : "carries on untouched";
   const fate = specialist ? "gets a heads-up to hand that work over" : undisturbed;
 
+  const params = {
+    fork_from: meant,
+    fork_branch: branch,
+    fork_before: before?.id,
+    name: name || undefined,
+    task: (takesTask && task.trim()) || undefined,
+    permissions,
+    compact: compact || undefined,
+    worktree: isolated || undefined,
+    role: specialist ? role.trim() : undefined,
+  };
+  usePreparedFork(computer, params, !obstacle && !spawning.busy);
   const fork = () =>
-    spawning.start(
-      {
-        fork_from: meant,
-        fork_branch: branch,
-        fork_before: before?.id,
-        name: name || undefined,
-        task: (takesTask && task.trim()) || undefined,
-        permissions,
-        compact: compact || undefined,
-        worktree: isolated || undefined,
-        role: specialist ? role.trim() : undefined,
-      },
-      (started) => {
-        if (takesTask) setTask("");
-        if (specialist) setRole("");
-        if (refused) toastFailure(redirect(refused, started.computer, started.id));
-      },
-    );
+    spawning.start(params, (started) => {
+      if (takesTask) setTask("");
+      if (specialist) setRole("");
+      if (refused) toastFailure(redirect(refused, started.computer, started.id));
+    });
 
   if (obstacle)
     return (
