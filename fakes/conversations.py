@@ -160,7 +160,7 @@ class ClaudeConversation(Conversation):
             "permission-mode": options.mode,
         }
         arguments = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
-        self.peer = Peer([program, *CLAUDE_HEADLESS, *arguments], options.cwd, env)
+        self.peer = Peer([program, *CLAUDE_HEADLESS, "--include-partial-messages", *arguments], options.cwd, env)
 
     def start(self) -> None:
         self.peer.send({"type": "control_request", "request_id": "start", "request": {"subtype": "initialize"}})

@@ -51,7 +51,8 @@ class Equipment:
         writable, off_limits = own.writable, launch.off_limits
         if record.specialist and record.forked_from:
             writable.append(Path(record.specialist.shared))
-            off_limits += (str(self.home_of(id).path),) if (id := record.forked_from.agent_id) else ()
+            if source := record.forked_from.agent_id:
+                off_limits += (str(self.home_of(source).path),)
         # An agent could have put a link to anywhere in a folder's place.
         writable = [folder for folder in writable if not folder.is_symlink() and not folder.parent.is_symlink()]
         equipped = replace(

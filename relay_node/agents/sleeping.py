@@ -11,7 +11,6 @@ import structlog
 from relay_node.agents.agent import Agent
 from relay_node.agents.delivery import instructed
 from relay_node.agents.roster import Roster
-from relay_node.conversations.catalog import reading
 from relay_node.logs import logged
 
 log = structlog.get_logger()
@@ -48,7 +47,7 @@ def _is_idle(agent: Agent, seconds: float) -> bool:
 async def _put_to_sleep(agent: Agent, idle_seconds: float) -> None:
     with logged("agent.not_put_to_sleep"):
         async with agent.lock:
-            if (pid := agent.pid) is None or await reading(lambda: _has_commands(pid)):
+            if agent.pid is None or await anyio.to_thread.run_sync(_has_commands, agent.pid):
                 agent.wanted_at = time.time()
             elif _is_idle(agent, idle_seconds):
                 trouble = agent.record.trouble

@@ -94,9 +94,10 @@ class Spawner:
             async with spare.agent.lock:
                 return Prepared(spare.agent.session is not None)
         agent = self._roster.add_spare(record := self._record(params, plan))
+        spare = Spare(agent, plan.origin.transcript.session_id, record.name, likeness)
         agent.lock.acquire_nowait()  # Before anything can take it over.
         try:
-            self._spares.add(spare := Spare(agent, plan.origin.transcript.session_id, record.name, likeness))
+            self._spares.add(spare)
             with agent.stoppable():
                 await agent.register(plan.cwd)
                 await _make_home(agent, plan, params)

@@ -1,6 +1,6 @@
 """What the node needs from a harness: to read its conversations, and to run one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -120,7 +120,7 @@ class Errand:
     finished: bool
 
 
-class Transcripts(Protocol):
+class Transcripts(Hashable, Protocol):
     """Read-only access to a harness's files. Every method blocks, and must run in an anyio worker thread."""
 
     @property

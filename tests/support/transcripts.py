@@ -60,3 +60,28 @@ def compact_pi(file):
     entry |= {"summary": "the code word is heron", "firstKeptEntryId": turn[0]["id"], "tokensBefore": 100_000}
     with file.open("a") as out:
         out.write(json.dumps(entry) + "\n")
+
+
+def bury(cli, computer, session_id, size):
+    """Grow a conversation to about `size` bytes that the model is no longer sent, as a long one does."""
+    file, turn_bytes = computer.transcript(cli, session_id), 100_000
+    if cli == "claude":  # It keeps each tool's whole output beside the part that the model saw.
+        record = r'("toolUseResult":\{"stdout":")'
+        file.write_text(re.sub(record, lambda found: found[1] + "x" * turn_bytes, file.read_text()))
+        repeat_last_turn(cli, file, size // turn_bytes)
+    else:
+        repeat_last_turn(cli, file, size // turn_bytes, turn_bytes)
+    if cli == "pi":
+        compact_pi(file)
+    if cli == "codex":
+        compact_codex(file)
+
+
+def compact_codex(file):
+    with file.open("rb") as lines:
+        [last] = map(json.loads, collections.deque(lines, maxlen=1))
+    summary = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "the code word is heron"}]}
+    payload = {"message": "the code word is heron", "replacement_history": [summary]}
+    with file.open("a") as out:
+        record = {"timestamp": last["timestamp"], "ordinal": last["ordinal"] + 1, "type": "compacted"}
+        out.write(json.dumps(record | {"payload": payload}) + "\n")

@@ -1,0 +1,112 @@
+"""Fork time: from a paired client's `spawn`, through the relay, to the fork's first request reaching the model.
+
+The baseline is the bare CLI, started to fork the same source and given the same task. Both work in a git repository.
+"""
+
+import itertools
+import sys
+import time
+import uuid
+
+from fakes.conversations import CLAUDE_HEADLESS, AppServerPeer, Peer
+from fakes.models import ModelServer
+from tests.benchmarks.measuring import heading, interleaved, laboratory, row
+from tests.support import transcripts
+from tests.support.nodes import REAL_CLIS
+from tests.support.repositories import Repo
+
+SIZES = {"small": (0, 11), "150MB": (150, 5)}
+"""Megabytes, and runs."""
+PREPARED_TARGETS = {"claude": 0.35, "codex": 0.55, "pi": 0.35}
+TYPING_SECONDS = 2
+REST_SECONDS = 0.3
+
+
+class TimingModel(ModelServer):
+    def _record(self, request):
+        self.last_arrival = time.perf_counter()
+        super()._record(request)
+
+    def milliseconds_until(self, task, began):
+        assert "heron" in self.wait_for(task, timeout=300).text, "the fork does not remember"
+        self.requests.clear()
+        return (self.last_arrival - began) * 1000
+
+
+def make_source(cli, computer, megabytes):
+    """As in real use, the bulk of a large one is tool output that the model is no longer sent."""
+    source = computer.converse(cli, "the code word is heron", transcripts.PROMPT, title="source")
+    if megabytes:
+        transcripts.bury(cli, computer, source, megabytes * 10**6)
+    return source
+
+
+def bare_fork(cli, computer, source, task):
+    """Return the process, once it has been given the task."""
+    program, file = computer.bin / cli, computer.transcript(cli, source)
+    if cli == "codex":
+        peer = AppServerPeer(program, computer.project, computer.env)
+        peer.initialize()
+        fork = peer.call("thread/fork", threadId=source, excludeTurns=True)["thread"]["id"]
+        peer.call("turn/start", threadId=fork, input=[{"type": "text", "text": task}])
+    elif cli == "claude":
+        flags = ("--permission-prompt-tool=stdio", "--resume", file, "--fork-session")
+        peer = Peer([program, *CLAUDE_HEADLESS, *flags], computer.project, computer.env)
+        peer.send({"type": "user", "uuid": str(uuid.uuid4()), "message": {"role": "user", "content": task}})
+    else:
+        peer = Peer([program, "--mode", "rpc", "--fork", file], computer.project, computer.env)
+        peer.send({"type": "prompt", "message": task})
+    return peer
+
+
+def measure(cli, size):
+    megabytes, runs = SIZES[size]
+    with laboratory(TimingModel) as (world, computer, model):
+        Repo(computer.project, computer.env).init({"a.txt": "a"})
+        source = make_source(cli, computer, megabytes)
+        file, kept = computer.transcript(cli, source), computer.transcripts()
+        phone = world.elsewhere().pair_with(world.installation(computer).up())
+        tasks = (f"SAY: task {number}." for number in itertools.count())
+
+        def tidy_up():
+            for made in computer.transcripts() - kept if cli != "codex" else ():
+                made.unlink()
+            file.touch()  # So that the node remembers nothing of it.
+            time.sleep(REST_SECONDS)
+
+        def bare():
+            task, began = next(tasks), time.perf_counter()
+            with bare_fork(cli, computer, source, task):
+                taken = model.milliseconds_until(task, began)
+            tidy_up()
+            return taken
+
+        def through_node(*, prepared):
+            async def fork(client):
+                node, task = await client.first(), next(tasks)
+                if prepared:
+                    assert (await node.call_raw("spawn.prepare", {"fork_from": source}))["prepared"]
+                time.sleep(TYPING_SECONDS if prepared else REST_SECONDS)  # noqa: ASYNC251
+                began = time.perf_counter()
+                made = await node.call_raw("spawn", {"fork_from": source, "task": task, "request_id": task})
+                taken = model.milliseconds_until(task, began)
+                await node.call_raw("agent.wait", {"agent": made["id"]})
+                await node.call_raw("agent.remove", {"agent": made["id"]})
+                return taken
+
+            taken = phone.with_client(fork)
+            tidy_up()
+            return taken
+
+        baseline, cold, warm = interleaved(
+            runs, bare, lambda: through_node(prepared=False), lambda: through_node(prepared=True)
+        )
+    row(f"{cli}, {size}: fork", cold, baseline, times=1.2)
+    row(f"{cli}, {size}: prepared fork", warm, baseline, times=PREPARED_TARGETS[cli])
+
+
+if __name__ == "__main__":
+    heading()
+    for cli in [cli for cli in REAL_CLIS if cli in sys.argv] or REAL_CLIS:
+        for size in [size for size in SIZES if size in sys.argv] or SIZES:
+            measure(cli, size)
