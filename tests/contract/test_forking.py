@@ -49,6 +49,7 @@ def test_a_paired_device_forks_a_terminal_conversation_that_outlives_a_restart(c
     assert "@scout" in reply
     assert {row["session_id"] for row in phone.json("ls", "--all")} == {source, fork["session_id"]}
 
+    node.command = phone.command = list(node.command)  # Fresh processes, with nothing imported and new hash seeds.
     node.restart()
 
     assert phone.agent("scout")["state"] == "asleep"
