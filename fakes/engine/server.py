@@ -87,6 +87,7 @@ class Engine(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     server: Engine
     disable_nagle_algorithm = True
+    protocol_version = "HTTP/1.1"  # A WebSocket client reads no other, not even a refusal.
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -115,6 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
                 error = {"code": refusal.code, "message": refusal.message}
                 self._send_json(refusal.status, {"ok": False, "error": error})
         if node:
+            self.close_connection = True
             _Socket(self.server, self.connection, node).serve(_opening(self.requestline, headers))
 
     do_POST = do_PATCH = do_DELETE = do_GET

@@ -1,0 +1,63 @@
+from contextlib import closing
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+
+from fakes.engine import Engine, Timing
+from relay_node import backoff
+from relay_node.settings import WorkspaceSettings
+from tests.workspace.desk import Desk
+from tests.workspace.published import Phone, Published
+
+
+@pytest.fixture(scope="session")
+def published():
+    with closing(Published()) as packages:
+        yield packages
+
+
+@pytest.fixture
+def engine(published):
+    """Whatever the test is about, every frame that either side sent must pass the published schemas."""
+    with Engine(Timing(retry=0.05)) as engine:
+        yield engine
+    assert published.rejected("FleetBrokerToRelaycastMessageSchema", engine.up) == []
+    assert published.rejected("FleetRelaycastToBrokerMessageSchema", engine.down) == []
+    messages = [request.body for request in engine.requests if request.path == ["v1", "dm"]]
+    assert published.rejected("SendDmRequestSchema", messages) == []
+
+
+@pytest.fixture
+def mira(published, engine):
+    """The owner."""
+    return Phone(published, engine, "mira")
+
+
+@pytest.fixture
+def omar(published, engine):
+    """One of the `others` in the settings of `desk`."""
+    return Phone(published, engine, "omar")
+
+
+@pytest.fixture
+def eve(published, engine):
+    """Any other member."""
+    return Phone(published, engine, "eve")
+
+
+@pytest.fixture
+def alone(computer, engine, mira, monkeypatch):
+    """A node that has not joined."""
+    monkeypatch.setattr(backoff, "FIRST_SECONDS", 0.02)
+    monkeypatch.setattr(backoff, "LONGEST_SECONDS", 0.2)
+    with start_blocking_portal() as portal:
+        desk = Desk(computer, portal).start(workspace=WorkspaceSettings(others=("@omar",)))
+        yield desk
+        desk.stop()
+
+
+@pytest.fixture
+def desk(alone, engine):
+    alone.join(engine)
+    alone.until(lambda membership: membership.problem is None)
+    return alone
