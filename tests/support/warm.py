@@ -1,10 +1,11 @@
 """A Python that has imported the product once, and forks in place of starting another.
 
 Imports are most of what a short-lived node or command costs. A fork has its own pid, environment, folder and streams,
-and leaves through the interpreter's ordinary exit. It differs from a fresh process in that its parent, its hash seed,
-and the command line and environment that `ps` shows are the server's.
+and waits for its threads and exit handlers. It differs from a fresh process in that its objects are not taken apart at
+exit, and that its parent, its hash seed, and the command line and environment that `ps` shows are the server's.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -232,10 +233,28 @@ def _become(channel, streams):
         exec(program, {"__name__": "__main__"})
 
 
-if __name__ == "__main__":
+def _leave(statuses):
+    """Taking the modules apart would copy every page that a fork shares, which costs more than most commands do."""
+    if statuses and isinstance(statuses[0], int):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(statuses[0])
+
+
+def main():
+    statuses = []
+    atexit.register(_leave, statuses)  # First, so that it runs last.
     gc.disable()
     for module in _PRELOADED:
         importlib.import_module(module)
     gc.freeze()
     gc.enable()
-    _become(*_serve(socket.socket(fileno=int(sys.argv[1]))))
+    try:
+        _become(*_serve(socket.socket(fileno=int(sys.argv[1]))))
+    except SystemExit as leaving:
+        statuses.append(leaving.code or 0)
+        raise
+
+
+if __name__ == "__main__":
+    main()
