@@ -18,6 +18,7 @@ from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol import messages as m
 
 NOT_CONNECTED_YET = "It has not connected yet."
+_KEY_REFUSED = "The engine no longer accepts the workspace's key. Run `relay-node join` again, with the new one."
 
 
 class Transport(Protocol):
@@ -42,6 +43,7 @@ class Membership:
         """Held to join or to leave."""
         self.problem: str | None = NOT_CONNECTED_YET
         """Why the node is not connected."""
+        self.refused_key: str | None = None
         self._home = home
         self._transport: Transport | None = None
         self._changed = anyio.Event()
@@ -81,9 +83,16 @@ class Membership:
         if (own := self.enrolment) is None:
             return m.Membership(joined=False, problem=self._damage)
         shared = {share.agent_id: share.name for share in self.shares.all()}
-        others = self.settings.workspace.others
         return m.Membership(
-            True, own.url, own.owner_name, self.level, self.problem, tuple(shared), own.node_name, shared, others
+            joined=True,
+            url=own.url,
+            owner=own.owner_name,
+            permissions=self.level,
+            problem=self.problem or (_KEY_REFUSED if own.key == self.refused_key else None),
+            shared=tuple(shared),
+            name=own.node_name,
+            names=shared,
+            others=self.settings.workspace.others,
         )
 
     def naming(self, name: str) -> anyio.Lock:

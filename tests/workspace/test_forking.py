@@ -1,5 +1,8 @@
 """Spawns, forks and releases from the workspace."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from fakes.engine.workspace import Connection
@@ -77,9 +80,12 @@ def test_whoever_takes_the_owners_name_is_not_the_owner(desk, engine, published,
 def test_a_fork_is_refused_when_the_engine_does_not_say_who_asked(desk, engine, mira):
     desk.agent("builder", "hello")
     engine.fails = lambda request: "invocations" in request.path and request.credential == engine.workspace.key
-
     assert mira.spawn("scout", fork_from="builder").startswith("spawn_fork_refused: The node could not learn")
-    assert desk.names() == ["builder"]
+
+    engine.fails, engine.workspace.key = lambda request: False, "rk_live_replaced"
+    assert code_of(mira.spawn("scout", fork_from="builder")) == "spawn_fork_refused"
+    assert "no longer accepts the workspace's key" in desk.call("workspace.status")["problem"]
+    assert (desk.names(), desk.join(engine)["problem"]) == (["builder"], None)
 
 
 def test_a_source_that_is_not_shared_is_not_found_whoever_asks(desk, engine, mira, eve):
@@ -208,13 +214,13 @@ def test_a_failure_is_repeated_too_and_an_id_cannot_be_used_for_something_else(d
 
 def test_a_spawn_survives_the_loss_of_its_connection_while_the_name_is_registered(desk, engine, mira):
     engine.loses = lambda frame: frame["type"] == "reply" and "token" in frame["data"]
-    id = mira.invoke("desk", "scout", task="SAY: made it")
+    id = mira.invoke("desk", "scout", task="SAY: half an emoji, \ud83d")
     engine.until(lambda: "scout" in engine.workspace.agents)
 
     engine.cut_connections()
 
     assert mira.outcome(id)["spawned"]
-    assert (mira.replies("scout"), desk.names()) == (["made it"], ["scout"])
+    assert (mira.replies("scout"), desk.names()) == (["half an emoji, ?"], ["scout"])
 
 
 def test_a_spawn_for_any_node_goes_to_another_when_the_first_stays_silent(desk, engine, mira):
@@ -230,3 +236,23 @@ def test_a_spawn_for_any_node_goes_to_another_when_the_first_stays_silent(desk, 
 
     assert mira.outcome(id)["spawned"]
     assert (heard[0]["invocation_id"], desk.names()) == (id, ["scout"])
+
+
+def test_work_that_was_done_when_the_node_stopped_short_of_its_answer_is_not_done_again(desk, engine, mira):
+    def answer_after_a_crash(id):
+        desk.stop()
+        with closing(sqlite3.connect(desk.home / "node.sqlite")) as database, database:
+            database.execute("UPDATE workspace_invocations SET answer = NULL")
+        engine.fails = lambda request: "invocations" in request.path
+        desk.start().until(lambda membership: membership.problem is None)
+        before = len(results(engine, id))
+        engine.push("desk", engine.workspace.invocations[id].frame())
+        answer = engine.until(lambda: results(engine, id)[before:])[0]
+        engine.fails = lambda request: False
+        return answer.get("output") or answer
+
+    spawned = mira.spawn("scout")
+    assert answer_after_a_crash(list(engine.workspace.invocations)[-1]) == spawned
+    assert desk.names() == ["scout"]
+    released = mira.release("scout")
+    assert answer_after_a_crash(list(engine.workspace.invocations)[-1]) == released

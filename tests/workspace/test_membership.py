@@ -5,6 +5,7 @@ import socket
 import stat
 import sys
 import zipfile
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ from relay_node.transports.agent_relay import presence
 from relay_node.transports.agent_relay.enrolling import checked_url
 from relay_protocol import RelayError
 from tests.support.core import PHONE
+from tests.support.processes import tree_of
 
 
 def failure_of(call, *arguments, **params):
@@ -197,9 +199,13 @@ def test_the_commands_join_share_and_leave_and_no_secret_gets_out(node, computer
     assert json.loads(said[3].stdout)["owner"] == "mira"
     private = node.home / "workspace.json"
     assert stat.S_IMODE(private.stat().st_mode) == 0o600
-    seen += [path.read_bytes() for path in computer.home.rglob("*") if path.is_file() and path != private]
     seen += [f"{done.stdout}{done.stderr}".encode() for done in said] + [str(node.call("node.doctor")).encode()]
-    seen += [f"{p.cmdline()}{p.environ()}".encode() for p in psutil.Process(node.process.pid).children(recursive=True)]
+    for path in set(computer.home.rglob("*")) - {private}:
+        with suppress(OSError):  # A folder, or a file that has just gone.
+            seen.append(path.read_bytes())
+    for process in tree_of(node.process.pid):
+        with suppress(psutil.NoSuchProcess):
+            seen.append(f"{process.cmdline()}{process.environ()}".encode())
     assert [text for text in seen if b"_live_" in text] == []
 
     assert "no longer shared" in node.run("unshare", "builder").stdout

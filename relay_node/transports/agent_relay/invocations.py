@@ -89,7 +89,7 @@ class Invocations:
         problem = "no answer"
         with anyio.move_on_after(CALLER_SECONDS):
             try:
-                record = await self._link.rest.invocation(self._link.key, invoke.kind, invoke.invocation_id)
+                record = await self._link.with_key(self._link.rest.invocation, invoke.kind, invoke.invocation_id)
                 if record.invocation_id == invoke.invocation_id and record.caller_id:
                     return workspace_gate.caller_for(record.caller_id, record.caller_name or "")
                 problem = "the record names no caller"

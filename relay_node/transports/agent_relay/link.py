@@ -1,7 +1,9 @@
 """What the parts of a member share: the node, the engine, and the connection of the moment."""
 
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 import anyio
@@ -12,6 +14,7 @@ from relay_node.access.membership import Membership
 from relay_node.api.connection import Api
 from relay_node.transports.agent_relay.line import Line
 from relay_node.transports.agent_relay.rest import Rest
+from relay_node.transports.agent_relay.wire import EngineError
 from relay_protocol import jsonrpc
 from relay_protocol.methods import Method
 from relay_protocol.routing import CloseCode
@@ -37,6 +40,19 @@ class Link:
     @property
     def key(self) -> str:
         return self.membership.joined().key
+
+    async def with_key(self, route: Callable[..., Awaitable[R]], *arguments: object) -> R:
+        """Call a route that takes the workspace's key. If that has been replaced, the owner is to hear of it."""
+        key = self.key
+        try:
+            result = await route(key, *arguments)
+        except EngineError as error:
+            if error.code and error.status == HTTPStatus.UNAUTHORIZED:
+                self.membership.refused_key = key
+                raise EngineError("it no longer accepts the workspace's key") from None  # Joining again mends that.
+            raise
+        self.membership.refused_key = None
+        return result
 
     async def call(self, caller: Caller, method: Method[Any, R], **params: object) -> R:
         """Go through the gate and the method table like any other transport's caller. Raises RelayError."""

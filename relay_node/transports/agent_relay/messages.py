@@ -177,7 +177,7 @@ class Messages:
                 return
             try:
                 # A message goes to a name, and the name may have gone to someone else.
-                holder = await rest.agent(self._link.key, sender.name)
+                holder = await self._link.with_key(rest.agent, sender.name)
                 if holder and holder.id == workspace_gate.remote_id_of(sender):
                     token = self._membership.joined().agent_tokens[message.remote_id]
                     await rest.send_message(token, sender.name, text, once_as)

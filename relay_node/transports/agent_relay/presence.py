@@ -2,7 +2,6 @@
 
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 
 import anyio
 import structlog
@@ -137,17 +136,20 @@ class Presence:
         while True:
             await self._membership.until(self._unlabelled)
             share, agent = self._unlabelled()[0]
-            with suppress(EngineError):
+            try:
                 await self._label(share, agent)
                 delays = backoff()
-                continue
-            await anyio.sleep(next(delays))
+            except EngineError as error:
+                if not error.may_pass:
+                    log.warning("workspace.agent_not_labelled", agent=share.agent_id, problem=str(error))
+                    self._labelled.add(share)
+                await anyio.sleep(next(delays))
 
     async def _label(self, share: Share, agent: Agent) -> None:
         """Say which machine and harness an agent is on. One that was deleted in the workspace is shared no longer."""
         rest, cli = self._link.rest, agent.record.cli
         labels = {"host": socket.gethostname(), "session_kind": _SESSION_KINDS.get(cli, cli)}
-        remote = await rest.agent(self._link.key, share.name)
+        remote = await self._link.with_key(rest.agent, share.name)
         if remote is None or remote.id != share.remote_id:
             if self._membership.shares.of_agent(share.agent_id) == share:
                 log.warning("workspace.agent_deleted", agent=share.agent_id)

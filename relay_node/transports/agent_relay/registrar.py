@@ -60,7 +60,7 @@ class Registrar:
 
     async def _take_back(self, name: str) -> _Registered:
         """A name that this node registered before is its own to use again. Nobody else's is ever touched."""
-        remote = await self._link.rest.agent(self._link.key, name)
+        remote = await self._link.with_key(self._link.rest.agent, name)
         if remote is None or not self._is_own(remote):
             raise _taken(name)
         if token := self._membership.joined().agent_tokens.get(remote.id):

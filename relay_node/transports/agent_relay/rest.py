@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from relay_node import __version__
 from relay_node.dialing import reach_of
-from relay_node.transports.agent_relay.wire import EngineError
+from relay_node.transports.agent_relay.wire import EngineError, parse
 from relay_protocol.jsonrpc import Json
 
 T = TypeVar("T")
@@ -121,10 +121,10 @@ class Rest:
         except (httpx.HTTPError, httpx.InvalidURL, ImportError, OSError, ValueError) as error:
             raise EngineError(_reason_for(error).replace(credential, "…")) from None
         try:
-            envelope = msgspec.json.decode(response.content, type=_Envelope)
+            envelope = msgspec.convert(parse(response.content), _Envelope)
             if envelope.ok:
                 return msgspec.convert(envelope.data, type)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except (ValueError, msgspec.ValidationError):
             envelope = _Envelope(ok=False)
         if problem := envelope.error:
             message = (problem.message or problem.code).replace(credential, "…")

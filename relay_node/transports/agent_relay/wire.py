@@ -1,5 +1,6 @@
 """The engine's frames. Those going up hold only what `@relaycast/types` 6.0.2 accepts; others are read leniently."""
 
+import json
 import re
 from typing import Any, Literal
 
@@ -82,10 +83,18 @@ def encode(type: str, fields: Json) -> bytes:
 def decode(data: bytes) -> Incoming | None:
     """Pings, context updates, later kinds of frame and garbage all give None: none of them needs an answer."""
     try:
-        frame: Incoming = msgspec.json.decode(data, type=Incoming)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        frame: Incoming = msgspec.convert(parse(data), Incoming)
+    except (ValueError, msgspec.ValidationError):
         return None
     return frame
+
+
+def parse(data: bytes) -> Any:
+    """Raises ValueError. JavaScript can cut an emoji in half, which must not cost the whole message."""
+    try:
+        return json.loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def direct_message_in(delivery: Deliver) -> DirectMessage | None:
