@@ -5,9 +5,11 @@ The seed fixes each actor's choices. How they interleave is up to the machine.
 
 import functools
 import itertools
+import os
 import random
 import sys
 import tempfile
+import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -52,6 +54,7 @@ class Storm:
         self.relay = world.elsewhere("relay").start("relay", "--port", "0")
         self.node = world.installation(computer)
         self.node.command = dying.COMMAND
+        self.node.settings("sleep_minutes = 0.03\nmail_limit = 1000")
         self.node.start("up", "--name", "desk", "--relay", self.relay.url)
         self.device = world.elsewhere()
         self.sources = {cli: computer.converse(cli, "the code word is heron") for cli in TRANSCRIPTS}
@@ -59,7 +62,7 @@ class Storm:
         # One that only isolated forks come from, since a merge is refused while anyone works in its folder.
         self.quiet_repo = self.repo.at(computer.home / "quiet").init({"a.txt": "a"})
         self.quiet_sources = {cli: computer.converse(cli, "hello", cwd=self.quiet_repo.root) for cli in TRANSCRIPTS}
-        self.merged = set()
+        self.merged, self.identities = set(), set()
         self.conversations = {*self.sources.values(), *self.quiet_sources.values()}
         self.agents, self.struck, self.mirror = {}, set(), {}
         self.old_processes, self.unkept = set(), set()
@@ -195,6 +198,8 @@ class Storm:
                 await self.remove(own.pop(choose.randrange(len(own))))
             elif not own or (roll := choose.random()) < 0.35:
                 own += await self.spawn(choose, token, own)
+            elif roll < 0.5 and len(own) > 1:
+                await self.mail(token, *choose.sample(own, 2))
             elif roll < 0.9:
                 await self.send(choose, token, choose.choice(own))
             else:
@@ -214,13 +219,19 @@ class Storm:
     async def spawn(self, choose, token, own):
         params = {"name": token, "request_id": token, "permissions": "ask"}
         cli = choose.choice(sorted(self.sources))
-        if (roll := choose.random()) < 0.3:
+        source = choose.choice([known for known in own if not known.worktree] or [None])
+        if (roll := choose.random()) < 0.2:
             params |= {"cli": cli, "cwd": str(self.computer.project)}
-        elif roll < 0.55:
+        elif roll < 0.45:
             params |= {"fork_from": self.quiet_sources[cli], "worktree": True}
+        elif source and roll < 0.55:
+            params |= {"clone": source.id, "clone_mode": "profile"}
+        elif source and roll < 0.65:
+            params |= {"fork_from": source.id, "role": f"[{token}-role]"}
         else:
-            plain = [known.id for known in own if not known.worktree]
-            params["fork_from"] = choose.choice(plain) if plain and roll < 0.8 else self.sources[cli]
+            params["fork_from"] = source.id if source and roll < 0.85 else self.sources[cli]
+            if choose.random() < 0.6 and await self.attempt("spawn.prepare", HONEST_FAILURES, **params):
+                self.counts["forks prepared"] += 1
         if has_task := choose.random() < 0.7:
             params["task"] = self.words(choose, token)
         if (made := await self.once("spawn", **params)) is None:
@@ -228,7 +239,23 @@ class Storm:
         pin, worktree = made["forked_from"] and made["session_id"], made["worktree"] and made["cwd"]
         known = self.agents[made["id"]] = Known(made["id"], made["cli"], pin, worktree)
         known.sent += [token] * has_task
+        assert made["identity"] not in self.identities
+        self.identities.add(made["identity"])
+        if "role" in params:
+            source.sent.append(f"{token}-role")  # In its heads-up.
+            await self.check_agent(source, counted=False)
+            self.counts["specialists"] += 1
         return [known]
+
+    async def mail(self, token, sender, recipient):
+        draft = self.node.home / "agents" / sender.id / "outbox/.draft"
+        draft.write_text(f"To: {recipient.id}\n[{token}]")
+        os.utime(draft, (0, time.time() - 1))
+        draft.rename(draft.with_name(token))
+        recipient.sent.append(token)
+        await self.until(lambda: self.attempt("agent.resume", HONEST_FAILURES, agent=sender.id))  # As if it worked.
+        await self.check_agent(recipient, counted=False)
+        self.counts["mails"] += 1
 
     async def send(self, choose, token, known):
         sent = await self.once("agent.send", agent=known.id, text=self.words(choose, token), request_id=token)
@@ -295,7 +322,7 @@ class Storm:
         for daemon in alive(daemons):
             daemon.kill()
 
-    async def check_agent(self, known):
+    async def check_agent(self, known, *, counted=True):
         async def has_every_message():
             agent = await self.call("agent.get", agent=known.id)
             if agent["unsent"] or agent["state"] in ("starting", "working", "needs_you"):
@@ -314,7 +341,7 @@ class Storm:
             raise AssertionError(("lost", self.last_seen)) from None
         assert known.session_id in (None, agent["session_id"])
         self.conversations.add(agent["session_id"])
-        self.counts["messages found once"] += len(known.sent)
+        self.counts["messages found once"] += len(known.sent) * counted
 
     async def check_the_end(self):
         assert {agent["id"] for agent in await self.call("agent.list")} == set(self.agents)

@@ -28,6 +28,7 @@ def test_a_home_from_an_earlier_version_opens_whole(root, world, model):
         ("isolated", "asleep", "ask"),
     ]
     assert all(agent["forked_from"] for agent in agents)
+    assert len({agent["identity"] for agent in agents} - {None}) == len(agents)
     assert node.call("node.describe")["permission_ceiling"] == "full"
     assert "left behind" in [branch["opening"] for branch in node.call("conversation.tree", source="claude")]
     node.call("agent.resume", agent="pi")
