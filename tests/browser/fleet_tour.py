@@ -10,6 +10,9 @@ REVIEW = "Review the refund change"
 SEARCH = "Speed up order search"
 LEDGER = "Keep refunds and charges together"
 SCRIPTS = {
+    "[relay-node] The owner has split": "SAY: I have handed the refunds over, with my notes.",
+    "[relay-node] Mail from": "SAY: Partial refunds now round once.",
+    "[relay-node] You have not checked in": "SAY: Invoices are sent at midnight.",
     LEDGER: "SAY: Refunds and charges now share one ledger.",
     REVIEW: "DELEGATE: Read the tests\nDELEGATE: Check the migration\nSAY: Two findings, both in refunds.py.",
     SEARCH: "SAY: Search now takes 40 ms, down from 2 s.",
@@ -54,7 +57,7 @@ def tour_specialists(app, node, computer, shop, shoot):
     expect(app.button("Deliver")).to_be_enabled()
     shoot(app, "mail-sheet", app.sheet)
     app.press("Deliver")
-    shoot(app, "mail", app.open("refunds").replies.get_by_text("rounds down"))
+    shoot(app, "mail", app.open("refunds").replies.get_by_text("round once"))
     app.back()
     with computer.open("claude", title="invoices", cwd=shop) as terminal:
         terminal.say("SAY: Invoices are sent at midnight.")
@@ -126,7 +129,8 @@ def tour_feed(app, node, shop, shoot):
 
 def tour_settings(app, node, shoot):
     with Engine() as engine:
-        node.call("workspace.join", url=engine.url, key=engine.workspace.key, owner="owner")
+        engine.workspace.add_agent("me", "human")
+        node.call("workspace.join", url=engine.url, key=engine.workspace.key, owner="me")
         app.act("Set-up", "Share in Agent Relay", on="search")
         shoot(app, "share", app.button("Share"))
         app.press("Share")

@@ -59,8 +59,12 @@ SCRIPTS = {
 }
 
 
+def script_for(prompt):
+    return next((lines for opening, lines in SCRIPTS.items() if prompt.startswith(opening)), prompt)
+
+
 def scripted(request, translate, answer=script.answer):
-    parts = (Part(p.kind, SCRIPTS.get(p.text, p.text)) if p.kind == "prompt" else p for p in request.parts)
+    parts = (Part(p.kind, script_for(p.text)) if p.kind == "prompt" else p for p in request.parts)
     return answer(dataclasses.replace(request, parts=tuple(parts)), translate)
 
 

@@ -9,6 +9,7 @@ from fakes.engine import Engine
 from tests.browser.app import DESKTOP
 from tests.browser.fleet import drop_mail, sign
 from tests.support.fleet import add_skill
+from tests.support.processes import eventually
 
 MARKUP = "<img src=x onerror=alert(1)> **as typed**"
 
@@ -41,7 +42,6 @@ def test_the_rows_menu_clones_one_agent_by_mouse_keyboard_and_touch_but_not_seve
     desktop.button("Actions for worker").focus()
     keyboard.press("Enter")
     expect(desktop.button("Fork", desktop.sheet)).to_be_focused()
-    desktop.page.mouse.move(0, 0)
     for key, focused in [("ArrowDown", "Clone"), ("ArrowRight", "Fresh"), ("ArrowDown", "Profile")]:
         keyboard.press(key)
         expect(desktop.sheet.locator(":focus")).to_contain_text(focused)
@@ -156,7 +156,8 @@ def test_an_agent_is_started_from_a_class_set_up_shared_and_exported(node, compu
     expect(app.sheet).to_have_count(0)
 
     with Engine() as engine:
-        node.call("workspace.join", url=engine.url, key=engine.workspace.key, owner="owner")
+        engine.workspace.add_agent("me", "human")
+        node.call("workspace.join", url=engine.url, key=engine.workspace.key, owner="me")
         app.act("Set-up", "Share in Agent Relay")
         expect(app.sheet).to_contain_text("not encrypted from end to end")
         app.press("Share", app.sheet)
@@ -244,3 +245,18 @@ def test_the_feed_shows_who_really_wrote_and_the_lint_is_settled_and_a_viewer_on
     app.press("Accept", app.sheet)
     expect(app.page.get_by_text("Every author had a session")).to_be_visible()
     expect(posts.locator(".tag")).to_have_text(["Accepted", "Folded"])
+
+
+def test_typing_wakes_an_agent_and_the_fork_sheet_starts_the_fork_early(node, worker, app):
+    node.ask("worker", "hello")
+    node.restart()
+    expect(app.open("worker").status).to_have_text("Asleep")
+    app.box.fill("o")
+    expect(app.status).to_have_text("Idle")
+
+    app.press("Fork")
+    home = Path(worker["home"])
+    [early] = eventually(lambda: set(home.parent.glob("a-*")) - {home})
+    app.confirm_fork("scout")
+    expect(app.title).to_have_text("scout")
+    assert node.agent("scout")["home"] == str(early)

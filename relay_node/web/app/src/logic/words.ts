@@ -21,8 +21,7 @@ export const IDENTITY_STATES = {
   unconfirmed: { label: "Unconfirmed", meaning: "Unconfirmed: this specialist has not checked in as itself yet." },
   flagged: {
     label: "Flagged",
-    meaning:
-      "Flagged: this specialist may take itself for its source, even after a correction. Check what it has done.",
+    meaning: "Flagged: even after a correction, it has not checked in, or it writes as its source.",
   },
 };
 

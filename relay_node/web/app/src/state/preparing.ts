@@ -12,7 +12,8 @@ export function usePreparedFork(computer: Computer, params: SpawnParams, wanted:
   latest.current = params;
   const choices = JSON.stringify({ ...params, name: undefined, task: undefined });
   const asked = useRef<string | undefined>(undefined);
-  const able = wanted && !params.worktree && params.role !== "" && computer.commandable.value;
+  // A worktree or a role changes the folders that the harness is started with.
+  const able = wanted && !params.worktree && params.role === undefined && computer.commandable.value;
   useEffect(() => {
     if (!able || asked.current === choices) return undefined;
     const prepare = () => {

@@ -1,7 +1,7 @@
 import { GitBranch, GitFork, Image, Mail, Radio } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { NODE, wordsOf } from "../../logic/authors";
-import { count } from "../../logic/words";
+import { count, withTilde } from "../../logic/words";
 import type { Message } from "../../protocol";
 import { openSheet } from "../../state/navigation";
 import type { Thread } from "../../state/thread";
@@ -32,20 +32,24 @@ export function MessageView(props: Props) {
 function draw({ thread, message, inherited, source }: Props, rest?: ComponentChildren) {
   const { role, text, tool, sender, images = 0 } = message;
   const speaker = (name: string) => (inherited ? `${name}, inherited` : name);
+  const home = thread.computer.description.peek().user_home;
   if (tool)
     return (
-      <ToolFold title={text} tool={tool} home={thread.computer.description.peek().user_home}>
+      <ToolFold title={text} tool={tool} home={home}>
         {rest}
       </ToolFold>
     );
   if (role === "user" && sender)
     return (
-      <article class="message relayed" aria-label={speaker(`From ${sender}`)}>
+      <article
+        class={sender === NODE ? "message relayed by-node" : "message relayed"}
+        aria-label={speaker(`From ${sender}`)}
+      >
         <p class="sender">
           {sender === NODE ? <Radio size={14} /> : <Mail size={14} />}
           From {sender}
         </p>
-        <Said text={wordsOf(sender, text)} images={images} />
+        <Said text={wordsOf(sender, sender === NODE ? withTilde(text, home) : text)} images={images} />
         {rest}
       </article>
     );

@@ -21,7 +21,7 @@ export function SpecialistNotices({ computer, agent }: Member) {
             </button>
           }
         >
-          {agent.forked_from?.name ?? "Its source"} has to be told of the split.
+          Tell {agent.forked_from?.name ?? "its source"} of the split.
         </Callout>
       )}
       {state !== "confirmed" && (

@@ -27,7 +27,7 @@ export function FoldSheet({ computer, finding: { identity, likely_parent }, onSe
   });
   const options = parents.map((value) => ({
     value,
-    label: names.has(value) ? `${names.get(value)} · ${value}` : value,
+    label: names.get(value) ?? value,
   }));
   return (
     <Sheet title="Fold the work back">
@@ -37,7 +37,7 @@ export function FoldSheet({ computer, finding: { identity, likely_parent }, onSe
           label="Parent"
           options={likely_parent ? options : [{ value: "", label: "Choose…" }, ...options]}
           value={parent}
-          hint={parent === likely_parent ? "The likely one, from what was running at the time." : undefined}
+          hint={parent === likely_parent ? `${parent} is the likely one.` : parent}
           onChoose={setParent}
         />
         <SaveButton computer={computer} label="Fold back" action={saving} />

@@ -20,14 +20,17 @@ const HOVER_MS = 180;
 /** A submenu unfolds in place, or in a `floating` menu opens beside its item. */
 export function Menu({ items, floating = false }: { items: MenuItem[]; floating?: boolean }) {
   const [open, setOpen] = useState<string>();
-  const hover = useRef<ReturnType<typeof setTimeout> | undefined>(undefined);
+  const hover = useRef<{ label: string; timer: ReturnType<typeof setTimeout> } | undefined>(undefined);
   const settle = (label?: string) => {
-    clearTimeout(hover.current);
+    clearTimeout(hover.current?.timer);
+    hover.current = undefined;
     setOpen(label);
   };
+  // On moving and not on entering, or a pointer that merely lies under the menu would disturb the keyboard.
   const onHover = (label: string, { pointerType }: PointerEvent) => {
-    clearTimeout(hover.current);
-    if (floating && pointerType === "mouse") hover.current = setTimeout(() => setOpen(label), HOVER_MS);
+    if (!floating || pointerType !== "mouse" || hover.current?.label === label) return;
+    clearTimeout(hover.current?.timer);
+    hover.current = { label, timer: setTimeout(() => setOpen(label), HOVER_MS) };
   };
   return (
     <ul class="menu" onKeyDown={step}>
@@ -35,7 +38,8 @@ export function Menu({ items, floating = false }: { items: MenuItem[]; floating?
         <li
           key={item.label}
           class={item.apart ? "apart" : undefined}
-          onPointerEnter={(event) => onHover(item.label, event)}
+          onPointerMove={(event) => onHover(item.label, event)}
+          onFocusIn={() => floating && open !== item.label && settle()}
         >
           {item.submenu ? (
             <Parent

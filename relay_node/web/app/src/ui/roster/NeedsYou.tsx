@@ -1,5 +1,5 @@
 import { ChevronRight } from "lucide-preact";
-import { isMail } from "../../logic/authors";
+import { isMail, mailSender } from "../../logic/authors";
 import { conversationHash } from "../../logic/routes";
 import type { Subject } from "../../logic/subjects";
 import { relativeTo } from "../../logic/words";
@@ -7,6 +7,8 @@ import type { Computer } from "../../state/computer";
 import { computers, subjectsToList } from "../../state/computers";
 import { openSheet } from "../../state/navigation";
 import { MailSheet } from "../sheets/MailSheet";
+
+const PREVIEW_CHARACTERS = 200;
 
 /** What waits for the person on any computer, above everything else. */
 export function NeedsYou() {
@@ -35,7 +37,10 @@ export function NeedsYou() {
           type="button"
           onClick={() => openSheet(<MailSheet computer={computer} approval={approval} />)}
         >
-          <Need title={`Mail for ${approval.agent}`} what={approval.summary} />
+          <Need
+            title={`Mail for ${approval.agent}`}
+            what={`From @${mailSender(approval)}: ${approval.detail?.slice(0, PREVIEW_CHARACTERS)}`}
+          />
         </button>
       ))}
     </section>

@@ -25,11 +25,7 @@ export function RowText({ computer, subject, nested }: Props) {
         <strong dir="auto">{subject.title}</strong>
         {computer.muted.value.includes(id) && <BellOff size={13} role="img" aria-label="Muted" />}
         {computer.fleet.isShared(id) && <Share2 size={13} role="img" aria-label="Shared in Agent Relay" />}
-        {identity && (
-          <span class="identity" title={identity}>
-            <bdi>{identity}</bdi>
-          </span>
-        )}
+        {identity && <Identity identity={identity} />}
         <time>{age(subject.updatedAt, now.value)}</time>
       </span>
       {subject.lastWords && (
@@ -50,6 +46,17 @@ export function RowText({ computer, subject, nested }: Props) {
       </span>
       <Subagents subagents={subject.subagents ?? []} />
     </>
+  );
+}
+
+/** It gives way to the name in its middle, since the project and number at its end tell agents apart. */
+function Identity({ identity }: { identity: string }) {
+  const end = Math.max(0, identity.search(/[^-]+-[^-]+$/));
+  return (
+    <span class="identity" title={identity}>
+      <span>{identity.slice(0, end)}</span>
+      {identity.slice(end)}
+    </span>
   );
 }
 
