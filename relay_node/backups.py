@@ -36,23 +36,21 @@ _FORGET_WORK = """
     DELETE FROM agents WHERE NOT ready;
     DELETE FROM outbox;
     DELETE FROM mail;
+    UPDATE workspace_names SET agent_id = NULL;
+    DELETE FROM workspace_invocations;
+    DELETE FROM workspace_messages;
     DELETE FROM worktrees WHERE NOT json_extract(CAST(worktree AS TEXT), '$.ready');
     UPDATE agents SET half_made = NULL, terminal = NULL, working = 0;
 """
-# A restore must not let a revoked device back in, repeat a request, or lose a message or a worktree.
+# A restore must not let a revoked device back in, share an agent again, repeat a request or a number, or lose a
+# message or a worktree.
 _NOT_ROLLED_BACK = (
-    "devices",
-    "push_subscriptions",
-    "push_mutes",
-    "outcomes",
-    "outbox",
-    "worktrees",
-    "identities",
-    "feed",
-    "mail",
+    *("devices", "push_subscriptions", "push_mutes", "outcomes", "outbox", "worktrees", "identities", "feed", "mail"),
+    *("workspace_names", "workspace_invocations", "workspace_messages"),
 )
 _RECONCILE = """
     DELETE FROM outbox WHERE agent_id NOT IN (SELECT id FROM agents);
+    UPDATE workspace_names SET agent_id = NULL WHERE agent_id NOT IN (SELECT id FROM agents);
     DELETE FROM outcomes WHERE coalesce(json_extract(CAST(result AS TEXT), '$.id'),
         json_extract(CAST(result AS TEXT), '$.agent_id'))
         IN (SELECT id FROM present.agents EXCEPT SELECT id FROM agents);

@@ -57,7 +57,7 @@ class Spawner:
     ) -> Spawned:
         """The caller has passed the gate. On failure no name, process, worktree or conversation is left behind.
 
-        `planned` is for forks that share one plan.
+        `planned` stands in for the planner, where forks share one plan or something must follow a good one.
         """
         key = (caller.id, params.request_id)
         report = functools.partial(self._progress.__setitem__, key)

@@ -1,82 +1,65 @@
 """The `relay-node` command."""
 
+import importlib
 import sys
 from typing import TypeVar
 
 import click
 
 from relay_node import __version__
-from relay_node.cli import (
-    agents,
-    approvals,
-    attaching,
-    backing_up,
-    comparing,
-    devices,
-    identities,
-    listing,
-    logging,
-    merging,
-    profiles,
-    reading,
-    roster,
-    service,
-    serving,
-    spawning,
-    talking,
-    tools,
-    workspace,
-)
 from relay_node.cli.output import report_failure
+from relay_node.importing import lasting_imports
 from relay_protocol import ErrorCode, RelayError
 
 E = TypeVar("E", bound=BaseException)
 
+# By section of the help, each module and its commands. A module is imported only when one of them is run.
 SECTIONS = {
-    "Run": [
-        serving.up,
-        serving.relay,
-        service.service,
-        tools.doctor,
-        logging.logs,
-        backing_up.backup,
-        backing_up.restore,
-    ],
-    "Start agents": [spawning.fork, spawning.fanout, spawning.spawn, spawning.clone, spawning.adopt],
-    "Look": [listing.ls, reading.history, reading.show, reading.tree, reading.export],
-    "Talk to them": [talking.send, talking.watch, talking.interrupt, attaching.attach],
-    "Answer them": [approvals.approvals, approvals.approve, approvals.deny, approvals.answer],
-    "Manage them": [
-        agents.configure,
-        agents.rename,
-        agents.rewind,
-        agents.compact,
-        roster.clear,
-        roster.pause,
-        roster.resume,
-        roster.group,
-        roster.rm,
-    ],
-    "Set them up": [profiles.classes, profiles.instructions, profiles.export_roster],
-    "Who did what": [identities.whoami, identities.post, identities.feed, identities.lint],
-    "Keep the best": [comparing.compare, comparing.diff, merging.merge, merging.resolve, merging.recover],
-    "Devices": [devices.pair, devices.connect, devices.disconnect, devices.devices, devices.revoke],
-    "Agent Relay": workspace.COMMANDS,
-    "Scripts and shells": [tools.call, tools.completion],
+    "Run": {
+        "serving": "up relay",
+        "service": "service",
+        "tools": "doctor",
+        "logging": "logs",
+        "backing_up": "backup restore",
+    },
+    "Start agents": {"spawning": "fork fanout spawn clone adopt"},
+    "Look": {"listing": "ls", "reading": "history show tree export"},
+    "Talk to them": {"talking": "send watch interrupt", "attaching": "attach"},
+    "Answer them": {"approvals": "approvals approve deny answer"},
+    "Manage them": {"agents": "configure rename rewind compact", "roster": "clear pause resume group rm"},
+    "Set them up": {"profiles": "class instructions export-roster"},
+    "Who did what": {"identities": "whoami post feed lint"},
+    "Keep the best": {"comparing": "compare diff", "merging": "merge resolve recover"},
+    "Devices": {"devices": "pair connect disconnect devices revoke"},
+    "Agent Relay": {"workspace": "join workspace share unshare leave"},
+    "Scripts and shells": {"tools": "call completion"},
+}
+_MODULES = {
+    name: module for section in SECTIONS.values() for module, names in section.items() for name in names.split()
 }
 
 
 class _Sectioned(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:  # All of them, for click to suggest one.
+            with lasting_imports():
+                members = vars(importlib.import_module(f"{__name__}.{_MODULES[name]}")).values()
+            self.commands[name] = next(m for m in members if isinstance(m, click.Command) and m.name == name)
+        return self.commands.get(cmd_name)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, self.commands))
-        for title, commands in SECTIONS.items():
+        width = max(map(len, _MODULES))
+        for title, section in SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in " ".join(section.values()).split()))
             with formatter.section(title):
                 formatter.write_dl([(f"{c.name:{width}}", c.get_short_help_str(80)) for c in commands])
 
 
 @click.group(
     cls=_Sectioned,
-    commands=[command for commands in SECTIONS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="relay-node", message="%(prog)s %(version)s")

@@ -48,10 +48,10 @@ async def _checks_without_a_node() -> list[Check]:
 def _print_checks(checks: list[Check]) -> None:
     for check in checks:
         mark, colour = _MARKS[check.status]
-        output.say(f"{mark} {check.name:9}", colour=colour, end="")
+        output.say(f"{mark} {check.name:10}", colour=colour, end="")
         output.say(check.detail)
         if check.advice:
-            output.say(f"{'':11}{check.advice}", dim=check.status == "ok")
+            output.say(f"{'':12}{check.advice}", dim=check.status == "ok")
 
 
 @click.command()

@@ -131,6 +131,3 @@ def _is_above(agent: Agent, membership: Membership) -> bool:
 
 def _in_none(node: str) -> str:
     return f"{node} is in no Agent Relay workspace. `relay-node join` joins one."
-
-
-COMMANDS: list[click.Command] = [join, workspace, share, unshare, leave]
