@@ -8,13 +8,13 @@ from pathlib import Path
 
 from fakes.computer import Computer
 from fakes.models import ModelServer
-from tests.support.nodes import REAL_CLIS, World
+from tests.support.nodes import NPM_CLIS, World
 
 
 @contextmanager
 def laboratory(model_server=ModelServer):
     with tempfile.TemporaryDirectory() as folder, model_server() as model, World(Path(folder)) as world:
-        yield world, Computer(Path(folder, "computer"), model.url, REAL_CLIS), model
+        yield world, Computer(Path(folder, "computer"), model.url, NPM_CLIS), model
 
 
 def timed(act):

@@ -19,9 +19,10 @@ def open_to(role):
 def test_only_these_methods_are_open_to_anyone_but_the_owner():
     assert HANDLERS.keys() == METHODS.keys()
     assert open_to("stranger") == {"device.pair"}
-    assert open_to("agent") == {"node.describe", "caller.describe"}
+    assert open_to("agent") == {"node.describe", "caller.describe", "identity.whoami", "feed.post"}
+    assert open_to("workspace") == {"spawn", "agent.send", "agent.remove"}
     assert open_to("viewer") - open_to("agent") == {
-        *("agent.list", "agent.get", "agent.wait", "approval.list"),
+        *("agent.list", "agent.get", "agent.wait", "approval.list", "feed.list"),
         *("conversation.history", "conversation.read", "events.subscribe", "device.pair"),
     }
 

@@ -33,9 +33,8 @@ def welcome(installation, *flags, terminal=True):
 
 
 def test_every_command_takes_json():
-    leaves = [
-        leaf for command in commands.commands.values() for leaf in getattr(command, "commands", {"": command}).values()
-    ]
+    named = (commands.get_command(None, name) for name in commands.list_commands(None))
+    leaves = [leaf for command in named for leaf in getattr(command, "commands", {"": command}).values()]
 
     assert [leaf.name for leaf in leaves if "as_json" not in {parameter.name for parameter in leaf.params}] == []
 

@@ -24,6 +24,8 @@ from contextlib import ExitStack, suppress
 
 _PRELOADED = (
     "relay_node.cli",
+    "relay_node.cli.serving",
+    "relay_node.client.client",
     "relay_node.backups",
     "relay_node.daemon",
     "anyio._backends._asyncio",

@@ -28,30 +28,30 @@ def engine(published):
 
 
 @pytest.fixture
-def mira(published, engine):
+def lead(published, engine):
     """The owner."""
-    return Phone(published, engine, "mira")
+    return Phone(published, engine, "lead")
 
 
 @pytest.fixture
-def omar(published, engine):
+def teammate(published, engine):
     """One of the `others` in the settings of `desk`."""
-    return Phone(published, engine, "omar")
+    return Phone(published, engine, "teammate")
 
 
 @pytest.fixture
-def eve(published, engine):
+def outsider(published, engine):
     """Any other member."""
-    return Phone(published, engine, "eve")
+    return Phone(published, engine, "outsider")
 
 
 @pytest.fixture
-def alone(computer, engine, mira, monkeypatch):
+def alone(computer, engine, lead, monkeypatch):
     """A node that has not joined."""
     monkeypatch.setattr(backoff, "FIRST_SECONDS", 0.02)
     monkeypatch.setattr(backoff, "LONGEST_SECONDS", 0.2)
     with start_blocking_portal() as portal:
-        desk = Desk(computer, portal).start(workspace=WorkspaceSettings(others=("@omar",)))
+        desk = Desk(computer, portal).start(workspace=WorkspaceSettings(others=("@teammate",)))
         yield desk
         desk.stop()
 

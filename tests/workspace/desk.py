@@ -38,7 +38,7 @@ class Desk:
         return jsonrpc.result_of(self._portal.call(exchange))
 
     def join(self, engine, **params):
-        return self.call("workspace.join", **{"url": engine.url, "key": engine.workspace.key, "owner": "mira"} | params)
+        return self.call("workspace.join", **{"url": engine.url, "key": engine.workspace.key, "owner": "lead"} | params)
 
     def agent(self, name, *prompts, shared=True, **params):
         self.call("spawn", **{"name": name, "cli": "claude", "cwd": str(self.computer.project)} | params)

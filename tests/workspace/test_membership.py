@@ -31,7 +31,7 @@ def capabilities(engine):
     return {each["name"]: each["metadata"] for each in engine.workspace.nodes["desk"].capabilities}
 
 
-def test_a_node_registers_then_beats_then_lists_and_says_what_it_can_do(desk, engine, mira, published):
+def test_a_node_registers_then_beats_then_lists_and_says_what_it_can_do(desk, engine, lead, published):
     assert [frame["type"] for frame in engine.up[:3]] == ["node.register", "node.heartbeat", "inventory.sync"]
 
     desk.agent("builder", cli="codex")
@@ -61,7 +61,7 @@ def test_heartbeats_and_inventories_go_on_by_themselves(alone, engine, monkeypat
     assert len(engine.frames("node.register")) == 1
 
 
-def test_it_enrols_once_and_comes_back_after_a_cut_an_outage_and_a_restart(desk, engine, mira):
+def test_it_enrols_once_and_comes_back_after_a_cut_an_outage_and_a_restart(desk, engine, lead):
     desk.agent("builder")
     engine.fails = lambda request: request.path[-1] == "ws"
     engine.cut_connections()
@@ -69,9 +69,9 @@ def test_it_enrols_once_and_comes_back_after_a_cut_an_outage_and_a_restart(desk,
     [check] = [check for check in desk.call("node.doctor") if check["name"] == "workspace"]
     assert (check["status"], check["advice"]) == ("problem", "The node keeps trying.")
     desk.call("agent.remove", agent="builder")
-    queued = mira.invoke("desk", "scout")
+    queued = lead.invoke("desk", "scout")
     engine.fails = lambda request: False
-    assert mira.outcome(queued)["spawned"]
+    assert lead.outcome(queued)["spawned"]
     assert not engine.workspace.agents["builder"].online
 
     desk.start().until(lambda membership: membership.problem is None)
@@ -82,7 +82,7 @@ def test_it_enrols_once_and_comes_back_after_a_cut_an_outage_and_a_restart(desk,
     assert (len(enrolments(engine)), len(set(instances))) == (1, len(instances))
 
 
-def test_it_waits_out_its_own_earlier_connection_and_ignores_frames_that_it_does_not_know(desk, engine, mira):
+def test_it_waits_out_its_own_earlier_connection_and_ignores_frames_that_it_does_not_know(desk, engine, lead):
     with engine.changing() as workspace:
         node = workspace.nodes["desk"]
         stale, node.connection = node.connection, None
@@ -122,7 +122,7 @@ def test_a_join_that_cannot_work_says_why_and_enrols_nothing(alone, engine, mode
             message = failure_of(alone.join, engine, **params)
             assert expected in message
             assert engine.workspace.key not in message
-    assert "own computer" in failure_of(alone.call, "workspace.join", PHONE, url=engine.url, key="k", owner="mira")
+    assert "own computer" in failure_of(alone.call, "workspace.join", PHONE, url=engine.url, key="k", owner="lead")
     assert (enrolments(engine), alone.call("workspace.status")["joined"]) == ([], False)
 
 
@@ -131,10 +131,10 @@ def test_plain_http_is_refused_for_an_address_on_the_internet():
     assert checked_url(" wss://Engine.invalid/v1/ ") == "https://engine.invalid"
 
 
-def test_sharing_needs_a_name_that_the_workspace_allows_and_can_be_undone(desk, engine, mira):
+def test_sharing_needs_a_name_that_the_workspace_allows_and_can_be_undone(desk, engine, lead):
     desk.agent("naïve", shared=False)
     assert "--as NAME" in failure_of(desk.call, "workspace.share", agent="naïve")
-    assert "has an agent called mira" in failure_of(desk.call, "workspace.share", agent="naïve", name="mira")
+    assert "has an agent called lead" in failure_of(desk.call, "workspace.share", agent="naïve", name="lead")
 
     desk.call("workspace.share", agent="naïve", name="@plain")
     assert list(desk.call("workspace.share", agent="naïve")["names"].values()) == ["plain"]
@@ -148,11 +148,11 @@ def test_sharing_needs_a_name_that_the_workspace_allows_and_can_be_undone(desk, 
     assert [frame["name"] for frame in engine.frames("agent.deregister")] == ["plain"] * 2
 
 
-def test_an_agent_whose_name_went_to_someone_else_is_shared_no_longer(desk, engine, mira):
+def test_an_agent_whose_name_went_to_someone_else_is_shared_no_longer(desk, engine, lead):
     desk.agent("builder")
     engine.until(lambda: "host" in engine.workspace.agents["builder"].metadata)
-    mira.as_admin("agents.delete", "builder")
-    mira.as_admin("agents.register", {"name": "builder"})
+    lead.as_admin("agents.delete", "builder")
+    lead.as_admin("agents.register", {"name": "builder"})
 
     desk.agent("second")
 
@@ -161,7 +161,7 @@ def test_an_agent_whose_name_went_to_someone_else_is_shared_no_longer(desk, engi
     assert "has an agent called builder" in failure_of(desk.call, "workspace.share", agent="builder")
 
 
-def test_a_revoked_token_and_a_damaged_file_are_explained_and_mended_by_leaving(desk, engine, mira):
+def test_a_revoked_token_and_a_damaged_file_are_explained_and_mended_by_leaving(desk, engine, lead):
     desk.agent("builder")
     engine.workspace.nodes["desk"].token = "revoked"
     engine.cut_connections()
@@ -176,19 +176,19 @@ def test_a_revoked_token_and_a_damaged_file_are_explained_and_mended_by_leaving(
     assert (joined["name"], joined["shared"]) == ("desk-2", [])
     desk.until(lambda membership: membership.problem is None)
     desk.call("workspace.share", agent="builder")
-    mira.write("builder", "SAY: here again")
-    assert mira.replies("builder") == ["here again"]
+    lead.write("builder", "SAY: here again")
+    assert lead.replies("builder") == ["here again"]
 
 
-def test_the_commands_join_share_and_leave_and_no_secret_gets_out(node, computer, engine, mira):
+def test_the_commands_join_share_and_leave_and_no_secret_gets_out(node, computer, engine, lead):
     node.spawn(name="builder", cli="claude", cwd=computer.project, permissions="edit")
     assert "relay-node join" in node.run("share", "builder").stderr
-    assert "key is missing" in node.run("join", engine.url, "--owner", "mira").stderr
+    assert "key is missing" in node.run("join", engine.url, "--owner", "lead").stderr
 
-    said = [node.run("join", engine.url, "--owner", "@mira", input=f"{engine.workspace.key}\r\n")]
+    said = [node.run("join", engine.url, "--owner", "@lead", input=f"{engine.workspace.key}\r\n")]
     said += [node.run(*command) for command in (["share", "builder"], ["workspace"], ["workspace", "--json"])]
-    assert mira.spawn("scout", task="SAY: hello")["spawned"]
-    assert mira.replies("scout") == ["hello"]
+    assert lead.spawn("scout", task="SAY: hello")["spawned"]
+    assert lead.replies("scout") == ["hello"]
     with zipfile.ZipFile(node.call("node.backup")["path"]) as backup:
         seen = [backup.read(name) for name in backup.namelist()]
 
@@ -196,7 +196,7 @@ def test_the_commands_join_share_and_leave_and_no_secret_gets_out(node, computer
     assert "not end-to-end encrypted" in said[0].stderr
     assert "takes no messages" in said[1].stderr
     assert "@builder" in said[2].stdout
-    assert json.loads(said[3].stdout)["owner"] == "mira"
+    assert json.loads(said[3].stdout)["owner"] == "lead"
     private = node.home / "workspace.json"
     assert stat.S_IMODE(private.stat().st_mode) == 0o600
     seen += [f"{done.stdout}{done.stderr}".encode() for done in said] + [str(node.call("node.doctor")).encode()]
@@ -212,7 +212,7 @@ def test_the_commands_join_share_and_leave_and_no_secret_gets_out(node, computer
     assert "has left" in node.run("leave").stdout
     engine.until(lambda: engine.frames("node.deregister"))
     assert not private.exists()
-    assert [agent.name for agent in engine.workspace.agents.values() if agent.online] == ["mira"]
+    assert [agent.name for agent in engine.workspace.agents.values() if agent.online] == ["lead"]
     assert [agent["name"] for agent in node.call("agent.list")] == ["builder", "scout"]
 
 

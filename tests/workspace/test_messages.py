@@ -12,153 +12,153 @@ def acknowledged(engine, name):
 
 
 def test_only_the_owner_and_those_named_are_heard_and_each_gets_their_own_reply(
-    desk, published, engine, model, mira, omar, eve
+    desk, published, engine, model, lead, teammate, outsider
 ):
     desk.agent("builder")
     shouting = Phone(published, engine, "OMAR")
 
-    for phone in (eve, shouting, mira, omar):
+    for phone in (outsider, shouting, lead, teammate):
         phone.write("builder", f"SAY: hello {phone.name}")
 
-    assert (mira.replies("builder"), omar.replies("builder")) == (["hello mira"], ["hello omar"])
+    assert (lead.replies("builder"), teammate.replies("builder")) == (["hello lead"], ["hello teammate"])
     assert acknowledged(engine, "builder")
     assert len(prompts_with(model, "SAY: hello")) == 2
-    assert {message.to.name for message in engine.workspace.messages} == {"builder", "mira", "omar"}
-    assert [e["caller"]["name"] for e in desk.audit() if e["event"] == "refused"] == ["eve", "OMAR"]
+    assert {message.to.name for message in engine.workspace.messages} == {"builder", "lead", "teammate"}
+    assert [e["caller"]["name"] for e in desk.audit() if e["event"] == "refused"] == ["outsider", "OMAR"]
 
 
-def test_a_message_that_is_delivered_again_arrives_once_and_in_order(desk, engine, model, mira):
+def test_a_message_that_is_delivered_again_arrives_once_and_in_order(desk, engine, model, lead):
     desk.agent("builder")
     engine.loses = lambda frame: frame["type"] == "delivery.ack"
-    mira.write("builder", "SAY: one")
-    assert mira.replies("builder") == ["one"]
+    lead.write("builder", "SAY: one")
+    assert lead.replies("builder") == ["one"]
 
     engine.cut_connections()
     engine.until(lambda: len(engine.frames("delivery.ack")) >= 2)
     desk.stop()
     engine.loses = lambda frame: False
-    mira.write("builder", "SAY: two")
-    mira.write("builder", "SAY: three")
+    lead.write("builder", "SAY: two")
+    lead.write("builder", "SAY: three")
     desk.start()
 
-    assert mira.replies("builder", 3) == ["one", "two", "three"]
+    assert lead.replies("builder", 3) == ["one", "two", "three"]
     assert acknowledged(engine, "builder")
     assert len(prompts_with(model, "SAY: one")) == 1
 
 
-def test_a_reply_outlasts_an_engine_that_is_down_and_a_restart(desk, engine, model, mira):
+def test_a_reply_outlasts_an_engine_that_is_down_and_a_restart(desk, engine, model, lead):
     desk.agent("builder")
 
     def is_reply(request):
-        return request.path == ["v1", "dm"] and request.body["to"] == "mira"
+        return request.path == ["v1", "dm"] and request.body["to"] == "lead"
 
     engine.fails = is_reply
-    mira.write("builder", "SAY: patience")
+    lead.write("builder", "SAY: patience")
     engine.until(lambda: sum(map(is_reply, engine.requests)) >= 2)
     desk.stop()
     engine.fails = lambda request: False
     desk.start()
 
-    assert mira.replies("builder") == ["patience"]
+    assert lead.replies("builder") == ["patience"]
     assert len({request.headers["idempotency-key"] for request in filter(is_reply, engine.requests)}) == 1
     assert len(prompts_with(model, "patience")) == 1
 
 
-def test_a_turn_that_the_owner_began_is_neither_joined_nor_sent_to_the_workspace(desk, engine, model, mira):
+def test_a_turn_that_the_owner_began_is_neither_joined_nor_sent_to_the_workspace(desk, engine, model, lead):
     desk.agent("builder")
     desk.call("agent.send", agent="builder", text="HOLD: own\nSAY: a secret")
     model.wait_for("HOLD: own")
 
-    mira.write("builder", "SAY: for the workspace", "steer")
+    lead.write("builder", "SAY: for the workspace", "steer")
     assert acknowledged(engine, "builder")
     model.release("own")
-    assert mira.replies("builder") == ["for the workspace"]
+    assert lead.replies("builder") == ["for the workspace"]
     assert desk.ask("builder", "SAY: another secret") == "another secret"
-    mira.write("builder", "SAY: the end")
+    lead.write("builder", "SAY: the end")
 
-    assert mira.replies("builder", 2) == ["for the workspace", "the end"]
+    assert lead.replies("builder", 2) == ["for the workspace", "the end"]
 
 
-def test_steering_joins_the_senders_own_turn_and_is_answered_once(desk, engine, model, mira):
+def test_steering_joins_the_senders_own_turn_and_is_answered_once(desk, engine, model, lead):
     desk.agent("builder", cli="codex")
-    mira.write("builder", "HOLD: first\nSAY: going left")
+    lead.write("builder", "HOLD: first\nSAY: going left")
     model.wait_for("HOLD: first")
 
-    mira.write("builder", "SAY: going right", "steer")
+    lead.write("builder", "SAY: going right", "steer")
     desk.until(lambda _: len(desk.core.node.roster.get("builder").outbox.that_are("handed")) == 2)
     model.release("first")
-    assert mira.replies("builder") == ["going right"]
-    mira.write("builder", "SAY: the end")
+    assert lead.replies("builder") == ["going right"]
+    lead.write("builder", "SAY: the end")
 
-    assert mira.replies("builder", 2) == ["going right", "the end"]
+    assert lead.replies("builder", 2) == ["going right", "the end"]
 
 
-def test_text_stays_text_and_only_direct_messages_are_taken(desk, engine, model, mira):
+def test_text_stays_text_and_only_direct_messages_are_taken(desk, engine, model, lead):
     desk.agent("builder")
     session = desk.call("agent.get", agent="builder")["session_id"]
-    sender = {"agent_id": mira.id, "agent_name": "mira"}
-    flat = {"from_agent_id": mira.id, "from_name": "mira", "text": "SAY: flat", "attachments": [{"file_id": "f"}]}
+    sender = {"agent_id": lead.id, "agent_name": "lead"}
+    flat = {"from_agent_id": lead.id, "from_name": "lead", "text": "SAY: flat", "attachments": [{"file_id": "f"}]}
     with engine.changing() as workspace:
         for number, payload in enumerate(
             [
                 {"type": "message.created", "data": {"channel": "general", "message": sender | {"text": "chatter"}}},
-                {"type": "dm.received", "data": {"from_name": "mira", "message": {"text": "nameless"}}},
+                {"type": "dm.received", "data": {"from_name": "lead", "message": {"text": "nameless"}}},
                 {"type": "dm.received", "data": {"message": sender | {"text": 7}}},
                 {"type": "dm.received", "data": flat},
             ]
         ):
             workspace.deliver(workspace.agents["builder"], f"m{number}", "wait", payload)
 
-    mira.write("builder", "/clear")
+    lead.write("builder", "/clear")
 
-    assert mira.replies("builder", 2) == ["flat", "echo: Message from mira through Agent Relay:\n\n/clear"]
+    assert lead.replies("builder", 2) == ["flat", "echo: Message from lead through Agent Relay:\n\n/clear"]
     assert "attachments were left out" in model.wait_for("SAY: flat").prompt
     assert desk.call("agent.get", agent="builder")["session_id"] == session
     assert acknowledged(engine, "builder")
 
 
-def test_the_sender_is_told_why_there_is_no_reply(desk, engine, model, mira):
+def test_the_sender_is_told_why_there_is_no_reply(desk, engine, model, lead):
     desk.agent("builder", permissions="edit")
-    mira.write("builder", "too much")
-    assert "has `edit` permissions" in mira.replies("builder")[0]
+    lead.write("builder", "too much")
+    assert "has `edit` permissions" in lead.replies("builder")[0]
 
     desk.call("agent.configure", agent="builder", permissions="ask")
-    mira.write("builder", "RUN: touch made")
-    assert "waits for its owner's answer" in mira.replies("builder", 2)[1]
+    lead.write("builder", "RUN: touch made")
+    assert "waits for its owner's answer" in lead.replies("builder", 2)[1]
     desk.call("agent.pause", agent="builder")
-    assert mira.replies("builder", 3)[2].startswith("[relay-node] ")
+    assert lead.replies("builder", 3)[2].startswith("[relay-node] ")
 
-    mira.write("builder", "too late")
-    assert "is paused" in mira.replies("builder", 4)[3]
+    lead.write("builder", "too late")
+    assert "is paused" in lead.replies("builder", 4)[3]
     assert prompts_with(model, "too ") == []
 
 
-def test_a_renamed_agent_keeps_its_name_in_the_workspace(desk, mira):
+def test_a_renamed_agent_keeps_its_name_in_the_workspace(desk, lead):
     desk.agent("builder", "the code word is heron")
     desk.call("agent.rename", agent="builder", name="architect")
     desk.agent("builder", "the code word is private", shared=False)
 
-    mira.write("builder", "What is the code word?")
-    assert mira.replies("builder") == ["The code word is heron."]
-    assert mira.spawn("scout", fork_from="builder", task="What is the code word?")["spawned"]
-    assert mira.replies("scout") == ["The code word is heron."]
-    assert mira.spawn("other", fork_from="architect").startswith("spawn_fork_not_found: ")
-    assert mira.release("builder")["released"]
+    lead.write("builder", "What is the code word?")
+    assert lead.replies("builder") == ["The code word is heron."]
+    assert lead.spawn("scout", fork_from="builder", task="What is the code word?")["spawned"]
+    assert lead.replies("scout") == ["The code word is heron."]
+    assert lead.spawn("other", fork_from="architect").startswith("spawn_fork_not_found: ")
+    assert lead.release("builder")["released"]
     assert desk.names() == ["builder", "scout"]
 
 
-def test_no_reply_goes_out_after_unsharing_or_to_someone_who_took_the_senders_name(desk, engine, model, mira, omar):
-    for name, phone in (("one", mira), ("two", omar)):
+def test_no_reply_goes_out_after_unsharing_or_to_someone_who_took_the_senders_name(desk, engine, model, lead, teammate):
+    for name, phone in (("one", lead), ("two", teammate)):
         desk.agent(name)
         phone.write(name, f"HOLD: {name}\nSAY: a secret")
         model.wait_for(f"HOLD: {name}")
 
     desk.call("workspace.share", agent="one", shared=False)
-    mira.as_admin("agents.delete", "omar")
-    mira.as_admin("agents.register", {"name": "omar"})
+    lead.as_admin("agents.delete", "teammate")
+    lead.as_admin("agents.register", {"name": "teammate"})
     model.release("one")
     model.release("two")
 
     still_open = "SELECT 1 FROM workspace_messages WHERE message IS NOT NULL"
     desk.until(lambda membership: not membership.database.execute(still_open).fetchone())
-    assert [message.sender.name for message in engine.workspace.messages] == ["mira", "omar"]
+    assert [message.sender.name for message in engine.workspace.messages] == ["lead", "teammate"]
