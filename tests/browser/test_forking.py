@@ -172,7 +172,7 @@ def test_a_fork_shows_what_the_node_warned_of(computer, app):
     computer.converse("codex", CODE_WORD, title="builder", mode="danger-full-access")
     app.open("builder").press("Fork it")
     app.confirm_fork()
-    warning = app.page.get_by_text("this computer's ceiling is edit")
+    warning = app.page.get_by_text("the ceiling here is edit")
     expect(warning).to_be_visible()
     app.press("Dismiss the warning")
     expect(warning).to_have_count(0)
