@@ -85,9 +85,9 @@ async def test_a_connection_over_its_rate_is_slowed_and_the_others_are_not(peers
     node = await peers.node(relay)
     (greedy, _), (modest, _) = [await peers.line(relay, node) for _ in range(2)]
 
+    began = anyio.current_time()
     await greedy.send(bytes(4096 + 1536))
     await greedy.send(b"behind it")
-    began = anyio.current_time()
     await modest.send(b"modest")
 
     assert [len((await node.receive()).payload) for _ in range(3)] == [6, 5632, 9]

@@ -15,7 +15,7 @@ def test_only_the_owner_and_those_named_are_heard_and_each_gets_their_own_reply(
     desk, published, engine, model, lead, teammate, outsider
 ):
     desk.agent("builder")
-    shouting = Phone(published, engine, "OMAR")
+    shouting = Phone(published, engine, "TEAMMATE")
 
     for phone in (outsider, shouting, lead, teammate):
         phone.write("builder", f"SAY: hello {phone.name}")
@@ -24,7 +24,7 @@ def test_only_the_owner_and_those_named_are_heard_and_each_gets_their_own_reply(
     assert acknowledged(engine, "builder")
     assert len(prompts_with(model, "SAY: hello")) == 2
     assert {message.to.name for message in engine.workspace.messages} == {"builder", "lead", "teammate"}
-    assert [e["caller"]["name"] for e in desk.audit() if e["event"] == "refused"] == ["outsider", "OMAR"]
+    assert [e["caller"]["name"] for e in desk.audit() if e["event"] == "refused"] == ["outsider", "TEAMMATE"]
 
 
 def test_a_message_that_is_delivered_again_arrives_once_and_in_order(desk, engine, model, lead):
