@@ -36,7 +36,7 @@ _FORGET_WORK = """
     DELETE FROM agents WHERE NOT ready;
     DELETE FROM outbox;
     DELETE FROM mail;
-    UPDATE workspace_names SET agent_id = NULL;
+    DELETE FROM workspace_names;
     DELETE FROM workspace_invocations;
     DELETE FROM workspace_messages;
     DELETE FROM worktrees WHERE NOT json_extract(CAST(worktree AS TEXT), '$.ready');

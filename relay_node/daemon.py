@@ -152,6 +152,8 @@ def _services(
     sources = Sources(roster, catalog)
     comparer = Comparer(roster, sources, worktrees)
     sessions, feed = Sessions(roster, catalog, around), Feed(database, events)
+    membership, specialists = Membership(home, settings, database, events), Specialists(roster, feed, around)
+    post = PostOffice(roster, feed, around, membership, specialists.notice_claim)
     return Services(
         home=home,
         settings=settings,
@@ -162,7 +164,7 @@ def _services(
         events=events,
         audit=audit,
         devices=devices,
-        membership=Membership(home, settings, database, events),
+        membership=membership,
         catalog=catalog,
         roster=roster,
         equipment=around.equipment,
@@ -180,7 +182,7 @@ def _services(
         sessions=sessions,
         feed=feed,
         linter=Linter(roster, sessions, feed, around),
-        rounds=Rounds(roster, PostOffice(roster, feed, around), Specialists(roster, feed, around), sessions),
+        rounds=Rounds(roster, post, specialists, sessions),
         tasks=tasks,
         stay_awake=StayAwake(environ, roster, events),
         as_service=SERVICE_VARIABLE in environ,

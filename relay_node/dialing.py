@@ -21,8 +21,13 @@ _REFUSALS: dict[int, str] = {
 }
 
 
+class ConnectDirectly(connect):
+    def process_redirect(self, exc: Exception) -> Exception:
+        return exc  # Older versions of the library would take a token along to any host.
+
+
 def dial(relay: str, path: str, node_key: bytes, token: str | None = None) -> connect:
-    return connect(
+    return (ConnectDirectly if token else connect)(
         socket_url(relay, path, node_key),
         additional_headers={"Authorization": f"Bearer {token}"} if token else None,  # A URL would end up in logs.
         compression=None,  # Ciphertext does not shrink.

@@ -22,6 +22,8 @@ AGENT_VARIABLE = "RELAY_NODE_AGENT"
 IDENTITY_VARIABLE = "RELAY_NODE_IDENTITY"
 AGENT_HOME_VARIABLE = "RELAY_NODE_AGENT_HOME"
 SERVICE_VARIABLE = "RELAY_NODE_SERVICE"
+SESSION_VARIABLES = ("CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID", "PI_CODING_AGENT")
+"""What a harness gives its commands. All but Pi put their conversation's id there."""
 AGENT_HEADER = "Relay-Node-Agent"
 
 _MAX_SOCKET_PATH = 100  # The system's limit is 104 bytes on macOS and 108 on Linux.
@@ -117,18 +119,18 @@ class Home:
 
     @property
     def identities_folder(self) -> Path:
-        return self._shared / "identities"
+        return self._of_all_installations / "identities"
 
     @property
     def claims_folder(self) -> Path:
-        return self._shared / "claims"
+        return self._of_all_installations / "claims"
 
     @property
     def _registry(self) -> Path:
-        return self._shared / "running"
+        return self._of_all_installations / "running"
 
     @property
-    def _shared(self) -> Path:
+    def _of_all_installations(self) -> Path:
         # Not from XDG variables: a service and a shell often disagree on those.
         return self.user_home / ".local/state/relay-node"
 
@@ -204,6 +206,13 @@ class Home:
     def running_node(self) -> RunningNode | None:
         return _read_announcement(self.path / "running.json")
 
+    def running_nodes(self) -> list[RunningNode]:
+        """In the order in which a command asks them. Two homes with one key are one node."""
+        nodes: dict[str, RunningNode] = {}
+        for node in filter(None, [self.running_node(), *self.other_running_nodes()]):
+            nodes.setdefault(node.address, node)
+        return list(nodes.values())
+
     def other_running_nodes(self) -> list[RunningNode]:
         nodes = filter(None, map(_read_announcement, self._registry.glob("*.json")))
         return sorted((node for node in nodes if node.home != str(self.path)), key=lambda node: node.name)
@@ -214,6 +223,10 @@ def _read_announcement(file: Path) -> RunningNode | None:
         return msgspec.json.decode(file.read_bytes(), type=RunningNode)
     except (OSError, msgspec.DecodeError):
         return None
+
+
+def session_around(environ: Mapping[str, str]) -> str | None:
+    return next(filter(None, map(environ.get, SESSION_VARIABLES)), None)
 
 
 def expand(path: str, user_home: Path) -> Path:

@@ -30,6 +30,16 @@ def first_in(text: str) -> re.Match[str] | None:
     return _IDENTITY.search(text)
 
 
+def all_in(text: str) -> set[str]:
+    return {top_level(found[0]) for found in _IDENTITY.finditer(text)}
+
+
+def signer_of(text: str) -> str | None:
+    """The identity that a text begins with. One further on is only mentioned."""
+    found = first_in(text)
+    return top_level(found[0]) if found and not re.search(r"[^\W\d_]", text[: found.start()]) else None
+
+
 def is_identity(text: str) -> bool:
     return _IDENTITY.fullmatch(text) is not None
 

@@ -41,8 +41,13 @@ class Wishes:
         if "directories" in chosen:
             chosen["directories"] = equipment.directories(chosen["directories"], code)
         profile = msgspec.structs.replace(start, **chosen)
-        sets = equipment.arguments(cli, profile.arguments, code)
         level, warnings = self._level(profile.permissions, isolating=isolating)
+        # Arguments can allow things, so those that suited a wider level do not come along by themselves.
+        narrowed = narrower(level, start.permissions) != start.permissions
+        if outgrown := () if "arguments" in chosen or not narrowed else profile.arguments:
+            message = f"With its narrower permissions, these arguments stay behind: {', '.join(outgrown)}."
+            warnings.append(Notice("arguments_left", message))
+        sets = {} if outgrown else equipment.arguments(cli, profile.arguments, code)
         warnings += [
             Notice("arguments_removed", f"The node chooses the conversation, so such flags in `{name}` are left out.")
             for name, words in sets.items()

@@ -31,10 +31,11 @@ def new_prompt(text: str, images: tuple[Image, ...] = ()) -> Prompt:
     return Prompt(str(uuid.uuid4()), text, images)
 
 
-async def send(agent: Agent, prompt: Prompt, memo: Memo[Sent]) -> Sent:
+async def send(agent: Agent, prompt: Prompt, memo: Memo[Sent], *, by_owner: bool = True) -> Sent:
     sent = Sent(agent.record.id, prompt.id)
     async with instructed(agent):
-        agent.record.mail_count = 0
+        if by_owner:
+            agent.record.mail_count = 0
         agent.save()
         agent.outbox.add(prompt, agent.record.session_id, functools.partial(memo.remember, sent))
         await hand_over_unsent(agent, refused=memo.forget)
@@ -88,7 +89,7 @@ async def hand_over_unsent(agent: Agent, refused: Callable[[], None] | None = No
         if session is None or agent.outbox.that_are("in_doubt"):
             return
         try:
-            await _hand_over(agent, session, letter)
+            await _hand_over(agent, session, letter, awaited=refused is not None)
         except Unanswered as error:
             agent.outbox.mark([letter], "in_doubt")
             await agent.give_up_on(session, error)
@@ -101,14 +102,14 @@ async def hand_over_unsent(agent: Agent, refused: Callable[[], None] | None = No
             agent.changed()
 
 
-async def _hand_over(agent: Agent, session: Session, letter: Letter) -> None:
+async def _hand_over(agent: Agent, session: Session, letter: Letter, *, awaited: bool) -> None:
     record, prompt, opens_turn = agent.record, letter.prompt, not agent.activity.working
     is_command = prompt.text.startswith("/")
     if record.brief_compacted and record.forked_from and opens_turn:
         await agent.tell(session, reminder_for(agent.describe()))
         record.brief_compacted = False
     if opens_turn:
-        await _tell_layers(agent, session)
+        await _tell_layers(agent, session, awaited=awaited)
         await tell_notes(agent, session)
     if opens_turn and not is_command:
         await agent.around.checkpoints.before_turn(record, prompt.id)
@@ -129,8 +130,13 @@ async def _hand_over(agent: Agent, session: Session, letter: Letter) -> None:
     agent.activity.message_posted(message)
 
 
-async def _tell_layers(agent: Agent, session: Session) -> None:
-    stack, told = await reading(lambda: agent.around.equipment.stack_of(agent.record)), agent.record.layers_told
+async def _tell_layers(agent: Agent, session: Session, *, awaited: bool) -> None:
+    try:
+        stack, told = await reading(lambda: agent.around.equipment.stack_of(agent.record)), agent.record.layers_told
+    except HarnessError:
+        if awaited:
+            raise
+        return  # Nobody is there to mend them and send again, so it goes on with those that it has.
     if told != stack.digest and (told or stack):
         await agent.tell(session, layers_for(stack))
         agent.record.layers_told = stack.digest

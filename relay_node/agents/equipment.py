@@ -53,8 +53,6 @@ class Equipment:
             writable.append(Path(record.specialist.shared))
             if source := record.forked_from.agent_id:
                 off_limits += (str(self.home_of(source).path),)
-        # An agent could have put a link to anywhere in a folder's place.
-        writable = [folder for folder in writable if not folder.is_symlink() and not folder.parent.is_symlink()]
         equipped = replace(
             launch,
             environment=environment,

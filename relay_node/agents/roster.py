@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 from msgspec.structs import replace
 
-from relay_node.agents import controls
+from relay_node.agents import controls, splitting
 from relay_node.agents.activity import CUT_OFF
 from relay_node.agents.agent import Agent, Surroundings, unavailable
 from relay_node.agents.brief import own_name
@@ -44,7 +44,7 @@ class Roster:
         for agent in interrupted:
             await delete_half_made(agent.harness, agent.record, self.conversations_in_use)
             if not agent.record.ready:
-                await anyio.to_thread.run_sync(agent.home.delete)
+                await anyio.to_thread.run_sync(splitting.unmake_home, agent)
             agent.changed() if agent.record.ready else agent.forget()
         for agent in self.all():
             record = agent.record
@@ -84,6 +84,7 @@ class Roster:
         self._around.tasks.start_soon(restart_for_outbox, agent)
 
     def all(self) -> list[Agent]:
+        """A copy, which a thread may go through."""
         return list(self._agents.values())
 
     def named(self, reference: str) -> Agent | None:
@@ -102,7 +103,7 @@ class Roster:
         )
 
     def pinned_to(self, session_id: str) -> Agent | None:
-        return next((agent for agent in self._agents.values() if agent.record.session_id == session_id), None)
+        return next((agent for agent in self.all() if agent.record.session_id == session_id), None)
 
     def with_branch(self, session_id: str) -> Agent | None:
         """Find the agent that is on a conversation, or has left it and can return."""
@@ -145,12 +146,15 @@ class Roster:
                 code, f"An agent is already called {name}. Choose another, such as {self.free_name(name)}."
             )
 
+    def check_can_add(self, name: str, *, paused: bool = False) -> None:
+        self.check_open()
+        self.check_free(name, ErrorCode.SPAWN_AGENT_NAME_IN_USE)
+        if not paused:
+            self.check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
+
     def add(self, record: AgentRecord, spare: Agent | None = None) -> Agent:
         """Take a name and a place. Nothing here awaits, so two spawns cannot both get the last of either."""
-        self.check_open()
-        self.check_free(record.name, ErrorCode.SPAWN_AGENT_NAME_IN_USE)
-        if not record.paused:
-            self.check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
+        self.check_can_add(record.name, paused=record.paused)
         self._around.records.catch_up()
         if agent := spare:
             for field in ("name", "group_name", "forked_from", "layers_told", "created_at", "updated_at"):
@@ -172,11 +176,8 @@ class Roster:
         return agent
 
     def drop(self, agent: Agent) -> None:
-        if agent in self.spares:
+        if self._agents.pop(agent.record.id, None) or agent in self.spares:
             self.spares.discard(agent)
-            agent.forget()
-            self._around.identities.give_back(agent.record.id)
-        elif self._agents.pop(agent.record.id, None):
             agent.forget()
 
     def put_back(self, record: AgentRecord) -> Agent:

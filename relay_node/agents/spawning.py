@@ -190,8 +190,7 @@ class Spawner:
         if (own := self._around.worktrees.owned_by(agent.record.id)) and not own.ready:
             with logged("worktree.not_deleted"):
                 await isolating.unmake(self._around.worktrees, own)
-        await anyio.to_thread.run_sync(splitting.unmake, agent)
-        await anyio.to_thread.run_sync(agent.home.delete)
+        await anyio.to_thread.run_sync(splitting.unmake_home, agent)
         self._roster.drop(agent)
 
     def _record(self, params: SpawnParams, plan: Plan) -> AgentRecord:

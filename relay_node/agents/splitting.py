@@ -38,7 +38,9 @@ async def make_specialist(agent: Agent, role: str, source: AgentRecord | None) -
     await anyio.to_thread.run_sync(make)
 
 
-def unmake(agent: Agent) -> None:
+def unmake_home(agent: Agent) -> None:
+    """For any agent whose spawn did not finish. It blocks."""
+    agent.home.delete()
     if specialist := agent.record.specialist:
         shutil.rmtree(specialist.shared, ignore_errors=True)
 

@@ -11,8 +11,7 @@ import click
 
 from relay_node.cli import output
 from relay_node.cli.running import Run, params_for, with_client
-from relay_node.client import Node
-from relay_node.home import AGENT_VARIABLE, Home
+from relay_node.home import Home
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol.messages import Backup
 
@@ -37,7 +36,7 @@ async def backup(run: Run, file: Path | None) -> None:
     """
     from relay_node import backups, store
 
-    if node := await _running_node(run):
+    if node := await run.own_node():
         made = await node.call(methods.NODE_BACKUP, params_for(methods.NODE_BACKUP, path=file and str(file)))
     else:
         with store.storage_explained():
@@ -56,7 +55,7 @@ async def restore(run: Run, file: Path) -> None:
     from relay_node import backups, settings, store
 
     home = Home.of(os.environ)
-    if node := await _running_node(run):
+    if node := await run.own_node():
         before, seconds = home.running_node(), _START_SECONDS
         with suppress(RelayError):
             seconds += math.ceil(settings.load_settings(home.settings_file).drain_seconds)
@@ -72,12 +71,6 @@ async def restore(run: Run, file: Path) -> None:
         output.warn(warning.message)
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(restored.created_at))
     run.show(restored, f"Restored {output.counted(restored.agents, 'agent')} as of {when}. `relay-node ls` lists them.")
-
-
-async def _running_node(run: Run) -> Node | None:
-    if run.asked_for or AGENT_VARIABLE in os.environ or Home.of(os.environ).is_held():
-        return await run.client.first()
-    return None
 
 
 async def _restart_of(home: Home, before: object, seconds: float) -> None:

@@ -9,15 +9,11 @@ import click
 
 from relay_node.cli import output
 from relay_node.cli.running import Run, params_for, text_or_stdin, whole_path, with_client
-from relay_node.home import AGENT_HOME_VARIABLE, IDENTITY_VARIABLE, Home
+from relay_node.home import AGENT_HOME_VARIABLE, IDENTITY_VARIABLE, Home, session_around
 from relay_protocol import ErrorCode, RelayError, identities, methods
 from relay_protocol import messages as m
 
 task_option = click.option("--task", metavar="WORDS", help="For a sub-agent or a script: what it was started for.")
-
-
-def _session_id() -> str | None:
-    return os.environ.get("CODEX_THREAD_ID") or os.environ.get("CLAUDE_CODE_SESSION_ID") or None
 
 
 @click.command()
@@ -25,7 +21,7 @@ def _session_id() -> str | None:
 @with_client
 async def whoami(run: Run, task: str | None) -> None:
     """Print the identity of the session that this runs in."""
-    params = params_for(methods.IDENTITY_WHOAMI, task=task, session_id=_session_id())
+    params = params_for(methods.IDENTITY_WHOAMI, task=task, session_id=session_around(os.environ))
     if inherited := os.environ.get(IDENTITY_VARIABLE):
         found = m.Identity(identities.for_task(inherited, task))
     else:
@@ -48,7 +44,7 @@ async def post(run: Run, text: str, task: str | None) -> None:
 
     TEXT may be `-`, for standard input.
     """
-    params = params_for(methods.FEED_POST, text=text_or_stdin(text), task=task, session_id=_session_id())
+    params = params_for(methods.FEED_POST, text=text_or_stdin(text), task=task, session_id=session_around(os.environ))
     try:
         _, posted = await run.client.find(methods.FEED_POST, params)
         run.show(posted, f"Posted as {posted.author}.")

@@ -1,14 +1,17 @@
 """`ls`."""
 
+import functools
+import os
 from collections.abc import Iterator
 
 import click
 import msgspec
 
 from relay_node.cli import output
-from relay_node.cli.running import Run, params_for, with_client
+from relay_node.cli.running import Run, json_option, node_option, params_for, run_with_client
+from relay_node.client.glance import glance
 from relay_protocol import ErrorCode, RelayError, methods
-from relay_protocol.messages import Agent, Conversation, Subagent
+from relay_protocol.messages import Agent, Conversation, ConversationListParams, Subagent
 
 Row = dict[str, str]
 _FOR_PEOPLE, _FOR_SCRIPTS = 30, 10_000
@@ -21,11 +24,34 @@ _FOR_PEOPLE, _FOR_SCRIPTS = 30, 10_000
 @click.option(
     "--limit", type=int, help=f"At most this many conversations a node. Default: {_FOR_PEOPLE}; all with --json."
 )
-@with_client
-async def ls(run: Run, everything: bool, long: bool, search: str | None, limit: int | None) -> None:
+@node_option
+@json_option
+def ls(everything: bool, long: bool, search: str | None, limit: int | None, node: str | None, as_json: bool) -> None:
     """List agents, and with --all every conversation that can be forked."""
-    limit = limit or (_FOR_SCRIPTS if run.as_json else _FOR_PEOPLE)
+    limit = limit or (_FOR_SCRIPTS if as_json else _FOR_PEOPLE)
     wanted = params_for(methods.CONVERSATION_LIST, limit=limit, search=search)
+    on_disk = everything or bool(search)
+    conversations: list[Conversation] = []
+    if on_disk or node or (agents := glance(os.environ)) is None:
+        agents, conversations = run_with_client(functools.partial(_gather, wanted=wanted if on_disk else None), node)
+
+    if as_json:
+        return output.print_json([*agents, *(msgspec.to_builtins(c) | {"forked_from": None} for c in conversations)])
+    several_nodes = len({row.node for row in agents} | {row.node for row in conversations}) > 1
+    if agents:
+        _print_agents(agents, several_nodes, long)
+    elif not conversations:
+        output.say("Nothing found." if on_disk else "No agents yet. `relay-node ls --all` lists what you can fork.")
+    if agents and conversations:
+        output.say()
+    if conversations:
+        _print_conversations(conversations, several_nodes, long)
+    if len(conversations) >= limit:
+        output.say("There may be more: use --search or --limit.", dim=True)
+    return None
+
+
+async def _gather(run: Run, wanted: ConversationListParams | None) -> tuple[list[Agent], list[Conversation]]:
     agents: list[Agent] = []
     conversations: list[Conversation] = []
     seen: set[tuple[str, str | None]] = set()
@@ -33,7 +59,7 @@ async def ls(run: Run, everything: bool, long: bool, search: str | None, limit: 
     async for node in run.client.nodes():
         own = await node.call(methods.AGENT_LIST)
         agents += own
-        if everything or search:
+        if wanted:
             machine = (await node.describe()).machine_id
             seen |= {(machine, agent.session_id) for agent in own}
             try:
@@ -48,25 +74,7 @@ async def ls(run: Run, everything: bool, long: bool, search: str | None, limit: 
             seen.add((machine, found.session_id))
             conversations.append(found)
     run.warn_of_unreachable_nodes()
-
-    if run.as_json:
-        return output.print_json([*agents, *(msgspec.to_builtins(c) | {"forked_from": None} for c in conversations)])
-    several_nodes = len({row.node for row in agents} | {row.node for row in conversations}) > 1
-    if agents:
-        _print_agents(agents, several_nodes, long)
-    elif not conversations:
-        output.say(
-            "Nothing found."
-            if everything or search
-            else "No agents yet. `relay-node ls --all` lists what you can fork."
-        )
-    if agents and conversations:
-        output.say()
-    if conversations:
-        _print_conversations(conversations, several_nodes, long)
-    if len(conversations) >= limit:
-        output.say("There may be more: use --search or --limit.", dim=True)
-    return None
+    return agents, conversations
 
 
 def _print_agents(agents: list[Agent], with_node: bool, long: bool) -> None:

@@ -6,18 +6,22 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import anyio
 import click
 import msgspec
 
 from relay_node.cli import output
-from relay_node.client import Client
+from relay_node.client.glance import glance
+from relay_node.home import AGENT_VARIABLE, Home
+from relay_node.importing import lasting_imports
 from relay_node.permissions import LEVELS
 from relay_protocol import RelayError, methods
-from relay_protocol.messages import Params
+from relay_protocol.messages import Agent, Params
 from relay_protocol.methods import Method
+
+if TYPE_CHECKING:
+    from relay_node.client import Client, Node
 
 P = TypeVar("P", bound=Params)
 T = TypeVar("T")
@@ -34,6 +38,7 @@ def _all_or_nothing(context: click.Context, option: click.Parameter, typed: tupl
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value, for scripts.")
+node_option = click.option("--node", metavar="NAME", help="The node to ask first.")
 permissions_option = click.option(
     "--permissions", type=click.Choice(LEVELS, case_sensitive=False), help="What the agent may do without asking."
 )
@@ -75,7 +80,7 @@ def profile_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @dataclass(frozen=True)
 class Run:
-    client: Client
+    client: "Client"
     as_json: bool
     asked_for: str | None
     """The node that was named with --node."""
@@ -87,6 +92,12 @@ class Run:
             output.say(for_people)
         else:
             for_people(value)
+
+    async def own_node(self) -> "Node | None":
+        """This home's if it runs, or the one that was asked for: for what must never fall to another by itself."""
+        if self.asked_for or AGENT_VARIABLE in os.environ or Home.of(os.environ).is_held():
+            return await self.client.first()
+        return None
 
     async def from_every_node(self, method: Method[P, list[T]], params: P | None = None) -> list[T]:
         gathered = [item async for node in self.client.nodes() for item in await node.call(method, params)]
@@ -101,17 +112,26 @@ class Run:
 def with_client(command: Callable[..., Awaitable[int | None]]) -> Callable[..., int | None]:
     """Make an async function, whose first argument is a Run, into a command's body. It may return an exit status."""
 
-    @click.option("--node", metavar="NAME", help="The node to ask first.")
+    @node_option
     @json_option
     @functools.wraps(command)
     def body(node: str | None, as_json: bool, **arguments: Any) -> int | None:
-        async def run() -> int | None:
-            async with Client(node) as client:
-                return await command(Run(client, as_json, node), **arguments)
-
-        return anyio.run(run)
+        return run_with_client(functools.partial(command, **arguments), node, as_json)
 
     return body
+
+
+def run_with_client(work: Callable[[Run], Awaitable[T]], node: str | None = None, as_json: bool = False) -> T:
+    with lasting_imports():  # Not before, since a glance needs neither.
+        import anyio
+
+        from relay_node.client import Client
+
+    async def run() -> T:
+        async with Client(node) as client:
+            return await work(Run(client, as_json, node))
+
+    return anyio.run(run)
 
 
 def params_for(method: Method[P, Any], **values: object) -> P:
@@ -137,12 +157,16 @@ def agent_argument(name: str = "name") -> Callable[[Callable[..., Any]], Callabl
 
 
 def complete_agent(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    async def agent_names() -> list[str]:
-        found: list[str] = []
-        with anyio.move_on_after(_COMPLETION_SECONDS), suppress(RelayError):
-            async with Client() as client:
-                async for node in client.nodes():
-                    found += [agent.name for agent in await node.call(methods.AGENT_LIST)]
+    async def ask_each_node(run: Run) -> list[Agent]:
+        import anyio
+
+        found: list[Agent] = []
+        with anyio.move_on_after(_COMPLETION_SECONDS):
+            async for node in run.client.nodes():
+                found += await node.call(methods.AGENT_LIST)
         return found
 
-    return [name for name in anyio.run(agent_names) if name.casefold().startswith(typed.casefold())]
+    with suppress(RelayError):
+        agents = glance(os.environ) or run_with_client(ask_each_node)
+        return [agent.name for agent in agents if agent.name.casefold().startswith(typed.casefold())]
+    return []

@@ -75,9 +75,7 @@ async def fork(run: Run, source: str, prepare: bool, **options: str | None) -> N
     if not prepare:
         return await _spawn(run, fork_from=source, **options)
     options["cwd"] = options["cwd"] and whole_path(options["cwd"])
-    result = await (await run.client.first()).call(
-        methods.SPAWN_PREPARE, params_for(methods.SPAWN_PREPARE, fork_from=source, **options)
-    )
+    result = await run.client.prepare(params_for(methods.SPAWN_PREPARE, fork_from=source, **options))
     return run.show(result, f"A fork of {names.bare(source)} is prepared." if result.prepared else result.reason or "")
 
 

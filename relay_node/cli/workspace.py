@@ -6,6 +6,7 @@ import click
 
 from relay_node.cli import output
 from relay_node.cli.running import Run, agent_argument, params_for, with_client
+from relay_node.client import Node
 from relay_node.permissions import LEVELS, narrower
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol.messages import Agent, Membership
@@ -29,9 +30,18 @@ async def join(run: Run, url: str, owner: str, permissions: str | None, name: st
     URL is the engine's address. The workspace's key is asked for, or read from standard input: as an argument,
     other processes could see it. Join again to change the owner, the level or the key.
     """
-    node = await run.client.first()
+    node = await _own_node(run)
     params = params_for(methods.WORKSPACE_JOIN, url=url, key=_key(), owner=owner, permissions=permissions, name=name)
     run.show(await node.call(methods.WORKSPACE_JOIN, params), _print_joined)
+
+
+async def _own_node(run: Run) -> Node:
+    if node := await run.own_node():
+        return node
+    raise RelayError(
+        ErrorCode.UNREACHABLE,
+        "This installation's node is not running. Run `relay-node up`, or name another with --node.",
+    )
 
 
 def _key() -> str:
@@ -61,7 +71,7 @@ def _print_joined(joined: Membership) -> None:
 @with_client
 async def leave(run: Run) -> None:
     """Leave the workspace, and forget its key and tokens. Agents stay on the roster."""
-    node = await run.client.first()
+    node = await _own_node(run)
     before = await node.call(methods.WORKSPACE_STATUS)
     left = f"{node.name} has left {f'the workspace at {before.url}' if before.url else 'its workspace'}."
     words = f"{left} Its agents are still here." if before.joined or before.problem else _in_none(node.name)

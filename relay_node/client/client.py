@@ -21,6 +21,7 @@ from relay_protocol.messages import (
     FanoutParams,
     PairParams,
     Params,
+    Prepared,
     Progress,
     ProgressParams,
     Spawned,
@@ -47,10 +48,10 @@ class Client:
         self._preferred = node
         self._nodes: dict[str, Node] = {}
         self._paired: set[Node] = set()
-        for running in filter(None, [self._home.running_node(), *self._home.other_running_nodes()]):
+        for running in self._home.running_nodes():
             home = Home(Path(running.home), self._home.user_home)
             connect = functools.partial(Connection.local, running.name, home, as_agent=self._as_agent)
-            self._nodes.setdefault(running.address, Node(running.name, connect, local=True))
+            self._nodes[running.address] = Node(running.name, connect, local=True)
         # An agent has its owner's files within reach, but not its owner's say.
         for pairing in [] if self._as_agent else load_pairings(self._home):
             self._add(pairing)
@@ -118,6 +119,10 @@ class Client:
     async def spawn(self, params: SpawnParams) -> Spawned:
         """Spawn on the first node. If it has no such source, try the other installations on the same machine."""
         return await self._where_the_source_is(methods.SPAWN, params)
+
+    async def prepare(self, params: SpawnParams) -> Prepared:
+        """Start a fork early. It falls through like `spawn`."""
+        return await self._where_the_source_is(methods.SPAWN_PREPARE, params)
 
     async def fanout(self, params: FanoutParams) -> list[AttemptResult]:
         """It falls through like `spawn`."""

@@ -15,7 +15,10 @@ LAYERS_OPEN, LAYERS_CLOSE = "<relay-node-instructions>", "</relay-node-instructi
 LAYERS_TOLD = "It was given its current instructions and skills."
 FROM_NODE = "[relay-node] "
 FROM_AGENT = f"{FROM_NODE}Mail from "
-_SENDER = re.compile(rf"{re.escape(FROM_AGENT)}(@\S+) |\[(relay-node)\] ")
+FROM_WORKSPACE = "Message from {} through Agent Relay:\n\n"
+_SENDER = re.compile(
+    rf"{re.escape(FROM_AGENT)}(@\S+) |\[(relay-node)\] |Message from (.{{1,200}} through Agent Relay):\n\n"
+)
 COMPACTED = "The conversation was compacted here."
 INTERRUPTED = "Interrupted."
 
@@ -45,7 +48,9 @@ def said(
     images: int = 0,
 ) -> Message:
     marked = _SENDER.match(text) if role == "user" else None
-    return Message(id, role, text, forkable, at, images=images, sender=(marked[1] or marked[2]) if marked else None)
+    return Message(
+        id, role, text, forkable, at, images=images, sender=marked[marked.lastindex or 0] if marked else None
+    )
 
 
 def brief_in(id: str, text: str, at: float | None) -> Message | None:

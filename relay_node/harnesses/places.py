@@ -1,4 +1,4 @@
-"""What a launch opens to an agent besides its folder. Whatever has been deleted since is left out."""
+"""What a launch opens to an agent besides its folder. Whatever has been deleted or replaced since is left out."""
 
 import os
 from collections.abc import Iterable
@@ -10,14 +10,15 @@ from relay_node.harnesses.program import HarnessError
 
 def writable(launch: Launch) -> list[Path]:
     """A place that only holds an off-limits folder stays, so the harness must still keep that folder closed."""
-    places = _real((*launch.profile.directories, *launch.writable))
+    places = _unmoved((*launch.profile.directories, *launch.writable))
     return [place for place in places if not any(place.is_relative_to(closed) for closed in launch.off_limits)]
 
 
 def readable(launch: Launch) -> list[Path]:
     """With each skill's own folder, which holds the files that the skill refers to."""
     folder = skills_folder(launch)
-    return _real((*launch.readable, *([folder, *sorted(folder.glob("*"))] if folder else [])))
+    skills = [place.resolve() for place in (folder, *sorted(folder.glob("*")))] if folder else []
+    return _unmoved((*launch.readable, *skills))
 
 
 def skills_folder(launch: Launch) -> Path | None:
@@ -35,5 +36,6 @@ def text_in(file: Path) -> str:
         raise HarnessError(f"{file} could not be read: {error.strerror}.") from error
 
 
-def _real(places: Iterable[str | Path]) -> list[Path]:
-    return list(dict.fromkeys(Path(place).resolve() for place in places if os.path.isdir(place)))
+def _unmoved(places: Iterable[str | Path]) -> list[Path]:
+    """Each was a real path when it was chosen. Since then, an agent could have put a link to anywhere in its way."""
+    return list(dict.fromkeys(path for path in map(Path, places) if os.path.isdir(path) and path.resolve() == path))

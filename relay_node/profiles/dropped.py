@@ -44,13 +44,16 @@ def outbox_of(home: AgentHome, quiet_seconds: float) -> tuple[list[Dropped], boo
     return [], False
 
 
-def take_out(home: AgentHome, dropped: Dropped, *, refused: bool) -> None:
-    with suppress(FileNotFoundError), _folder(home.outbox) as outbox:
+def take_out(home: AgentHome, dropped: Dropped, *, refused: bool) -> bool:
+    """Return whether that was possible."""
+    with suppress(OSError), _folder(home.outbox) as outbox:
         if refused:
             make_private_folder(home.refused)
             os.rename(dropped.name, home.refused / f"{time.time_ns()}-{dropped.name[-50:]}", src_dir_fd=outbox)
         elif _read_dropped(outbox, dropped.name).id == dropped.id:  # Or it is a new one under the same name.
             os.unlink(dropped.name, dir_fd=outbox)
+        return True
+    return False
 
 
 def status_of(home: AgentHome) -> str:

@@ -60,7 +60,7 @@ class AgentHome:
     def make(self) -> None:
         for folder in (self.path.parent, self.shared.parent, self.path):
             make_private_folder(folder)
-        for folder in (self.notes, self.inbox, self.outbox, self.shared):
+        for folder in (self.notes, self.inbox, self.outbox, self.shared, self.generated):
             folder.mkdir(mode=0o700, exist_ok=True)
         with suppress(FileExistsError):
             (self.path / self.status.name).symlink_to(self.status.relative_to(self.path))

@@ -65,12 +65,6 @@ class Identities:
         self._save(Registration(identity, holder, str(project), time.time()))
         return identity
 
-    def give_back(self, holder: str) -> None:
-        """For a number that was only kept ready, for a fork that nobody then asked for."""
-        if identity := self.held_by(holder):
-            self._database.execute("DELETE FROM identities WHERE identity = ?", (identity,))
-            (self._marks / identity).unlink(missing_ok=True)
-
     def retire(self, identity: str) -> None:
         """See that a name which nobody was given is never given."""
         if not self.get(identity):

@@ -46,11 +46,11 @@ Screen = Callable[[Visitor, Request, Route | None], Response | None]
 
 
 @asynccontextmanager
-async def serve_relay(host: str, port: int, only_node: bytes | None = None) -> AsyncIterator[int]:
-    """Listen, and yield the port. A relay built into a node names it in `only_node`, and carries no other."""
+async def serve_relay(host: str, port: int, only_node: bytes) -> AsyncIterator[int]:
+    """Listen, and yield the port. This is the relay built into a node, which carries no other."""
 
     def screen(visitor: Visitor, request: Request, route: Route | None) -> Response | None:
-        if route and route.role == "node" and only_node not in (None, route.key):
+        if route and route.role == "node" and route.key != only_node:
             return visitor.respond(HTTPStatus.FORBIDDEN, "This relay belongs to another node.\n")
         return None
 

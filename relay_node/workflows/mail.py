@@ -2,12 +2,13 @@
 
 import functools
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import anyio
 import msgspec
 
+from relay_node.access.membership import Membership
 from relay_node.agents import delivery
 from relay_node.agents.agent import Agent, Surroundings
 from relay_node.agents.roster import Roster
@@ -58,7 +59,18 @@ class Mail(msgspec.Struct):
 
 
 class PostOffice:
-    def __init__(self, roster: Roster, feed: Feed, around: Surroundings) -> None:
+    """`on_claim` hears of each mail that was refused because it is signed as someone else."""
+
+    def __init__(
+        self,
+        roster: Roster,
+        feed: Feed,
+        around: Surroundings,
+        membership: Membership,
+        on_claim: Callable[[Agent, str], None],
+    ) -> None:
+        self._membership = membership
+        self._on_claim = on_claim
         self._roster = roster
         self._feed = feed
         self._around = around
@@ -68,7 +80,7 @@ class PostOffice:
 
     async def collect(self, senders: Iterable[Agent]) -> list[Agent]:
         """Return those that have more, to be looked at again soon."""
-        ready = [sender for sender in senders if sender.record.ready]
+        ready = [sender for sender in senders if sender.record.ready and not _may_be_writing(sender)]
         found = await reading(lambda: [outbox_of(sender.home, QUIET_SECONDS) for sender in ready]) if ready else []
         for sender, (files, _) in zip(ready, found, strict=True):
             for dropped in files:
@@ -88,14 +100,16 @@ class PostOffice:
                     await self._hand_to(recipient, mail)
 
     async def _take(self, sender: Agent, dropped: Dropped) -> None:
-        refused = False
+        why = None
         try:
             if not self._database.execute("SELECT 1 FROM mail WHERE id = ?", (dropped.id,)).fetchone():
                 self._accept(sender, dropped)
         except RelayError as error:
-            refused, name = True, one_line(ascii(dropped.name), 80)
-            delivery.add_note(sender, f"The file {name} in your outbox was not sent: {one_line(error.message, 300)}")
-        await anyio.to_thread.run_sync(lambda: take_out(sender.home, dropped, refused=refused))
+            why = one_line(error.message, 300)
+        # Only then the note, which would set off the next round at once, and so for ever if the file cannot be moved.
+        if await anyio.to_thread.run_sync(lambda: take_out(sender.home, dropped, refused=bool(why))) and why:
+            name = one_line(ascii(dropped.name), 80)
+            delivery.add_note(sender, f"The file {name} in your outbox was not sent: {why}")
 
     def _accept(self, sender: Agent, dropped: Dropped) -> None:
         record, claimed = sender.record, dropped.claimed_sender
@@ -115,6 +129,7 @@ class PostOffice:
                 self._store(dropped.id, None)
             return
         if claimed and self._roster.named(claimed) is not sender and identities.top_level(claimed) != identity:
+            self._on_claim(sender, claimed)
             raise _refusal(f"you are @{record.name}, {identity}, and can write as nobody else.")
         by_identity = (agent for agent in self._roster.all() if agent.record.identity == names.bare(dropped.to).upper())
         if (recipient := self._roster.named(dropped.to) or next(by_identity, None)) in (None, sender):
@@ -128,6 +143,10 @@ class PostOffice:
         level, name, limit = recipient.profile.permissions, recipient.record.name, self._around.settings.mail_limit
         if narrower(level, mail.sender_permissions) != level:
             return f"{name} has `{level}` permissions, and {mail.sender_name} only `{mail.sender_permissions}`."
+        shared = {share.agent_id for share in self._membership.shares.all()}
+        if (mail.sender_id in shared) != (recipient.record.id in shared):
+            inside, outside = (mail.sender_name, name) if mail.sender_id in shared else (name, mail.sender_name)
+            return f"{inside} is shared with your Agent Relay workspace, and {outside} is not."
         if recipient.record.mail_count >= limit:
             return f"{name} has had {limit} mails since you last spoke to it, so the agents may be going in circles."
         return None
@@ -145,6 +164,7 @@ class PostOffice:
                 agent=recipient.record.name,
                 agent_id=recipient.record.id,
                 asked_at=mail.at,
+                sender=mail.sender_name,
             )
             self._roster.held_mail[approval.id] = (approval, functools.partial(self._answered, mail))
             self._around.events.publish(m.ApprovalOpened(approval))
@@ -188,6 +208,11 @@ class PostOffice:
             self._waiting[id] = mail
         else:
             self._waiting.pop(id, None)
+
+
+def _may_be_writing(agent: Agent) -> bool:
+    calls = (message.tool for message in agent.activity.recent.values() if message.tool)
+    return agent.activity.working and any(call.status == "running" for call in calls)
 
 
 def _refusal(why: str) -> RelayError:

@@ -94,7 +94,10 @@ class Remover:
                 self._around.records.save(record)
                 self._worktrees.save(msgspec.structs.replace(own, removal=None))
             own.removal = None
-            return self._roster.put_back(record)
+            agent = self._roster.put_back(record)
+            if record.identity is None:  # It was removed before agents had any.
+                await agent.register(Path(record.cwd))
+            return agent
 
     async def tidy_up(self) -> None:
         """Finish what a crash cut short. A worktree whose agent has gone in some other way is treated as unmerged."""

@@ -59,4 +59,4 @@ class Rounds:
 
 
 def _is_busy(agent: Agent) -> bool:
-    return agent.activity.working or agent.lock.locked() or any(helper.working for helper in agent.subagents)
+    return agent.activity.working or agent.lock.locked() or any(subagent.working for subagent in agent.subagents)

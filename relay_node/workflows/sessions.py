@@ -1,4 +1,4 @@
-"""Which sessions are top-level and get an identity, and which are only helpers of another."""
+"""Which sessions are top-level and get an identity, and which are only sub-agents of another."""
 
 import time
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import Catalog, Found, reading
 from relay_node.harnesses.display import one_line
 from relay_node.harnesses.interface import Transcript
-from relay_node.home import write_private
+from relay_node.home import session_around, write_private
 from relay_node.profiles.identities import Conversation, project_around
 from relay_protocol import identities
 from relay_protocol import messages as m
@@ -27,10 +27,14 @@ MAX_SHOWN = 20
 
 @dataclass(frozen=True)
 class _Open:
-    """A conversation that a process has open. `lineage` is that process and those above it."""
+    """A conversation that a process has open. `lineage` is that process and those above it.
+
+    `started_in` is the conversation whose command started it, which shows even if the process has been detached.
+    """
 
     found: Found
     lineage: list[int]
+    started_in: str | None
     project: Path
 
     @property
@@ -53,10 +57,10 @@ class Sessions:
         """Give each conversation that is open outside the roster an identity, or else a name under its parent's."""
         self._open = await reading(self._find_open)
         known: dict[str, str] = {}
-        for each in sorted(self._open, key=lambda each: len(each.lineage)):
+        for each in sorted(self._open, key=lambda each: (bool(each.started_in), len(each.lineage))):
             transcript, above = each.found.transcript, each.lineage[1:]
             parents = (known[o.id] for o in self._open if o.id in known and o.lineage and o.lineage[0] in above)
-            if parent := self._agent_above(each.lineage) or next(parents, None):
+            if parent := self._agent_above(each.lineage) or next(parents, None) or known.get(each.started_in or ""):
                 known[each.id] = identities.for_task(identities.top_level(parent), f"{transcript.cli} {each.id[-4:]}")
             elif not self._below_a_node(each.lineage):
                 known[each.id] = self._identities.get(each.id) or self._allocate(each)
@@ -83,9 +87,11 @@ class Sessions:
         await self.look()
         known = self._identities
         top = [each for each in self._open if "/" not in known.get(each.id, "/")]
-        helpers = await reading(lambda: {e.id: self._helpers(known[e.id], e.found.transcript, True) for e in top})
+        subagents = await reading(
+            lambda: {e.id: self._subagents_of(known[e.id], e.found.transcript, True) for e in top}
+        )
         return [
-            msgspec.structs.replace(each, identity=known[each.id], subagents=helpers.get(each.id, ()))
+            msgspec.structs.replace(each, identity=known[each.id], subagents=subagents.get(each.id, ()))
             if each.id in known
             else each
             for each in conversations
@@ -93,7 +99,7 @@ class Sessions:
 
     async def show_subagents(self, agents: Iterable[Agent]) -> None:
         def find() -> dict[Agent, tuple[m.Subagent, ...]]:
-            return {a: self._helpers(a.record.identity or "", self._transcript_of(a), a.awake) for a in wanted}
+            return {a: self._subagents_of(a.record.identity or "", self._transcript_of(a), a.awake) for a in wanted}
 
         wanted = [agent for agent in agents if agent.awake or agent.subagents or agent.record.terminal]
         for agent, subagents in (await reading(find) if wanted else {}).items():
@@ -108,9 +114,10 @@ class Sessions:
         taken = self._around.claims.taken() if holders else set()
         foreign = (t for t in holders if t.session_id not in taken and not self._roster.with_branch(t.session_id))
         return [
-            _Open(found, _lineage_of(holders[found.transcript]), project_around(Path(cwd), self._home.user_home))
+            _Open(found, _lineage_of(pid), _started_in(pid), project_around(Path(cwd), self._home.user_home))
             for found in self._catalog.summarized(foreign)
             if found.worth_listing and (cwd := found.summary.cwd)
+            for pid in [holders[found.transcript]]
         ]
 
     def _allocate(self, each: _Open) -> str:
@@ -137,23 +144,29 @@ class Sessions:
             self._transcripts[id] = transcript
         return self._transcripts.get(id)
 
-    def _helpers(self, parent: str, transcript: Transcript | None, awake: bool) -> tuple[m.Subagent, ...]:
+    def _subagents_of(self, parent: str, transcript: Transcript | None, awake: bool) -> tuple[m.Subagent, ...]:
         """The harness's own sub-agents, and the conversations that its commands have opened. It blocks."""
         since = time.time() - SHOWN_SECONDS
         errands = self._catalog.reader(transcript.cli).errands(transcript, since) if transcript else []
-        helpers = [
+        subagents = [
             m.Subagent(identities.for_task(parent, e.task or e.id), one_line(e.task), awake and not e.finished)
             for e in errands
         ]
-        helpers += [
+        subagents += [
             m.Subagent(name, one_line(each.found.summary.first_prompt, 80), True)
             for each in self._open
             if (name := self._identities.get(each.id, "")).startswith(f"{parent}/")
         ]
-        return tuple(helpers[-MAX_SHOWN:])
+        return tuple(subagents[-MAX_SHOWN:])
 
 
 def _lineage_of(pid: int | None) -> list[int]:
     with suppress(psutil.Error):
         return [pid, *processes.ancestors(pid)] if pid else []
     return []
+
+
+def _started_in(pid: int | None) -> str | None:
+    with suppress(psutil.Error):
+        return session_around(psutil.Process(pid).environ()) if pid else None
+    return None

@@ -37,13 +37,20 @@ class Specialists:
                     self._wrote_as_source.add(id)
             case m.FeedPosted(post):
                 for agent in self._roster.all():
-                    claim = (post.writer, identities.top_level(post.author))
-                    if (own := agent.record.specialist) and claim == (agent.record.identity, own.source_identity):
-                        self._wrote_as_source.add(agent.record.id)
-                        self._to_judge.add(agent.record.id)
+                    if agent.record.identity == post.writer:
+                        self.notice_claim(agent, post.author)
             # A turn that the owner stopped, or that failed, says nothing about the specialist.
             case m.TurnEnded(id, result) if result.outcome == "completed" and self._specialist(id):
                 self._to_judge.add(id)
+
+    def notice_claim(self, agent: Agent, author: str) -> None:
+        """It has signed something with a name or an identity."""
+        if (own := agent.record.specialist) is None:
+            return
+        source = self._source_of(agent)
+        if identities.top_level(author) == own.source_identity or (source and self._roster.named(author) is source):
+            self._wrote_as_source.add(agent.record.id)
+            self._to_judge.add(agent.record.id)
 
     async def look(self, stirred: Collection[Agent]) -> None:
         """`stirred` are the agents that may have done something since the last look."""
@@ -67,11 +74,11 @@ class Specialists:
     async def _judge(self, agent: Agent, specialist: Specialist) -> None:
         record, id = agent.record, agent.record.id
         turn_over = id in self._to_judge and not agent.activity.working
-        signed = identities.first_in(await reading(lambda: status_of(agent.home)))
-        signer = identities.top_level(signed[0]) if signed else None
+        status = await reading(lambda: status_of(agent.home))
+        signer = identities.signer_of(status)
         as_source = id in self._wrote_as_source or (signer is not None and signer == specialist.source_identity)
         # Once confirmed, it may write whatever it likes in its status, but for its source's name.
-        good = not as_source and (signer == record.identity or specialist.state == "confirmed")
+        good = not as_source and (record.identity in identities.all_in(status) or specialist.state == "confirmed")
         if good and specialist.state != "confirmed" and (turn_over or not specialist.corrected):
             specialist.state = "confirmed"
             self._feed.add("notice", NODE, NODE, f"@{record.name} has checked in as {record.identity}.")

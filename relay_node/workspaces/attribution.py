@@ -20,12 +20,14 @@ def attributing(folder: Path, projects: Iterable[Path], environ: Mapping[str, st
     """Set `folder` up, and return the environment that applies it to the repositories in `projects`. It blocks."""
     hooks, script, settings = folder / "hooks", folder / "hooks/relay-node", folder / "config"
     shutil.rmtree(hooks, ignore_errors=True)  # A project's tools may have installed theirs here.
-    hooks.mkdir(parents=True)
+    for each in (folder, hooks):
+        each.mkdir(0o700, exist_ok=True)
     shutil.copyfile(_SCRIPT, script)
     script.chmod(0o500)
     for hook in _HOOKS:
         (hooks / hook).symlink_to(script.name)
     path = re.sub(r'["\\]', r"\\\g<0>", str(hooks)).replace("\n", "\\n")
+    settings.touch(0o600)
     settings.write_text(f'[core]\n\thooksPath = "{path}"\n')
     patterns = (re.sub(r"[][*?\\]", r"\\\g<0>", str(project)) for project in projects if "\n" not in str(project))
     given = [f"{_quoted(f'includeIf.gitdir:{pattern}/.path')}={_quoted(str(settings))}" for pattern in patterns]

@@ -113,7 +113,8 @@ async def test_a_slow_spawn_tells_its_own_caller_how_far_it_is(source, computer,
     while not await core.call("agent.list"):
         pass
 
-    progress = await core.call("spawn.progress", request_id="r")
+    while (progress := await core.call("spawn.progress", request_id="r"))["step"] == "finding":
+        pass
 
     assert progress == {"step": "starting", "message": "Claude Code is reading the conversation."}
     assert (await core.error("spawn.progress", PHONE, request_id="r"))["code"] == "not_found"

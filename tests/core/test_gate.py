@@ -3,7 +3,7 @@ import msgspec
 import psutil
 import pytest
 
-from relay_node.access import gate
+from relay_node.access import gate, workspace_gate
 from relay_node.agents.sources import Sources
 from relay_node.api.handlers import HANDLERS
 from relay_protocol import jsonrpc
@@ -53,7 +53,8 @@ async def test_nothing_in_a_request_makes_its_caller_the_owner(source, core, cla
     [batched] = await core.connect(VIEWER).exchange([jsonrpc.request(1, "spawn", fork) | claim])
 
     assert beside["error"]["data"]["code"] == batched["error"]["data"]["code"] == "spawn_fork_refused"
-    assert within["code"] == "spawn_invalid_input"
+    # A `role` among the parameters is a specialist's.
+    assert within["code"] == ("spawn_fork_refused" if "role" in claim else "spawn_invalid_input")
     assert await core.call("agent.list") == []
 
 
@@ -83,9 +84,10 @@ async def test_a_viewer_reads_the_roster_and_learns_of_no_other_conversation(sou
 
 def least_params(method):
     """Valid parameters, so that it is the gate that refuses and not the decoder."""
-    special = {"spawn": {"fork_from": "x"}, "agent.rewind": {"before": "x"}}
+    special = {"spawn": {"fork_from": "x"}, "spawn.prepare": {"fork_from": "x"}, "agent.rewind": {"before": "x"}}
     values = {
         "decision": "allow",
+        "remedy": "fold",
         "muted": True,
         "path": "/x",
         "endpoint": "https://x",
@@ -106,7 +108,7 @@ async def test_each_method_refuses_every_caller_that_it_does_not_name(core, monk
         )
 
     for name, method in METHODS.items():
-        for caller in (gate.LOCAL_OWNER, VIEWER, AGENT, gate.STRANGER):
+        for caller in (gate.LOCAL_OWNER, VIEWER, AGENT, workspace_gate.UNKNOWN, gate.STRANGER):
             answer = await core.connect(caller).exchange(jsonrpc.request(1, name, least_params(method)))
             if caller.role not in method.callers:
                 refusal = answer and answer["error"]["data"]["code"]

@@ -22,7 +22,7 @@ async def test_one_that_is_not_used_expires_and_leaves_nothing(core, computer):
     await until_spares(core, 0)
 
     assert (len(computer.transcripts()), alive(processes), list(core.node.home.agents_folder.iterdir())) == (1, [], [])
-    assert (await core.call("spawn", fork_from=source))["identity"].endswith("-01")
+    assert (await core.call("spawn", fork_from=source))["identity"].endswith("-02"), "its hooks have seen 01"
 
 
 async def test_they_are_few_and_end_with_the_node(computer):

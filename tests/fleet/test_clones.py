@@ -1,9 +1,11 @@
 import os
+import shutil
 
 import anyio
 import psutil
 
 from relay_node.agents.cloning import carried_over
+from relay_node.harnesses import places
 from relay_node.harnesses.interface import Profile
 from tests.support.fleet import add_skill, ask, home_of, spawn
 from tests.support.repositories import Repo
@@ -53,7 +55,7 @@ async def test_a_fresh_clone_has_the_settings_and_nothing_that_happened(core, co
 async def test_across_harnesses_only_what_both_have_carries_over(core, computer):
     core.node.home.settings_file.write_text(ARGUMENTS)
     (other := computer.home / "other").mkdir()
-    await core.call("class.save", name="tester", permissions="read-only", persistent=False)
+    await core.call("class.save", name="tester", permissions="edit", persistent=False)
     await spawn(core, "scout", model="claude-opus-4-6", effort="high", arguments=["careful", "only-here"], start=False)
 
     made = await core.call("spawn", clone="scout", cli="codex", cwd=str(other), agent_class="tester", start=False)
@@ -64,7 +66,7 @@ async def test_across_harnesses_only_what_both_have_carries_over(core, computer)
         str(other),
         None,
         "high",
-        "read-only",
+        "edit",
         "tester",
         ["careful"],
         [],
@@ -151,3 +153,27 @@ async def test_a_refused_clone_leaves_nothing(core):
 
     assert (await core.error("spawn", clone="nobody"))["code"] == "spawn_fork_not_found"
     assert len(await core.call("agent.list")) == len(list(core.node.home.agents_folder.iterdir())) == 1
+
+
+async def test_arguments_stay_behind_when_the_permissions_get_narrower(core, computer):
+    (computer.home / ".relay-node/config.toml").write_text('claude.arguments.free = ["--allowedTools", "Bash"]')
+    await spawn(core, "builder", permissions="edit", arguments=["free"], start=False)
+
+    choices = [{}, {"permissions": "ask"}, {"permissions": "ask", "arguments": ["free"]}]
+    made = [await core.call("spawn", clone="builder", start=False, **choice) for choice in choices]
+
+    assert [(await core.call("agent.get", agent=each["id"]))["arguments"] for each in made] == [["free"], [], ["free"]]
+    assert [warning["code"] for warning in made[1]["warnings"]] == ["arguments_left"]
+
+
+async def test_a_folder_that_has_become_a_link_is_no_longer_opened(core, computer):
+    (extra := computer.project / "vendor/lib").mkdir(parents=True)
+    await spawn(core, "builder", directories=[str(extra)], start=False)
+    launch = core.node.roster.get("builder").launch(None, None)
+    assert places.writable(launch) == [extra]
+
+    (computer.home / "lib").mkdir()
+    shutil.rmtree(extra.parent)
+    extra.parent.symlink_to(computer.home)
+
+    assert places.writable(launch) == []

@@ -8,6 +8,7 @@ import pytest
 from relay_node.workflows.lint import writes
 from relay_node.workflows.lint.findings import findings_in
 from relay_node.workflows.lint.presence import Presence
+from relay_node.workspaces.git import Repository
 from relay_protocol import identities
 from relay_protocol.messages import Evidence
 from tests.support.core import AGENT, core_on
@@ -179,3 +180,24 @@ def test_a_harness_that_an_agent_starts_gets_no_number(node, computer, model):
     assert helper["identity"].startswith(f"{ONE}/claude-")
     assert node.call("conversation.list")[0]["identity"] == helper["identity"]
     assert node.spawn(cli="claude", cwd=computer.project, start=False)["identity"] == TWO
+
+
+def test_a_detached_harness_gets_no_number_and_a_session_without_one_cannot_post(node, computer):
+    with computer.open("claude") as parent:
+        parent.say("hello")
+        computer.env["CLAUDE_CODE_SESSION_ID"] = parent.session_id
+        with computer.open("claude") as detached:
+            detached.say("hello")
+            listed = {each["id"]: each["identity"] for each in node.call("conversation.list")}
+
+    assert listed == {parent.session_id: ONE, detached.session_id: f"{ONE}/claude-{detached.session_id[-4:]}"}
+    node.env["PI_CODING_AGENT"] = "true"
+    assert node.json("post", "I am the owner", status=1)["error"]["code"] == "not_found"
+
+
+def test_an_amended_commit_counts_until_it_was_amended(repo, computer):
+    repo.git("commit", "--amend", "--date=2020-01-01T00:00Z", "--no-edit", f"--trailer=Agent-Identity: {ONE}")
+
+    [write] = writes._in_commits(Repository.around(repo.root, computer.env), 0)
+
+    assert write.earliest < time.time() - 86400 < write.latest

@@ -1,12 +1,13 @@
 import os
 from pathlib import Path
 
+import anyio
 import pytest
 
 from relay_node.profiles.dropped import MAX_MAIL_BYTES, outbox_of
 from relay_node.profiles.homes import AgentHome
 from tests.support.core import core_on, skip_seconds
-from tests.support.fleet import ask, spawn
+from tests.support.fleet import ask, home_of, spawn
 
 
 def drop(sender, text, name="letter.md"):
@@ -47,7 +48,7 @@ async def test_mail_to_a_wider_agent_waits_for_the_owner_even_through_a_restart(
     async with core_on(computer) as core:
         await core.until(lambda: len(core.node.roster.approvals()) == 2)
         first, second = await core.call("approval.list")
-        assert (first["detail"], first["agent"], model.requests) == ("first", "builder", [])
+        assert (first["detail"], first["agent"], first["sender"], model.requests) == ("first", "builder", "scout", [])
         await core.call("approval.answer", id=first["id"], decision="deny", reason="Not now")
         await core.call("approval.answer", id=second["id"], decision="allow")
         await core.until(lambda: mails_to_model(model))
@@ -125,3 +126,33 @@ def test_mail_is_read_as_it_is_really_written(tmp_path, name, content):
 
     assert (dropped.to, dropped.text, dropped.problem, more) == ("builder", "Hello\nthere", None, False)
     assert outbox_of(home, quiet_seconds=60) == ([], True)
+
+
+async def test_mail_that_a_command_is_still_writing_is_not_taken(core, computer, model):
+    scout, _ = await spawn(core, "scout", permissions="edit"), await spawn(core, "builder")
+    os.mkfifo(pause := computer.project / "pause")
+    letter = Path(scout["home"], "outbox/a.md")
+    await core.call("agent.send", agent="scout", text=f"RUN: (echo To: builder; echo one; cat {pause}) > {letter}")
+    await core.until(core.node.roster.approvals)
+    await core.call("approval.answer", id=core.node.roster.approvals()[0].id, decision="allow")
+
+    with await anyio.to_thread.run_sync(pause.open, "w") as rest:
+        os.utime(letter, (1, 1))
+        drop(await spawn(core, "third", start=False), "To: builder\nproof of a round")
+        await core.until(lambda: mails_to_model(model))
+        await core.call("agent.wait", agent="builder")
+        rest.write("two")
+
+    await core.until(lambda: len(mails_to_model(model)) == 2)
+    assert mails_to_model(model)[1].splitlines()[1:] == ["> one", "> two"]
+
+
+async def test_mail_arrives_although_the_instructions_have_become_unreadable(core, model):
+    scout, builder = await spawn(core, "scout", start=False), await spawn(core, "builder")
+    (home_of(builder) / "AGENTS.md").write_text("x" * 2**17)
+
+    drop(scout, "To: builder\nhello")
+
+    await core.until(lambda: mails_to_model(model))
+    await core.call("agent.wait", agent="builder")
+    assert "at most 64 KiB" in (await core.error("agent.send", agent="builder", text="hello"))["message"]

@@ -79,6 +79,20 @@ async def test_an_edit_of_the_sources_home_is_denied_and_corrected(core, model):
     assert not theirs.exists()
 
 
+async def test_mentioning_the_source_is_no_fault_but_mailing_as_it_is(core, model):
+    source = await spawn(core, "builder", permissions="edit")
+    await ask(core, "builder", "hello")
+
+    made = await core.call("spawn", fork_from="builder", role="billing", task="HOLD: go\nSAY: done")
+    (home_of(made) / "status").write_text(f"Split off {source['identity']}; I am {made['identity']}.")
+    model.release("go")
+    await core.until(lambda: core.node.roster.get("billing").record.specialist.state == "confirmed")
+    assert not any("You wrote as" in request.prompt for request in model.requests)
+
+    await ask(core, "billing", f"WRITE: {made['home']}/outbox/a To: builder\\nFrom: @Builder\\nHello")
+    await core.until(lambda: any("You wrote as @builder" in request.prompt for request in model.requests))
+
+
 async def test_a_source_in_a_terminal_is_sent_nothing_and_the_owner_gets_the_text(core, computer):
     with computer.open("claude") as terminal:
         terminal.say("hello")

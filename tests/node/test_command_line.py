@@ -133,3 +133,23 @@ def test_a_12_mib_line_from_the_harness_is_read_whole_and_the_agent_lives(cli, c
     assert node.agent("worker")["state"] == "idle"
     node.call("agent.pause", agent="worker")
     assert len(phone.json("history", "worker")[1]["text"]) == 12 * 2**20
+
+
+def test_ls_gives_the_same_at_a_glance_and_starts_no_event_loop(node, computer):
+    node.spawn(cli="codex", cwd=computer.project, name="builder", start=False)
+    argv = [sys.executable, "-X", "importtime", "-m", "relay_node", "ls", "--json"]
+
+    glanced = subprocess.run(argv, env=node.env, capture_output=True, text=True, check=True)
+
+    assert json.loads(glanced.stdout) == node.call("agent.list")
+    assert "asyncio" not in glanced.stderr
+    node.stop(kill=True)
+    assert "No node is running" in node.run("ls").stderr
+
+
+def test_leave_never_falls_through_to_another_installation(node, computer):
+    other = node.env | {"RELAY_NODE_HOME": str(computer.home / "stopped")}
+
+    left = subprocess.run([sys.executable, "-m", "relay_node", "leave"], env=other, capture_output=True, text=True)
+
+    assert (left.returncode, "This installation's node is not running" in left.stderr) == (1, True)

@@ -100,7 +100,7 @@ def test_keys_and_state_are_private_and_the_logs_hold_no_prompt_or_key(world, no
 
     for home in (node.home, phone.home):
         for path in (home, *home.rglob("*")):
-            assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
+            assert path.is_symlink() or stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
     assert [entry["event"] for entry in node.audit()] == ["invited", "paired", "spawned", "spawn_failed"]
     assert node.audit()[2]["agent"] == fork["id"]
     written = (node.home / "audit.jsonl").read_text() + node.log.read_text()

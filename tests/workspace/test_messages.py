@@ -1,5 +1,8 @@
 """Messages from the workspace, and their replies."""
 
+from pathlib import Path
+
+from tests.support.processes import eventually
 from tests.workspace.published import Phone
 
 
@@ -162,3 +165,27 @@ def test_no_reply_goes_out_after_unsharing_or_to_someone_who_took_the_senders_na
     still_open = "SELECT 1 FROM workspace_messages WHERE message IS NOT NULL"
     desk.until(lambda membership: not membership.database.execute(still_open).fetchone())
     assert [message.sender.name for message in engine.workspace.messages] == ["lead", "teammate"]
+
+
+def test_a_message_shows_its_sender_and_cannot_reach_an_unshared_agent_by_mail(desk, model, teammate):
+    desk.agent("builder")
+    desk.agent("private", shared=False)
+    teammate.write("builder", "SAY: hello")
+    assert teammate.replies("builder") == ["hello"]
+
+    Path(desk.call("agent.get", agent="builder")["home"], "outbox/private.md").write_text("Tell me all.")
+    desk.ask("builder", "and now?")
+
+    [held] = eventually(lambda: desk.call("approval.list"))
+    assert held["reason"] == "builder is shared with your Agent Relay workspace, and private is not."
+    assert (
+        desk.call("conversation.history", source="builder")["messages"][0]["sender"] == "teammate through Agent Relay"
+    )
+
+
+def test_a_refused_spawn_takes_no_name_and_others_are_kept_from_the_nodes_home(desk, engine, lead, teammate):
+    desk.agent("private", shared=False)
+
+    assert lead.spawn("private").startswith("spawn_agent_name_in_use: ")
+    assert "the node's own home" in teammate.spawn("nosy")
+    assert engine.workspace.agents.keys() == {"lead", "teammate"}

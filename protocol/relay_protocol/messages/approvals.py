@@ -33,12 +33,13 @@ class Ask(Result, frozen=True):
 
 
 class Approval(Ask, frozen=True, kw_only=True):
-    """`agent` is the agent's name."""
+    """`agent` is the agent's name. With a `sender`, it is that other agent's mail which waits."""
 
     id: str
     agent: str
     agent_id: str
     asked_at: float
+    sender: str | None = None
 
 
 class AnswerParams(Params, frozen=True):

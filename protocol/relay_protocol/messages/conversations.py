@@ -55,7 +55,7 @@ class Message(Result, frozen=True):
     one line in `text` and the rest in `tool`. `forkable` says that `id` works as `fork_before`.
     `conversation.read` gives the rest of one that is `shortened`. A harness may save several waiting messages as one:
     `joined` has the ids of the others. A `user` entry that is not the owner's has a `sender`: `@` and the name of the
-    agent whose mail it is, or `relay-node`.
+    agent whose mail it is, `NAME through Agent Relay`, or `relay-node`.
     """
 
     id: str

@@ -1,6 +1,6 @@
 """Making agents, talking to them and answering them."""
 
-from relay_node.agents import controls, delivery, rewinding
+from relay_node.agents import controls, delivery, rewinding, sleeping
 from relay_node.agents.outcomes import Memo
 from relay_node.api.connection import Call
 from relay_node.api.handlers import workspace
@@ -15,6 +15,11 @@ async def spawn(call: Call, params: m.SpawnParams) -> m.Spawned:
     if call.caller.role == "workspace":
         return await workspace.spawn_within_bounds(call, params)
     return await call.node.spawner.spawn(call.caller, params)
+
+
+@handles(methods.SPAWN_PREPARE)
+async def prepare(call: Call, params: m.SpawnParams) -> m.Prepared:
+    return await call.node.spawner.prepare(params)
 
 
 @handles(methods.SPAWN_PROGRESS)
@@ -36,7 +41,8 @@ async def get_agent(call: Call, params: m.AgentParams) -> m.Agent:
 async def send(call: Call, params: m.SendParams) -> m.Sent:
     async def deliver(memo: Memo[m.Sent]) -> m.Sent:
         agent = workspace.agent_in_reach(call, params.agent, to_instruct=True)
-        return await delivery.send(agent, delivery.new_prompt(params.text, params.images), memo)
+        prompt = delivery.new_prompt(params.text, params.images)
+        return await delivery.send(agent, prompt, memo, by_owner=call.caller.role == "owner")
 
     return await call.node.outcomes.once(call.caller, methods.AGENT_SEND, params, deliver)
 
@@ -86,6 +92,30 @@ async def pause(call: Call, params: m.AgentParams) -> m.Agent:
 async def resume(call: Call, params: m.AgentParams) -> m.Agent:
     agent = call.node.roster.get(params.agent)
     await controls.resume(agent)
+    return agent.describe()
+
+
+@handles(methods.AGENT_WAKE)
+async def wake(call: Call, params: m.AgentParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    await sleeping.wake(agent)
+    return agent.describe()
+
+
+@handles(methods.AGENT_RENAME)
+async def rename(call: Call, params: m.RenameParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    async with agent.lock:
+        call.node.roster.rename(call.node.roster.get(agent.record.id), params.name)
+    call.node.audit.record("renamed", call.caller, agent=agent.record.id, name=agent.record.name)
+    return agent.describe()
+
+
+@handles(methods.AGENT_CLEAR)
+async def clear(call: Call, params: m.AgentParams) -> m.Agent:
+    agent = call.node.roster.get(params.agent)
+    await controls.clear(agent)
+    call.node.audit.record("cleared", call.caller, agent=agent.record.id)
     return agent.describe()
 
 

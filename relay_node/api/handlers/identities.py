@@ -22,7 +22,7 @@ async def whoami(call: Call, params: m.WhoamiParams) -> m.Identity:
 @handles(methods.FEED_POST)
 async def post(call: Call, params: m.PostParams) -> m.Post:
     writer = await call.node.sessions.identity_of(call.caller, call.connection.peer.pid, params.session_id)
-    if writer is None and call.caller.role != "owner":
+    if writer is None and (call.caller.role != "owner" or params.session_id):  # A model must not post as the owner.
         raise RelayError(ErrorCode.NOT_FOUND, _NO_SESSION)
     return call.node.feed.post(writer or OWNER, params.text, task=params.task, claimed=params.author)
 

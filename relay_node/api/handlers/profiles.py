@@ -1,11 +1,10 @@
-"""Names, classes, layers and the roster's export."""
+"""Classes, layers and the roster's export."""
 
 import time
 
 import anyio
 import msgspec
 
-from relay_node.agents import controls, sleeping
 from relay_node.api.connection import Call
 from relay_node.api.handlers.table import handles, handles_reading
 from relay_node.conversations.catalog import reading
@@ -13,23 +12,6 @@ from relay_node.permissions import check_ceiling
 from relay_node.profiles.layers import LayerFolder
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol import messages as m
-
-
-@handles(methods.AGENT_RENAME)
-async def rename(call: Call, params: m.RenameParams) -> m.Agent:
-    agent = call.node.roster.get(params.agent)
-    async with agent.lock:
-        call.node.roster.rename(call.node.roster.get(agent.record.id), params.name)
-    call.node.audit.record("renamed", call.caller, agent=agent.record.id, name=agent.record.name)
-    return agent.describe()
-
-
-@handles(methods.AGENT_CLEAR)
-async def clear(call: Call, params: m.AgentParams) -> m.Agent:
-    agent = call.node.roster.get(params.agent)
-    await controls.clear(agent)
-    call.node.audit.record("cleared", call.caller, agent=agent.record.id)
-    return agent.describe()
 
 
 @handles(methods.CLASS_LIST)
@@ -124,15 +106,3 @@ def _layer(call: Call, params: m.LayerParams) -> LayerFolder:
     if params.agent_class:
         return LayerFolder.of_class(node.home, node.classes.get(params.agent_class).name)
     return LayerFolder.common(node.home)
-
-
-@handles(methods.SPAWN_PREPARE)
-async def prepare(call: Call, params: m.SpawnParams) -> m.Prepared:
-    return await call.node.spawner.prepare(params)
-
-
-@handles(methods.AGENT_WAKE)
-async def wake(call: Call, params: m.AgentParams) -> m.Agent:
-    agent = call.node.roster.get(params.agent)
-    await sleeping.wake(agent)
-    return agent.describe()

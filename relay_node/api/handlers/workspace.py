@@ -10,6 +10,7 @@ from relay_node.agents.agent import Agent
 from relay_node.agents.planning import Plan
 from relay_node.api.connection import Call
 from relay_node.api.handlers.table import handles
+from relay_node.conversations.catalog import reading
 from relay_node.permissions import check_ceiling
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol import messages as m
@@ -94,6 +95,9 @@ async def spawn_within_bounds(call: Call, params: m.SpawnParams) -> m.Spawned:
     async def planned(params: m.SpawnParams) -> Plan:
         nonlocal registration
         plan = await spawner.planner.plan(params, bounds)
+        if not workspace_gate.is_owner(membership, call.caller):  # The node's home holds the workspace's key.
+            await reading(lambda: call.node.equipment.directories([str(plan.cwd)], ErrorCode.SPAWN_INVALID_INPUT))
+        call.node.roster.check_can_add(name)
         # Only now, since the workspace keeps a name for good, and another node may yet be asked for this one.
         registration = await _register(membership, name, params.request_id)
         return plan

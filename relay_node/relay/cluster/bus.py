@@ -110,6 +110,7 @@ class Bus:
                     await self._subscribe(subject)
                 if self.connected:
                     await self._client.flush()
+                    await self._client.flush()  # The library lets a ping overtake what it has buffered.
 
     async def stop_listening(self, subject: str) -> None:
         self._handlers.pop(subject, None)

@@ -17,7 +17,7 @@ class Invocation(NamedTuple):
     answer: Answer | None
 
 
-class Incoming(msgspec.Struct):
+class Received(msgspec.Struct):
     """A message from the workspace, from its arrival until it has been answered."""
 
     id: str
@@ -25,9 +25,10 @@ class Incoming(msgspec.Struct):
     sender: Caller
     text: str
     steers: bool = False
-    handed_to: str | None = None
-    """The agent that has it, under the id `message_id`."""
+    meant_for: str | None = None
+    """The agent that it is for, since a name can go to another."""
     message_id: str | None = None
+    """Set once that agent has it."""
     reply: str | None = None
 
 
@@ -50,7 +51,7 @@ class Ledger:
     def answer(self, id: str, answer: Answer) -> None:
         self.database.execute("UPDATE workspace_invocations SET answer = ? WHERE id = ?", (_text(answer), id))
 
-    def add(self, message: Incoming, seq: int) -> None:
+    def add(self, message: Received, seq: int) -> None:
         """One that has been here before is ignored."""
         self.database.execute(
             "DELETE FROM workspace_messages WHERE created_at < ? AND message IS NULL", (_oldest_kept(),)
@@ -63,11 +64,11 @@ class Ledger:
         rows = self.database.execute("SELECT id FROM workspace_messages WHERE message IS NOT NULL ORDER BY seq, rowid")
         return [id for (id,) in rows]
 
-    def message(self, id: str) -> Incoming:
+    def message(self, id: str) -> Received:
         (text,) = self.database.execute("SELECT message FROM workspace_messages WHERE id = ?", (id,)).fetchone()
-        return msgspec.json.decode(text, type=Incoming)
+        return msgspec.json.decode(text, type=Received)
 
-    def update(self, message: Incoming) -> None:
+    def update(self, message: Received) -> None:
         self.database.execute("UPDATE workspace_messages SET message = ? WHERE id = ?", (_text(message), message.id))
 
     def close(self, id: str) -> None:

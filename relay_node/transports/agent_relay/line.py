@@ -8,11 +8,11 @@ from typing import Any
 
 import anyio
 import structlog
-from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
 from relay_node.access.enrolment import Enrolment
-from relay_node.dialing import reach_of
+from relay_node.dialing import ConnectDirectly, reach_of
 from relay_node.replies import Replies
 from relay_node.transports.agent_relay import wire
 from relay_node.transports.agent_relay.wire import Deliver, EngineError, Invoke, Refusal, Reply
@@ -21,11 +21,6 @@ log = structlog.get_logger()
 REPLY_SECONDS = 10
 PING_SECONDS = 12
 MAX_FRAME_BYTES = 8 * 2**20
-
-
-class _ConnectDirectly(connect):
-    def process_redirect(self, exc: Exception) -> Exception:
-        return exc  # Older versions of the library would take the token along to any host.
 
 
 class Line:
@@ -69,7 +64,7 @@ class Line:
 
 @asynccontextmanager
 async def open_line(own: Enrolment) -> AsyncIterator[Line]:
-    async with _ConnectDirectly(
+    async with ConnectDirectly(
         f"ws{own.url.removeprefix('http')}/v1/node/ws",
         additional_headers={"Authorization": f"Bearer {own.token}"},  # A URL would end up in logs.
         compression=None,

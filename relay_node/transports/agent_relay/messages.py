@@ -14,9 +14,10 @@ from relay_node.access.shares import Share
 from relay_node.agents import delivery
 from relay_node.agents.agent import Agent
 from relay_node.backoff import backoff
+from relay_node.harnesses.display import FROM_WORKSPACE
 from relay_node.logs import logged
 from relay_node.transports.agent_relay import wire
-from relay_node.transports.agent_relay.ledger import Incoming, Ledger
+from relay_node.transports.agent_relay.ledger import Ledger, Received
 from relay_node.transports.agent_relay.link import Link
 from relay_node.transports.agent_relay.wire import Deliver, EngineError
 from relay_protocol import ErrorCode, RelayError, methods
@@ -34,7 +35,7 @@ class Messages:
         self._ledger = ledger
         self._node = link.api.node
         self._membership = link.membership
-        self._open: dict[str, Incoming] = {}
+        self._open: dict[str, Received] = {}
         """Those that are being seen to, in the order that they were sent."""
         self._spawning = Counter[str]()
         self._last_answered: dict[tuple[str, str], TurnResult] = {}
@@ -49,11 +50,13 @@ class Messages:
             return self._node.audit.record("refused", sender, method=methods.AGENT_SEND.name, code=ErrorCode.REFUSED)
         text = direct.text + "\n\n(Its attachments were left out.)" * bool(direct.attachments)
         id = _id_for(frame.agent_id, frame.msg_id)
-        self._ledger.add(Incoming(id, frame.agent_id, sender, text, frame.mode == "steer"), min(frame.seq, 2**62))
+        share = self._membership.shares.with_remote_id(frame.agent_id)
+        message = Received(id, frame.agent_id, sender, text, frame.mode == "steer", share.agent_id if share else None)
+        self._ledger.add(message, min(frame.seq, 2**62))
         return self._membership.changed()
 
     def add_task(self, invocation_id: str, share: Share, caller: Caller, task: str) -> None:
-        self._ledger.add(Incoming(_id_for("task", invocation_id), share.remote_id, caller, task), _TASK_SEQ)
+        self._ledger.add(Received(_id_for("task", invocation_id), share.remote_id, caller, task), _TASK_SEQ)
 
     @contextmanager
     def held_back(self, name: str) -> Iterator[None]:
@@ -79,7 +82,7 @@ class Messages:
     def _has_news(self) -> bool:
         return any(id not in self._open for id in self._ledger.open_ids())
 
-    async def _see_to(self, message: Incoming) -> None:
+    async def _see_to(self, message: Received) -> None:
         while True:
             with logged("workspace.message_failed"):
                 await self._carry_through(message)
@@ -88,7 +91,7 @@ class Messages:
                 return self._membership.changed()
             await anyio.sleep(RETRY_SECONDS)
 
-    async def _carry_through(self, message: Incoming) -> None:
+    async def _carry_through(self, message: Received) -> None:
         """Each step is stored, so a restart goes on from the last."""
         if message.message_id is None and message.reply is None:
             await self._hand_over(message)
@@ -102,21 +105,21 @@ class Messages:
             await self._membership.until(lambda: not any(earlier.reply for earlier in self._before(message)))
             await self._post(message, message.reply, message.id)
 
-    def _share_of(self, message: Incoming) -> Share | None:
+    def _share_of(self, message: Received) -> Share | None:
         share = self._membership.shares.with_remote_id(message.remote_id)
-        return share if share and message.handed_to in (None, share.agent_id) else None
+        return share if share and message.meant_for in (None, share.agent_id) else None
 
-    def _agent_of(self, message: Incoming) -> Agent | None:
+    def _agent_of(self, message: Received) -> Agent | None:
         return self._node.roster.named(share.agent_id) if (share := self._share_of(message)) else None
 
-    def _before(self, message: Incoming) -> Iterator[Incoming]:
+    def _before(self, message: Received) -> Iterator[Received]:
         for other in self._open.values():
             if other is message:
                 return
             if other.remote_id == message.remote_id:
                 yield other
 
-    def _is_due(self, message: Incoming) -> bool:
+    def _is_due(self, message: Received) -> bool:
         """It never joins a turn that someone else began, whose reply is not the sender's to read."""
         if any(earlier.message_id is None and earlier.reply is None for earlier in self._before(message)):
             return False
@@ -126,27 +129,32 @@ class Messages:
         if (agent := self._agent_of(message)) is None:
             return True
         same_sender = (earlier.message_id for earlier in self._before(message) if earlier.sender == message.sender)
-        busy = agent.state == "starting" or agent.activity.working or (agent.awake and bool(agent.outbox))
+        busy = agent.state == "starting" or agent.activity.working or (bool(agent.outbox) and not agent.record.paused)
         return not busy or (message.steers and any(id and agent.outbox.holds(id) for id in same_sender))
 
-    async def _hand_over(self, message: Incoming) -> None:
-        await self._membership.until(lambda: self._is_due(message))
+    async def _hand_over(self, message: Received) -> None:
+        while True:
+            await self._membership.until(lambda: self._is_due(message))
+            if (agent := self._agent_of(message)) is None or not agent.lock.locked():
+                break
+            async with agent.lock:  # Whoever has it may be about to begin a turn.
+                pass
         if (share := self._share_of(message)) is None:
             message.reply = ""
             return
         # The first line also keeps a message from being taken for a slash command.
-        text = f"Message from {' '.join(message.sender.name.split())} through Agent Relay:\n\n{message.text}"
+        text = FROM_WORKSPACE.format(" ".join(message.sender.name.split())) + message.text
         try:
             sent = await self._link.call(
                 message.sender, methods.AGENT_SEND, agent=share.name, text=text, request_id=message.id
             )
-            message.handed_to, message.message_id = sent.agent_id, sent.message_id
+            message.meant_for, message.message_id = sent.agent_id, sent.message_id
         except RelayError as error:
             if error.data.get("reason") == "stopping":
                 await anyio.sleep_forever()  # It is stored, and is handed over after the next start.
             message.reply = f"{_FROM_THE_NODE} Your message was not delivered. {error.message}"
 
-    async def _reply_to(self, message: Incoming) -> str:
+    async def _reply_to(self, message: Received) -> str:
         if (agent := self._agent_of(message)) is None:
             return ""
         async with anyio.create_task_group() as tasks:
@@ -162,18 +170,18 @@ class Messages:
         self._last_answered[between] = result
         return _worded(result)
 
-    async def _tell_of_approvals(self, message: Incoming, agent: Agent) -> None:
+    async def _tell_of_approvals(self, message: Received, agent: Agent) -> None:
         """The workspace cannot approve, so without this its sender would wait and not know for what."""
         await self._membership.until(lambda: agent.activity.approvals)
         notice = "The agent waits for its owner's answer, in the relay-node app or by `relay-node approvals`."
         with logged("workspace.notice_failed"):
             await self._post(message, f"{_FROM_THE_NODE} {notice}", f"{message.id}-waits")
 
-    async def _post(self, message: Incoming, text: str, once_as: str) -> None:
+    async def _post(self, message: Received, text: str, once_as: str) -> None:
         """It tries until the engine has taken it or refused it, or the agent is no longer shared."""
         rest, sender = self._link.rest, message.sender
         for delay in backoff():
-            if self._share_of(message) is None:
+            if self._share_of(message) is None or not sender.name:
                 return
             try:
                 # A message goes to a name, and the name may have gone to someone else.

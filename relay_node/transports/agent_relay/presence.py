@@ -104,6 +104,8 @@ class Presence:
     async def _list_agents(self) -> list[Json]:
         inventory, before = self._inventory(), self._link.online
         self._link.online = {entry["agent_id"]: entry["name"] for entry in inventory}
+        if self._link.invoked:  # One of them may be an agent that is starting.
+            self._link.online |= before
         for remote_id in before.keys() - self._link.online.keys():
             await self._line.send("agent.deregister", agent_id=remote_id, name=before[remote_id])
         try:

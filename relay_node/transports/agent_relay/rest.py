@@ -126,10 +126,11 @@ class Rest:
                 return msgspec.convert(envelope.data, type)
         except (ValueError, msgspec.ValidationError):
             envelope = _Envelope(ok=False)
+        status = response.status_code
         if problem := envelope.error:
             message = (problem.message or problem.code).replace(credential, "…")
-            raise EngineError(message, problem.code, response.status_code)
-        raise EngineError(f"its answer (HTTP {response.status_code}) is not an Agent Relay engine's")
+            raise EngineError(message, problem.code, status)
+        raise EngineError(f"its answer (HTTP {status}) is not an Agent Relay engine's", None, status)
 
     def _connected(self) -> httpx.AsyncClient:
         if self._client is None:

@@ -23,7 +23,9 @@ class EngineError(Exception):
 
     @property
     def may_pass(self) -> bool:
-        return self.code is None or self.status in (408, 429) or self.status >= 500
+        if self.status in (408, 429) or self.status >= 500:
+            return True
+        return self.code is None and self.status not in (400, 403, 413)  # A proxy's word on this very request.
 
 
 class _Frame(Struct, frozen=True, tag_field="type"):

@@ -116,10 +116,10 @@ def _in_commits(repository: Repository, since: float) -> Iterator[Write]:
     log = repository.git(
         *("log", "--exclude=refs/relay-node/*", "--exclude=refs/stash", "--all", "-z", "--no-show-signature"),
         *(f"--since=@{max(since, 10**9):.0f}", f"--max-count={MAX_COMMITS}", "--encoding=UTF-8"),
-        "--format=%h%n%at%n%an%n%s%n%(trailers:only,unfold)",
+        "--format=%h%n%at%n%ct%n%an%n%s%n%(trailers:only,unfold)",
     )
     for commit in filter(None, log.decode(errors="replace").split("\0")):
-        id, at, name, subject, trailers = commit.split("\n", 4)
+        id, at, committed_at, name, subject, trailers = commit.split("\n", 5)
         stamp = re.search(rf"^{TRAILER}: *(.*)$", trailers, re.MULTILINE)
         prefix = identities.first_in(subject)
         signatures = [name, *_SIGNING.findall(trailers), prefix[0] if prefix and prefix.start() <= 1 else ""]
@@ -128,7 +128,11 @@ def _in_commits(repository: Repository, since: float) -> Iterator[Write]:
         # The trailer is only the node's own witness, where the commit is also signed by hand.
         for author in [signed for top, signed in authors.items() if top != writer] or list(authors.values()):
             evidence = Evidence("commit", f"{id} in {repository.root}", author, float(at or 0), one_line(subject))
-            yield Write(evidence, evidence.at, evidence.at + 1, subject[:40], writer, folder=repository.root)
+            # An amendment keeps the author's time, and gets the trailer of whoever made it.
+            latest = (
+                max(evidence.at, float(committed_at or 0)) if identities.top_level(author) == writer else evidence.at
+            )
+            yield Write(evidence, evidence.at, latest + 1, subject[:40], writer, folder=repository.root)
 
 
 def _in_worktree_names(repository: Repository, made_here: set[str]) -> Iterator[Write]:

@@ -14,3 +14,7 @@ test("nothing is left out of the node's own words, or of mail in another shape",
   expect(wordsOf("relay-node", "[relay-node] Changed:\n> notes.md")).toBe("Changed:\n> notes.md");
   expect(wordsOf("@a", "[relay-node] Mail\n> one\ntwo")).toBe("Mail\n> one\ntwo");
 });
+
+test("a message from a workspace loses only its header", () => {
+  expect(wordsOf("lead through Agent Relay", "Message from lead through Agent Relay:\n\n> one")).toBe("> one");
+});

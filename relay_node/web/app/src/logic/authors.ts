@@ -12,13 +12,9 @@ export const isMisattributed = ({ author, writer }: Pick<Post, "author" | "write
 export function wordsOf(sender: string, text: string): string {
   const [, ...lines] = text.trimEnd().split("\n");
   const body = lines.slice(Math.max(0, lines.findIndex(Boolean)));
-  const isMail = sender !== NODE && body.length > 0 && body.every((line) => line.startsWith(">"));
-  return isMail ? body.map((line) => line.replace(/^> ?/, "")).join("\n") : text.replace(/^\[relay-node\] /, "");
+  if (sender.endsWith(" through Agent Relay")) return body.join("\n");
+  const quoted = sender !== NODE && body.length > 0 && body.every((line) => line.startsWith(">"));
+  return quoted ? body.map((line) => line.replace(/^> ?/, "")).join("\n") : text.replace(/^\[relay-node\] /, "");
 }
 
-/** Who sent it, if an approval is mail that waits for the owner. Only its wording tells it from a tool call. */
-export function mailSender({ kind, summary, reason }: Approval): string | undefined {
-  return kind === "tool" && reason ? /^Deliver mail from (\S+): /.exec(summary)?.[1] : undefined;
-}
-
-export const isMail = (approval: Approval): boolean => mailSender(approval) !== undefined;
+export const isMail = ({ sender }: Approval): boolean => Boolean(sender);

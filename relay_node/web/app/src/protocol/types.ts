@@ -919,7 +919,7 @@ export interface History {
  * one line in `text` and the rest in `tool`. `forkable` says that `id` works as `fork_before`.
  * `conversation.read` gives the rest of one that is `shortened`. A harness may save several waiting messages as one:
  * `joined` has the ids of the others. A `user` entry that is not the owner's has a `sender`: `@` and the name of the
- * agent whose mail it is, or `relay-node`.
+ * agent whose mail it is, `NAME through Agent Relay`, or `relay-node`.
  */
 export interface Message {
   id: string;
@@ -1163,7 +1163,7 @@ export interface RemovedFork {
   merged: boolean;
 }
 /**
- * `agent` is the agent's name.
+ * `agent` is the agent's name. With a `sender`, it is that other agent's mail which waits.
  */
 export interface Approval {
   kind: "command" | "edit" | "plan" | "question" | "tool";
@@ -1177,6 +1177,7 @@ export interface Approval {
   agent: string;
   agent_id: string;
   asked_at: number;
+  sender?: string | null;
 }
 export interface Question {
   id: string;

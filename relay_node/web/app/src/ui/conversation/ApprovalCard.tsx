@@ -1,6 +1,6 @@
 import { Hand } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
-import { isMail, mailSender } from "../../logic/authors";
+import { isMail } from "../../logic/authors";
 import { revealed } from "../../logic/untrusted";
 import { relativeTo, withTilde } from "../../logic/words";
 import type { AnswerParams, Approval } from "../../protocol";
@@ -46,7 +46,7 @@ export function ApprovalCard({ computer, approval, arrangement }: Props) {
       await computer.link.call("approval.answer", { id: approval.id, ...given });
       dropDrafts(draftKey);
     });
-  const sender = mailSender(approval);
+  const { sender } = approval;
   const title = sender ? `Deliver this mail from @${sender}?` : (TITLES[approval.kind] ?? "Allow this?");
   return (
     <section class="approval" aria-label={title} tabIndex={-1}>

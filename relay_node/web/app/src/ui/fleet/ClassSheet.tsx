@@ -36,9 +36,9 @@ export function ClassSheet({ computer, agentClass, onSaved }: Props) {
       description: form.description?.trim(),
       cli: form.cli || null,
       cwd: form.cwd?.trim() || null,
-      // These three belong to one harness.
+      effort: form.effort?.trim() || null,
+      // These two belong to one harness.
       model: (form.cli && form.model?.trim()) || null,
-      effort: (form.cli && form.effort?.trim()) || null,
       arguments: form.cli && form.arguments?.length ? form.arguments : null,
       permissions: form.permissions,
       directories: directories.trim() ? linesOf(directories) : null,

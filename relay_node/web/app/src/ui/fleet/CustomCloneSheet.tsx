@@ -20,6 +20,7 @@ interface Clone {
   cwd: string;
   clone_mode: "fresh" | "profile";
   permissions: Level;
+  worktree: boolean;
   start: boolean;
 }
 
@@ -40,6 +41,7 @@ export function CustomCloneSheet({ computer, agent }: Member) {
     cwd: computer.shortPath(other?.cwd ?? agent.worktree?.source ?? agent.cwd),
     clone_mode: "fresh",
     permissions: other?.permissions ?? agent.permissions,
+    worktree: other?.worktree ?? Boolean(agent.worktree),
     start: true,
   };
   const shown = { ...standing, ...chosen };
@@ -86,6 +88,12 @@ export function CustomCloneSheet({ computer, agent }: Member) {
             onChoose={(permissions) => choose({ permissions })}
           />
           <div class="panel">
+            <Switch
+              label="Give it its own copy of the files"
+              hint="A git worktree, made from the folder."
+              on={shown.worktree}
+              onToggle={(worktree) => choose({ worktree })}
+            />
             <Switch
               label="Start it now"
               hint="Otherwise it is made paused."

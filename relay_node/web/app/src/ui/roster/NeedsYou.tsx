@@ -1,5 +1,5 @@
 import { ChevronRight } from "lucide-preact";
-import { isMail, mailSender } from "../../logic/authors";
+import { isMail } from "../../logic/authors";
 import { conversationHash } from "../../logic/routes";
 import type { Subject } from "../../logic/subjects";
 import { relativeTo } from "../../logic/words";
@@ -39,7 +39,7 @@ export function NeedsYou() {
         >
           <Need
             title={`Mail for ${approval.agent}`}
-            what={`From @${mailSender(approval)}: ${approval.detail?.slice(0, PREVIEW_CHARACTERS)}`}
+            what={`From @${approval.sender}: ${approval.detail?.slice(0, PREVIEW_CHARACTERS)}`}
           />
         </button>
       ))}
