@@ -138,6 +138,8 @@ class Spawner:
                         warnings += await _make_home(agent, plan, params)
                         warnings += await _make_folder(agent, plan, params, report)
                     if params.start is not False:
+                        if (params.task or params.role) and not plan.original:
+                            self._around.tasks.start_soon(self._around.checkpoints.take_ahead, agent.record)
                         warnings += await _bring_up(agent, plan, params, report, early_title)
                 result = _result(agent, plan, warnings)
                 task = splitting.first_task(agent, params.task) if params.role else params.task

@@ -3,6 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
 
 from relay_node.workspaces.git import Repository
 from relay_node.workspaces.snapshots import Snapshots
@@ -10,10 +12,20 @@ from relay_node.workspaces.snapshots import Snapshots
 _NO_COMMIT = "none"
 
 
-def save_checkpoint(folder: Snapshots, owner: str, message_id: str, limit: int, tree: str | None) -> None:
-    """`tree` spares a snapshot, if the folder is known to hold it."""
-    name = f"{time.time_ns() // 10**6}.{folder.repository.head() or _NO_COMMIT}.{message_id}"
-    folder.repository.keep({f"checkpoints/{owner}/{name}": tree or folder.take_quickly(limit)})
+@dataclass(frozen=True)
+class Checkpoint:
+    repository: Repository
+    commit: str | None
+    tree: str
+
+    @classmethod
+    def take(cls, folder: Snapshots, limit: int, tree: str | None) -> Self:
+        """`tree` spares a snapshot, if the folder is known to hold it."""
+        return cls(folder.repository, folder.repository.head(), tree or folder.take_quickly(limit))
+
+    def keep(self, owner: str, message_id: str) -> None:
+        name = f"{time.time_ns() // 10**6}.{self.commit or _NO_COMMIT}.{message_id}"
+        self.repository.keep({f"checkpoints/{owner}/{name}": self.tree})
 
 
 def find_checkpoint(repository: Repository, message_id: str) -> tuple[str, str | None] | None:
