@@ -16,7 +16,7 @@ import psutil
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from relay_node import keeper
+from relay_node import start_keeper
 from relay_node.keeper import GRACE_SECONDS, Family
 from relay_node.rates import Budget
 
@@ -28,7 +28,7 @@ _BURST_LINES = 10_000
 _STDERR_TAIL_BYTES = 8000
 _THROWN = re.compile(r"\w*Error\b")
 _PIPE_GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, ConnectionError)
-_KEEPER = (sys.executable, "-I", "-S", keeper.__file__)
+_KEEPER = (sys.executable, "-I", "-S", start_keeper.__file__)
 _PSUTIL_FOLDER = str(Path(psutil.__file__).parents[1])
 
 

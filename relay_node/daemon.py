@@ -13,7 +13,6 @@ from relay_node import __version__, machine, memory
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
 from relay_node.access.membership import Membership
-from relay_node.agents.agent import Surroundings
 from relay_node.agents.attaching import Terminals
 from relay_node.agents.checkpoints import Checkpoints
 from relay_node.agents.equipment import Equipment
@@ -24,6 +23,7 @@ from relay_node.agents.roster import Roster
 from relay_node.agents.sleeping import keep_putting_to_sleep
 from relay_node.agents.sources import Sources
 from relay_node.agents.spawning import Spawner
+from relay_node.agents.surroundings import Surroundings
 from relay_node.agents.worktrees import Worktrees
 from relay_node.api.connection import Api
 from relay_node.api.handlers import HANDLERS

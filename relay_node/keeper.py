@@ -1,18 +1,11 @@
-"""Runs one harness, and ends all that descends from it when it exits, when the node asks, or when the node dies.
+"""Ends all that descends from a harness when it exits, when the node asks, or when the node dies.
 
-This is a script of its own, so that it outlives a node that is killed. It starts before every harness, so it imports
-little, and psutil only when there is something to end.
-
-    python -I -S keeper.py LIFELINE RECORD PSUTIL_FOLDER PROGRAM [ARGUMENT...]
-
-LIFELINE is a socket whose other end only the node has. RECORD is a file that lists the keeper's and the harness's pids
-and that both keep open, which tells them from later processes with those pids.
+Each awake agent has a keeper process, so this imports little, and psutil only when there is something to end.
 """
 
 import os
 import select
 import signal
-import sys
 import time
 from contextlib import suppress
 
@@ -22,7 +15,6 @@ if TYPE_CHECKING:
 
 GRACE_SECONDS = 2.0
 _LOOK_SECONDS = 1.0
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Family:
@@ -63,28 +55,25 @@ class Family:
             time.sleep(0.02)
 
 
-class _Keeper:
-    def __init__(self, lifeline: int, record: str, argv: list[str]) -> None:
-        self._lifeline = os.dup(lifeline)  # Low enough for `select`, and not inherited.
+class Keeper:
+    def __init__(self, harness: int, lifeline: int, *, adopts: bool) -> None:
+        self._harness = harness
+        self._adopts = adopts
+        self._lifeline = os.dup(lifeline)  # Low enough for `select`.
         os.close(lifeline)
         self._signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda number, frame: None)
-        os.set_inheritable(os.open(record, os.O_RDONLY | os.O_CREAT, 0o600), True)
-        self._adopts = _adopt_orphans()
         self._family: Family | None = None
         self._status: int | None = None
-        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-        self._harness = os.posix_spawn(argv[0], argv, os.environ, setpgroup=0, setsigdef=ignored_by_python)
         for stream in (0, 1):
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-        with suppress(OSError), open(record, "w") as file:  # On a full disk, the lifeline still holds.
-            file.write(f"{os.getpid()} {self._harness}")
 
     def keep(self) -> int:
         """Return the harness's exit status, as a shell gives it."""
+        self._reap()  # It may have ended before there was a handler to hear of it.
         while self._status is None:
             if not self._adopts:
                 self._everyone().look()
@@ -117,30 +106,3 @@ class _Keeper:
                     self._status = os.waitstatus_to_exitcode(ended[1])
             return True
         return False
-
-
-def _adopt_orphans() -> bool:
-    """Become the parent of each descendant that loses its own. Where the system cannot do that, the keeper watches."""
-    if sys.platform == "linux":
-        with suppress(ImportError):
-            import ctypes
-
-            return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
-    return False
-
-
-def main() -> None:
-    lifeline, record, psutil_folder, *argv = sys.argv[1:]
-    sys.path.append(psutil_folder)
-    try:
-        status = _Keeper(int(lifeline), record, argv).keep()
-    except OSError as error:
-        print(f"{error.filename}: {error.strerror}", file=sys.stderr)
-        status = 127
-    with suppress(OSError):
-        os.unlink(record)
-    sys.exit(status)
-
-
-if __name__ == "__main__":
-    main()

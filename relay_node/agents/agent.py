@@ -2,59 +2,35 @@
 
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 import anyio
 import msgspec
 import structlog
-from anyio.abc import TaskGroup
 
 from relay_node.agents.activity import CUT_OFF, Activity
-from relay_node.agents.checkpoints import Checkpoints
-from relay_node.agents.equipment import Equipment
 from relay_node.agents.half_made import delete_half_made
 from relay_node.agents.outbox import Outbox
-from relay_node.agents.records import AgentRecord, AgentRecords, HalfMade
-from relay_node.agents.worktrees import Worktrees
-from relay_node.claims import Claims
+from relay_node.agents.records import AgentRecord, HalfMade
+from relay_node.agents.surroundings import Surroundings
 from relay_node.conversations.catalog import reading
-from relay_node.events import Events
-from relay_node.harnesses.interface import Fork, Harness, Launch, Profile, Resume, Session, Transcript
+from relay_node.harnesses.interface import Fork, Launch, Profile, Resume, Session, Transcript
 from relay_node.harnesses.program import HarnessError, Unanswered
 from relay_node.keeper import GRACE_SECONDS
 from relay_node.permissions import narrower
 from relay_node.processes import still_runs
-from relay_node.profiles.classes import Classes
-from relay_node.profiles.identities import Conversation, Identities, project_around
+from relay_node.profiles.identities import Conversation, project_around
 from relay_node.profiles.layers import Stack
-from relay_node.settings import Settings
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol import messages as m
 
 log = structlog.get_logger()
 PING_EVERY_SECONDS = 60
 PING_ANSWER_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What all agents share."""
-
-    settings: Settings
-    harnesses: Mapping[str, Harness]
-    records: AgentRecords
-    claims: Claims
-    events: Events
-    tasks: TaskGroup
-    worktrees: Worktrees
-    checkpoints: Checkpoints
-    equipment: Equipment
-    classes: Classes
-    identities: Identities
 
 
 class Peers(Protocol):

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import anyio
 
-from relay_node.agents.agent import Agent, Surroundings, unavailable
+from relay_node.agents.agent import Agent, unavailable
 from relay_node.agents.records import Terminal
 from relay_node.agents.rewinding import last_words_of
 from relay_node.agents.roster import Roster
+from relay_node.agents.surroundings import Surroundings
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses.interface import Resume
 from relay_node.home import make_private_folder

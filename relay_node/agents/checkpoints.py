@@ -47,13 +47,17 @@ class Checkpoints:
         await anyio.sleep(FRESH_SECONDS)
         self._ahead.pop(agent.id, None)
 
-    async def before_turn(self, agent: AgentRecord, message_id: str) -> None:
+    async def before_turn(self, agent: AgentRecord, message_id: str) -> Checkpoint | None:
         """A turn goes ahead without one, and a fork from there is told so."""
         if ahead := self._ahead.pop(agent.id, None):
             await ahead.taken.wait()
-        if checkpoint := ahead.checkpoint if ahead else await self._take(agent, self.known.pop(message_id, None)):
-            with self._skipped_on_failure(agent):
-                await anyio.to_thread.run_sync(checkpoint.keep, agent.id, message_id)
+            return ahead.checkpoint
+        return await self._take(agent, self.known.pop(message_id, None))
+
+    async def keep(self, checkpoint: Checkpoint, agent: AgentRecord, message_id: str) -> None:
+        """The turn need not wait for this."""
+        with self._skipped_on_failure(agent):
+            await anyio.to_thread.run_sync(checkpoint.keep, agent.id, message_id)
 
     def prune(self, folders: Collection[str], gone: Collection[str] = ()) -> None:
         """`gone` are agents that have been removed. It blocks."""

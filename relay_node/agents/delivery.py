@@ -104,15 +104,14 @@ async def hand_over_unsent(agent: Agent, refused: Callable[[], None] | None = No
 
 async def _hand_over(agent: Agent, session: Session, letter: Letter, *, awaited: bool) -> None:
     record, prompt, opens_turn = agent.record, letter.prompt, not agent.activity.working
-    is_command = prompt.text.startswith("/")
+    checkpoints, is_command = agent.around.checkpoints, prompt.text.startswith("/")
     if record.brief_compacted and record.forked_from and opens_turn:
         await agent.tell(session, reminder_for(agent.describe()))
         record.brief_compacted = False
     if opens_turn:
         await _tell_layers(agent, session, awaited=awaited)
         await tell_notes(agent, session)
-    if opens_turn and not is_command:
-        await agent.around.checkpoints.before_turn(record, prompt.id)
+    checkpoint = await checkpoints.before_turn(record, prompt.id) if opens_turn and not is_command else None
     if agent.session is not session:
         raise Unanswered("The harness ended before it was given the message.")
     for pin in record.pins:
@@ -128,6 +127,8 @@ async def _hand_over(agent: Agent, session: Session, letter: Letter, *, awaited:
         agent.outbox.settle([letter], record.last_turn)
     message = msgspec.structs.replace(shown(letter), at=time.time(), forkable=opens_turn and not is_command)
     agent.activity.message_posted(message)
+    if checkpoint:
+        await checkpoints.keep(checkpoint, record, prompt.id)
 
 
 async def _tell_layers(agent: Agent, session: Session, *, awaited: bool) -> None:

@@ -11,13 +11,13 @@ import anyio
 
 from relay_node.access.bounds import UNBOUNDED, Bounds
 from relay_node.agents import cloning
-from relay_node.agents.agent import Surroundings
 from relay_node.agents.choosing import Wishes
 from relay_node.agents.isolating import Original, original_for
 from relay_node.agents.memory import Expected
 from relay_node.agents.records import FORGOTTEN, AgentRecord
 from relay_node.agents.roster import MAX_STEM_LENGTH
 from relay_node.agents.sources import CHECK_SECONDS, FOR_SPAWN, Source, Sources, lookup_limit
+from relay_node.agents.surroundings import Surroundings
 from relay_node.conversations.catalog import MIN_PREFIX_LENGTH, reading
 from relay_node.conversations.unfinished import Unfinished
 from relay_node.harnesses.interface import Fork, Inheritance, Profile, Resume, Transcript, Transcripts

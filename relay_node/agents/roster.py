@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from relay_node.agents import controls, splitting
 from relay_node.agents.activity import CUT_OFF
-from relay_node.agents.agent import Agent, Surroundings, unavailable
+from relay_node.agents.agent import Agent, unavailable
 from relay_node.agents.brief import own_name
 from relay_node.agents.delivery import add_note, restart_for_outbox
 from relay_node.agents.half_made import delete_half_made
 from relay_node.agents.records import AgentRecord
+from relay_node.agents.surroundings import Surroundings
 from relay_node.events import Events
 from relay_node.store import transaction
 from relay_protocol import ErrorCode, RelayError, names

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from relay_node.agents.agent import Agent, Surroundings
+from relay_node.agents.agent import Agent
 from relay_node.agents.planning import Plan
+from relay_node.agents.surroundings import Surroundings
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses.interface import Fork
 from relay_node.logs import logged

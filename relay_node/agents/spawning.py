@@ -4,7 +4,6 @@ import functools
 import secrets
 import time
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 import anyio
 import msgspec
@@ -14,20 +13,18 @@ from relay_node.access.audit import Audit
 from relay_node.access.bounds import UNBOUNDED, Bounds
 from relay_node.access.gate import Caller
 from relay_node.agents import isolating, splitting
-from relay_node.agents.agent import Agent, Surroundings
-from relay_node.agents.brief import brief_for
+from relay_node.agents.agent import Agent
 from relay_node.agents.delivery import hand_over_unsent, new_prompt
-from relay_node.agents.memory import tell_and_check
+from relay_node.agents.making import Report, bring_up, make_folder, make_home
 from relay_node.agents.outcomes import Memo, Outcomes
 from relay_node.agents.planning import Plan, Planner
-from relay_node.agents.records import AgentRecord, Pin
+from relay_node.agents.records import AgentRecord
 from relay_node.agents.roster import Roster
 from relay_node.agents.spares import Spare, Spares
-from relay_node.harnesses.interface import Fork, Resume, Session
+from relay_node.agents.surroundings import Surroundings
+from relay_node.harnesses.interface import Fork, Resume
 from relay_node.harnesses.program import HarnessError
 from relay_node.logs import logged
-from relay_node.profiles.copying import copy_layer
-from relay_node.profiles.layers import LayerFolder
 from relay_node.store import transaction
 from relay_node.workspaces.git import WorkspaceError
 from relay_protocol import ErrorCode, RelayError, names
@@ -35,8 +32,6 @@ from relay_protocol.messages import Notice, Prepared, Progress, Spawned, SpawnPa
 from relay_protocol.methods import SPAWN
 
 log = structlog.get_logger()
-COMPACT_SECONDS = 900
-Report = Callable[[Progress], None]
 Planning = Callable[[SpawnParams], Awaitable[Plan]]
 
 
@@ -100,7 +95,7 @@ class Spawner:
             self._spares.add(spare)
             with agent.stoppable():
                 await agent.register(plan.cwd)
-                await _make_home(agent, plan, params)
+                await make_home(agent, plan, params)
                 await agent.start_early(plan.origin, spare.title)
         except BaseException as error:
             with anyio.CancelScope(shield=True):
@@ -135,12 +130,12 @@ class Spawner:
                     warnings, early_title = list[Notice](), spare.title if spare and agent.session else None
                     if not early_title:
                         await self._begin_afresh(agent, plan, failed_early=spare is not None)
-                        warnings += await _make_home(agent, plan, params)
-                        warnings += await _make_folder(agent, plan, params, report)
+                        warnings += await make_home(agent, plan, params)
+                        warnings += await make_folder(agent, plan, params, report)
                     if params.start is not False:
                         if (params.task or params.role) and not plan.original:
                             self._around.tasks.start_soon(self._around.checkpoints.take_ahead, agent.record)
-                        warnings += await _bring_up(agent, plan, params, report, early_title)
+                        warnings += await bring_up(agent, plan, params, report, early_title)
                 result = _result(agent, plan, warnings)
                 task = splitting.first_task(agent, params.task) if params.role else params.task
                 self._commit(agent, task, functools.partial(remember, result))
@@ -222,75 +217,6 @@ class Spawner:
 def _can_be_early(params: SpawnParams) -> bool:
     """A worktree or a role changes the folders that the process is started with."""
     return bool(params.fork_from) and not params.worktree and not params.role
-
-
-async def _make_home(agent: Agent, plan: Plan, params: SpawnParams) -> list[Notice]:
-    def make() -> list[str]:
-        agent.home.make()
-        if (source := plan.layers_from) is None:
-            return []
-        layer = LayerFolder.of_agent(agent.around.equipment.home, source.id, source.name)
-        # A fork goes on under the instructions that it had, wherever they lie.
-        return copy_layer(layer, agent.home.path, with_outside_links=not params.clone)
-
-    left_out = await anyio.to_thread.run_sync(make)
-    if params.role:
-        await splitting.make_specialist(agent, params.role.strip(), plan.layers_from)
-    some = ", ".join(sorted(left_out)[:5]) + " and more" * (len(left_out) > 5)
-    return [Notice("links_left_out", f"These are links to elsewhere, and were not copied: {some}.")] if left_out else []
-
-
-async def _make_folder(agent: Agent, plan: Plan, params: SpawnParams, report: Report) -> list[Notice]:
-    if plan.original is None:
-        return []
-    worktrees = agent.around.worktrees
-    own = isolating.record_for(worktrees, plan.original, agent.record, params.task)
-    worktrees.save(own)
-    cwd = Path(own.place.root, plan.cwd.relative_to(own.source.root))
-    agent.record.cwd = str(cwd)
-    return await isolating.make(worktrees, plan.original, own, cwd, report)
-
-
-async def _bring_up(
-    agent: Agent, plan: Plan, params: SpawnParams, report: Report, early_title: str | None
-) -> list[Notice]:
-    record, label = agent.record, agent.harness.program.label
-    if isinstance(plan.origin, Resume):
-        try:
-            await agent.claim(plan.origin.transcript)
-        except RelayError as held:
-            raise RelayError(ErrorCode.SPAWN_FORK_UNAVAILABLE, held.message, **held.data) from None
-    report(Progress("starting", f"{label} is {'reading the conversation' if plan.origin else 'starting'}."))
-    pinned_at = time.time()
-    session = await agent.start(plan.origin)
-    if early_title not in (None, record.name):
-        await session.set_title(record.name)
-    record.session_id = session.session_id
-    record.pins = [Pin(session.session_id, plan.forked_from.session_id if plan.forked_from else None, pinned_at)]
-    if plan.forked_from:
-        report(Progress("briefing", "Telling the fork who it is, and checking what it remembers."))
-        await tell_and_check(agent, session, brief_for(agent.describe(), plan.unfinished), plan.expected)
-    warnings = []
-    if params.compact:
-        report(Progress("compacting", f"{label} is compacting the conversation. This can take minutes."))
-        warnings = await _compact(agent, session)
-    return warnings
-
-
-async def _compact(agent: Agent, session: Session) -> list[Notice]:
-    """An agent that could not be compacted is still of use, so that is only a warning."""
-    await session.compact()
-    with anyio.move_on_after(COMPACT_SECONDS):
-        await agent.activity.wait_for_turn()
-    await agent.interrupt()
-    result = agent.record.last_turn
-    if agent.pid is None:
-        raise HarnessError(result.problem if result else "The harness ended while it compacted.")
-    if agent.record.brief_compacted:
-        return []
-    agent.record.trouble = None
-    reason = result and (result.problem or result.reply)
-    return [Notice("not_compacted", f"The conversation was not compacted: {reason or 'it was stopped.'}")]
 
 
 def _result(agent: Agent, plan: Plan, warnings: list[Notice]) -> Spawned:

@@ -10,8 +10,9 @@ import msgspec
 
 from relay_node.access.membership import Membership
 from relay_node.agents import delivery
-from relay_node.agents.agent import Agent, Surroundings
+from relay_node.agents.agent import Agent
 from relay_node.agents.roster import Roster
+from relay_node.agents.surroundings import Surroundings
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses.display import FROM_AGENT, one_line
 from relay_node.home import write_private

@@ -8,8 +8,9 @@ import anyio
 import msgspec
 
 from relay_node.agents import isolating
-from relay_node.agents.agent import Agent, Surroundings, unavailable
+from relay_node.agents.agent import Agent, unavailable
 from relay_node.agents.roster import Roster
+from relay_node.agents.surroundings import Surroundings
 from relay_node.agents.worktrees import Removal, WorktreeRecord
 from relay_node.logs import logged
 from relay_node.profiles.homes import sweep_homes

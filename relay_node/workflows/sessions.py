@@ -11,8 +11,9 @@ import psutil
 
 from relay_node import processes
 from relay_node.access.gate import Caller
-from relay_node.agents.agent import Agent, Surroundings
+from relay_node.agents.agent import Agent
 from relay_node.agents.roster import Roster
+from relay_node.agents.surroundings import Surroundings
 from relay_node.conversations.catalog import Catalog, Found, reading
 from relay_node.harnesses.display import one_line
 from relay_node.harnesses.interface import Transcript

@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 
 from relay_node.agents import delivery, splitting
-from relay_node.agents.agent import Agent, Surroundings
+from relay_node.agents.agent import Agent
 from relay_node.agents.records import Specialist
 from relay_node.agents.roster import Roster
+from relay_node.agents.surroundings import Surroundings
 from relay_node.conversations.catalog import reading
 from relay_node.logs import logged
 from relay_node.profiles.dropped import files_in, status_of

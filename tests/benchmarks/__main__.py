@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PARTS_OF_BIG_CONVERSATIONS = ("many", "claude", "codex", "pi", "worktrees")
+PARTS_OF_BIG_CONVERSATIONS = ("many", "claude", "codex", "pi")
 
 
 def benchmarks():

@@ -1,4 +1,4 @@
-"""Isolated forks and checkpoints among 20,000 files, beside git's own commands: `./run bench worktrees`."""
+"""Isolated forks and checkpoints among 20,000 files, beside git's own commands."""
 
 import itertools
 import random
@@ -8,6 +8,7 @@ from collections import defaultdict
 
 import anyio
 
+from tests.benchmarks.measuring import heading, laboratory, row
 from tests.support.core import core_on
 from tests.support.repositories import Repo
 
@@ -16,7 +17,6 @@ FORKS, CHECKPOINTS = 7, 21
 
 
 def measure(computer, model):
-    """Yield what was measured, its median in milliseconds, its baseline's, and what that is."""
     text = random.Random(1)
     files = {f"d{n % FOLDERS}/f{n}.txt": text.randbytes(FILE_BYTES // 2).hex() for n in range(FILES)}
     repo = Repo(computer.project, computer.env).init()
@@ -26,11 +26,10 @@ def measure(computer, model):
     repo.git("update-index", "--really-refresh", "--force-write-index")  # As a person's own `git status` would.
     repo.write({"d0/f0.txt": "edited", "d1/f1.txt": "edited", "d2/f2.txt": "edited", "untracked.txt": "new"})
     times = anyio.run(_times, computer, model, repo, computer.converse("codex", "hello"))
-    median = {what: statistics.median(seconds) * 1000 for what, seconds in times.items()}
-    yield "what a worktree adds to a fork", median["isolated"] - median["plain"], median["add"], "`git worktree add`"
-    first = times["isolated"][0] * 1000 - median["plain"]
-    yield "the same, the first time in a repository", first, median["add"], "`git worktree add`"
-    yield "a checkpoint after a small edit", median["checkpoint"], median["status"], "`git status`"
+    added = [isolated - statistics.median(times["plain"]) for isolated in times["isolated"]]
+    row("what a worktree adds to a fork, beside `git worktree add`", added, times["add"])
+    row("the first time in a repository, likewise", added[:1], times["add"])
+    row("a checkpoint after a small edit, beside `git status`", times["checkpoint"], times["status"])
 
 
 async def _times(computer, model, repo, source):
@@ -39,7 +38,7 @@ async def _times(computer, model, repo, source):
     async def timed(what, work):
         began = time.perf_counter()
         await work()
-        times[what].append(time.perf_counter() - began)
+        times[what].append((time.perf_counter() - began) * 1000)
 
     async def git(*arguments):
         repo.git(*arguments)
@@ -48,6 +47,10 @@ async def _times(computer, model, repo, source):
         task = f"task {next(numbers)}."
         await core.call("spawn", fork_from=source, worktree=worktree, task=task)
         await anyio.to_thread.run_sync(model.wait_for, task)
+
+    async def checkpoint(agent, message_id):
+        checkpoints = agent.around.checkpoints
+        await checkpoints.keep(await checkpoints.before_turn(agent.record, message_id), agent.record, message_id)
 
     async with core_on(computer) as core:
         for number in range(FORKS):
@@ -61,8 +64,12 @@ async def _times(computer, model, repo, source):
         for number in range(CHECKPOINTS):
             repo.write({f"d5/f{5 + FOLDERS * (number % 20)}.txt": f"edit {number}"})
             await timed("status", lambda: git("status", "--porcelain"))
-            await timed(
-                "checkpoint", lambda number=number: agent.around.checkpoints.before_turn(agent.record, f"m{number}")
-            )
+            await timed("checkpoint", lambda number=number: checkpoint(agent, f"m{number}"))
     assert len(repo.git("for-each-ref", f"refs/relay-node/checkpoints/{agent.record.id}").splitlines()) > CHECKPOINTS
     return times
+
+
+if __name__ == "__main__":
+    heading()
+    with laboratory() as (_, computer, model):
+        measure(computer, model)

@@ -55,3 +55,16 @@ def test_an_idle_agent_sleeps_unless_a_command_still_runs_and_wakes_with_its_mem
     eventually(lambda: not alive(processes))
     assert node.call("agent.wake", agent="busy")["state"] == "idle"
     assert node.ask("busy", "what is the code word?") == "The code word is heron."
+
+
+@on_real_clis
+def test_an_agent_that_has_scheduled_work_stays_awake(computer, world):
+    node = world.installation(computer)
+    node.settings("sleep_minutes = 0.01")
+    node.up().spawn(cli="claude", cwd=computer.project, name="planner")
+    reply = run_allowed(node, "planner", 'TOOL: CronCreate {"cron": "0 0 29 2 *", "prompt": "look again"}')
+    node.spawn(cli="claude", cwd=computer.project, name="idle")
+
+    node.until(lambda: node.agent("idle")["state"] == "asleep")
+
+    assert ("Scheduled" in reply, node.agent("planner")["state"]) == (True, "idle")

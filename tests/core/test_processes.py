@@ -8,7 +8,7 @@ import anyio
 import psutil
 import pytest
 
-from relay_node import children, keeper
+from relay_node import children, start_keeper
 from relay_node.agents import activity
 from relay_node.agents.agent import PING_ANSWER_SECONDS, PING_EVERY_SECONDS
 from relay_node.harnesses.wire import Wire
@@ -46,7 +46,7 @@ async def test_pausing_removing_or_a_crash_ends_an_agents_own_descendants_and_no
 
 
 async def test_where_orphans_cannot_be_adopted_the_keeper_watches_for_them(computer, core, monkeypatch):
-    script = f"import sys; sys.platform = 'darwin'; __file__ = {keeper.__file__!r}; exec(open(__file__).read())"
+    script = f"import sys; sys.platform = 'darwin'; __file__ = {start_keeper.__file__!r}; exec(open(__file__).read())"
     monkeypatch.setattr(
         children, "_KEEPER", (sys.executable, "-c", script.replace("sys.platform", "import psutil; sys.platform"))
     )

@@ -201,3 +201,28 @@ def test_an_amended_commit_counts_until_it_was_amended(repo, computer):
     [write] = writes._in_commits(Repository.around(repo.root, computer.env), 0)
 
     assert write.earliest < time.time() - 86400 < write.latest
+
+
+async def test_commits_can_be_left_without_the_trailer(repo, computer):
+    async with core_on(computer, attribute_commits=False) as core:
+        await spawn(core, "one", cli="pi", permissions="edit")
+        await core.call("agent.send", agent="one", text="RUN: git commit --allow-empty --message=mine")
+        await core.until(core.node.roster.approvals)
+        await core.call("approval.answer", id=core.node.roster.approvals()[0].id, decision="allow")
+        await core.call("agent.wait", agent="one")
+
+    assert repo.git("log", "-1", "--format=%B").strip() == "mine"
+
+
+def test_work_is_folded_into_a_chosen_parent_and_another_installations_is_not_judged(repo, node, computer, world):
+    node.spawn(cli="claude", cwd=repo.root, name="one", start=False)
+    theirs = world.installation(computer, "other").up().spawn(cli="claude", cwd=repo.root, start=False)["identity"]
+    repo.write({"FLEET_FEED.md": f"{FREE}: done\n{theirs}: done\n"})
+
+    found = node.json("lint")
+
+    assert [each["identity"] for each in found["findings"]] == [FREE]
+    assert [(each["code"], theirs in each["message"]) for each in found["warnings"]] == [("other_installation", True)]
+    assert "no other session's name" in node.run("lint", "--fold", FREE, "--into", "nobody").stderr
+    assert f"is {ONE}'s" in node.json("lint", "--fold", FREE, "--into", "@One")["text"]
+    assert node.json("lint")["findings"] == []

@@ -6,6 +6,7 @@ import pytest
 
 from relay_node.profiles.dropped import MAX_MAIL_BYTES, outbox_of
 from relay_node.profiles.homes import AgentHome
+from relay_node.workflows.mail import MAX_WAITING
 from tests.support.core import core_on, skip_seconds
 from tests.support.fleet import ask, home_of, spawn
 
@@ -156,3 +157,18 @@ async def test_mail_arrives_although_the_instructions_have_become_unreadable(cor
     await core.until(lambda: mails_to_model(model))
     await core.call("agent.wait", agent="builder")
     assert "at most 64 KiB" in (await core.error("agent.send", agent="builder", text="hello"))["message"]
+
+
+async def test_only_so_much_mail_waits_and_the_rest_stays_in_the_outbox(core):
+    scout = await spawn(core, "scout", permissions="ask", start=False)
+    await spawn(core, "builder", permissions="edit", start=False)
+    for number in range(MAX_WAITING + 2):
+        drop(scout, f"To: builder\nnumber {number}", f"{number}.md")
+    await core.until(lambda: len(core.node.roster.approvals()) == MAX_WAITING)
+    assert len(os.listdir(f"{scout['home']}/outbox")) == 2
+
+    await core.call("approval.answer", id=core.node.roster.approvals()[0].id, decision="deny")
+    skip_seconds(10)
+    await core.until(lambda: len(core.node.roster.approvals()) == MAX_WAITING)
+
+    assert len(os.listdir(f"{scout['home']}/outbox")) == 1

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import anyio
 
-from relay_node.agents.agent import Surroundings
 from relay_node.agents.roster import Roster
+from relay_node.agents.surroundings import Surroundings
 from relay_node.conversations.catalog import reading
 from relay_node.workflows.feed import OWNER, Feed
 from relay_node.workflows.lint import writes

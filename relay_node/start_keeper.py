@@ -1,0 +1,62 @@
+"""Starts one harness, and then becomes its keeper.
+
+This is a script of its own, so that it outlives a node that is killed. Every fork waits for it, so the harness is
+started before all but the barest imports.
+
+    python -I -S start_keeper.py LIFELINE RECORD PSUTIL_FOLDER PROGRAM [ARGUMENT...]
+
+LIFELINE is a socket whose other end only the node has. RECORD is a file that lists the keeper's and the harness's pids
+and that both keep open, which tells them from later processes with those pids.
+"""
+
+import os
+import sys
+
+_PR_SET_CHILD_SUBREAPER = 36
+_IGNORED_BY_PYTHON = (13, 25)
+"""SIGPIPE and SIGXFSZ. Importing their names would take a fifth of this script's time."""
+
+
+def _adopt_orphans() -> bool:
+    """Become the parent of each descendant that loses its own. Where the system cannot do that, the keeper watches."""
+    if sys.platform != "linux":
+        return False
+    try:
+        import ctypes
+    except ImportError:
+        return False
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+
+
+def _start(argv: list[str], record: str) -> int:
+    os.set_inheritable(os.open(record, os.O_RDONLY | os.O_CREAT, 0o600), True)
+    harness = os.posix_spawn(argv[0], argv, os.environ, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON)
+    try:
+        with open(record, "w") as file:
+            file.write(f"{os.getpid()} {harness}")
+    except OSError:
+        pass  # On a full disk, the lifeline still holds.
+    return harness
+
+
+def main() -> int:
+    lifeline, record, psutil_folder, *argv = sys.argv[1:]
+    sys.path += [os.path.dirname(os.path.dirname(__file__)), psutil_folder]
+    os.set_inheritable(int(lifeline), False)
+    try:
+        adopts, harness = _adopt_orphans(), _start(argv, record)
+        from relay_node.keeper import Keeper
+
+        status = Keeper(harness, int(lifeline), adopts=adopts).keep()
+    except OSError as error:
+        print(f"{error.filename}: {error.strerror}", file=sys.stderr)
+        status = 127
+    from contextlib import suppress
+
+    with suppress(OSError):
+        os.unlink(record)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
