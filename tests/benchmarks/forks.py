@@ -1,8 +1,10 @@
 """Fork time: from a paired client's `spawn`, through the relay, to the fork's first request reaching the model.
 
 The baseline is the bare CLI, started to fork the same source and given the same task. Both work in a git repository.
+Claude Code has two more rows, with no node in them: what it takes to save a brief before the task is sent.
 """
 
+import functools
 import itertools
 import sys
 import time
@@ -15,7 +17,7 @@ from tests.support import transcripts
 from tests.support.nodes import REAL_CLIS
 from tests.support.repositories import Repo
 
-SIZES = {"small": (0, 11), "150MB": (150, 5)}
+SIZES = {"small": (0, 21), "150MB": (150, 5)}
 """Megabytes, and runs."""
 PREPARED_TARGETS = {"claude": 0.35, "codex": 0.55, "pi": 0.35}
 TYPING_SECONDS = 2
@@ -41,6 +43,20 @@ def make_source(cli, computer, megabytes):
     return source
 
 
+def bare_claude(computer, file):
+    flags = ("--permission-prompt-tool=stdio", "--resume", file, "--fork-session")
+    return Peer([computer.bin / "claude", *CLAUDE_HEADLESS, *flags], computer.project, computer.env)
+
+
+def said_to_claude(content):
+    return {"type": "user", "uuid": str(uuid.uuid4()), "message": {"role": "user", "content": content}}
+
+
+def add_without_reply(claude, content):
+    claude.send(said_to_claude(content) | {"shouldQuery": False})
+    claude.expect(lambda message: message["type"] == "result")
+
+
 def bare_fork(cli, computer, source, task):
     """Return the process, once it has been given the task."""
     program, file = computer.bin / cli, computer.transcript(cli, source)
@@ -50,9 +66,7 @@ def bare_fork(cli, computer, source, task):
         fork = peer.call("thread/fork", threadId=source, excludeTurns=True)["thread"]["id"]
         peer.call("turn/start", threadId=fork, input=[{"type": "text", "text": task}])
     elif cli == "claude":
-        flags = ("--permission-prompt-tool=stdio", "--resume", file, "--fork-session")
-        peer = Peer([program, *CLAUDE_HEADLESS, *flags], computer.project, computer.env)
-        peer.send({"type": "user", "uuid": str(uuid.uuid4()), "message": {"role": "user", "content": task}})
+        (peer := bare_claude(computer, file)).send(said_to_claude(task))
     else:
         peer = Peer([program, "--mode", "rpc", "--fork", file], computer.project, computer.env)
         peer.send({"type": "prompt", "message": task})
@@ -81,6 +95,21 @@ def measure(cli, size):
             tidy_up()
             return taken
 
+        def briefed(*, prepared):
+            task, began = next(tasks), time.perf_counter()
+            with bare_claude(computer, file) as peer:
+                peer.send({"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}})
+                peer.expect(lambda message: message["type"] == "control_response")
+                if prepared:
+                    add_without_reply(peer, [])
+                    time.sleep(TYPING_SECONDS)
+                    began = time.perf_counter()
+                add_without_reply(peer, "You are a fork.")
+                peer.send(said_to_claude(task))
+                taken = model.milliseconds_until(task, began)
+            tidy_up()
+            return taken
+
         def through_node(*, prepared):
             async def fork(client):
                 node, task = await client.first(), next(tasks)
@@ -98,11 +127,13 @@ def measure(cli, size):
             tidy_up()
             return taken
 
-        baseline, cold, warm = interleaved(
-            runs, bare, lambda: through_node(prepared=False), lambda: through_node(prepared=True)
-        )
+        ways = (through_node, briefed) if cli == "claude" else (through_node,)
+        forks = [functools.partial(way, prepared=prepared) for way in ways for prepared in (False, True)]
+        baseline, cold, warm, *floors = interleaved(runs, bare, *forks)
     row(f"{cli}, {size}: fork", cold, baseline, times=1.2)
     row(f"{cli}, {size}: prepared fork", warm, baseline, times=PREPARED_TARGETS[cli])
+    for what, samples in zip(("no node, with a brief", "no node, with a brief, started early"), floors, strict=False):
+        row(f"{cli}, {size}: {what}", samples, baseline)
 
 
 if __name__ == "__main__":

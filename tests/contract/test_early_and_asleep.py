@@ -33,6 +33,26 @@ def test_a_prepared_fork_is_unseen_until_it_is_taken_over_and_is_never_stale(cli
 
 
 @on_real_clis
+def test_the_model_cannot_tell_a_prepared_fork_from_another_even_after_a_pause_or_a_fork(cli, computer, node, model):
+    source, seen = computer.converse(cli, "the code word is heron"), []
+    for prepared in (False, True):
+        if prepared:
+            node.call("spawn.prepare", fork_from=source)
+        identity = node.spawn(fork_from=source, name="scout")["identity"]
+        node.call("agent.pause", agent="scout")
+        node.call("agent.resume", agent="scout")
+        node.ask("scout", "first")
+        node.ask(child := node.spawn(fork_from="scout", name="child")["id"], "second")
+        told = [part.text.split("- Sign")[0] for part in model.requests[-1].parts if part.kind != "context"]
+        seen.append((told, [(m["role"], m["text"].replace(identity, "")) for m in node.json("history", "scout")]))
+        for agent in (child, "scout"):
+            node.call("agent.remove", agent=agent)
+
+    assert seen[0] == seen[1]
+    assert "the code word is heron" in seen[0][0]
+
+
+@on_real_clis
 def test_an_idle_agent_sleeps_unless_a_command_still_runs_and_wakes_with_its_memory(cli, computer, world):
     node = world.installation(computer)
     node.settings("sleep_minutes = 0.01")

@@ -74,14 +74,6 @@ def bury(cli, computer, session_id, size):
     if cli == "pi":
         compact_pi(file)
     if cli == "codex":
-        compact_codex(file)
-
-
-def compact_codex(file):
-    with file.open("rb") as lines:
-        [last] = map(json.loads, collections.deque(lines, maxlen=1))
-    summary = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "the code word is heron"}]}
-    payload = {"message": "the code word is heron", "replacement_history": [summary]}
-    with file.open("a") as out:
-        record = {"timestamp": last["timestamp"], "ordinal": last["ordinal"] + 1, "type": "compacted"}
-        out.write(json.dumps(record | {"payload": payload}) + "\n")
+        with computer.open(cli, resume=session_id) as conversation:
+            conversation.compact()
+            conversation.say("SAY: I will go on from here.")

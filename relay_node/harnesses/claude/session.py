@@ -66,9 +66,14 @@ class ClaudeSession:
 
     async def open(self) -> None:
         if not self._offered:
-            await self.warm_up()
+            await self._initialize()
 
     async def warm_up(self) -> None:
+        await self._initialize()
+        # The first message makes it copy the source's transcript. An empty one reaches neither the model nor the eye.
+        await self._add_without_reply([])
+
+    async def _initialize(self) -> None:
         self._offered = await self._control({"subtype": "initialize"}, START_SECONDS)
         account = self._offered.get("account") or {}
         own_login = account.get("apiProvider", "firstParty") == "firstParty"
@@ -88,8 +93,12 @@ class ClaudeSession:
         await self._control({"subtype": "rename_session", "title": title})
 
     async def brief(self, text: str) -> None:
+        await self._add_without_reply(text)
+
+    async def _add_without_reply(self, content: str | list[Json]) -> None:
         self._briefing = True
-        await self._wire.request(_BRIEF, _user_message(str(uuid.uuid4()), text) | {"shouldQuery": False}, START_SECONDS)
+        message = _user_message(str(uuid.uuid4()), content) | {"shouldQuery": False}
+        await self._wire.request(_BRIEF, message, START_SECONDS)
 
     async def send(self, prompt: Prompt) -> None:
         content: str | list[Json] = prompt.text
