@@ -17,7 +17,7 @@ from tests.support import transcripts
 from tests.support.nodes import REAL_CLIS
 from tests.support.repositories import Repo
 
-SIZES = {"small": (0, 21), "150MB": (150, 5)}
+SIZES = {"small": (0, 21), "150MB": (150, 9)}
 """Megabytes, and runs."""
 PREPARED_TARGETS = {"claude": 0.35, "codex": 0.55, "pi": 0.35}
 TYPING_SECONDS = 2
@@ -36,7 +36,7 @@ class TimingModel(ModelServer):
 
 
 def make_source(cli, computer, megabytes):
-    """As in real use, the bulk of a large one is tool output that the model is no longer sent."""
+    """As in real use, the bulk of a large one is no longer sent to the model."""
     source = computer.converse(cli, "the code word is heron", transcripts.PROMPT, title="source")
     if megabytes:
         transcripts.bury(cli, computer, source, megabytes * 10**6)
@@ -53,7 +53,7 @@ def said_to_claude(content):
 
 
 def add_without_reply(claude, content):
-    claude.send(said_to_claude(content) | {"shouldQuery": False})
+    claude.send(said_to_claude(content) | {"shouldQuery": False, "client_composed": True})
     claude.expect(lambda message: message["type"] == "result")
 
 

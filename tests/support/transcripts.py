@@ -69,11 +69,11 @@ def bury(cli, computer, session_id, size):
         record = r'("toolUseResult":\{"stdout":")'
         file.write_text(re.sub(record, lambda found: found[1] + "x" * turn_bytes, file.read_text()))
         repeat_last_turn(cli, file, size // turn_bytes)
-    else:
+    elif cli == "pi":
         repeat_last_turn(cli, file, size // turn_bytes, turn_bytes)
-    if cli == "pi":
         compact_pi(file)
-    if cli == "codex":
+    else:  # It keeps an index beside the file, so it must write the whole itself.
         with computer.open(cli, resume=session_id) as conversation:
-            conversation.compact()
-            conversation.say("SAY: I will go on from here.")
+            while file.stat().st_size < size:
+                conversation.say("BIG: 1000000")
+                conversation.compact()

@@ -97,7 +97,8 @@ class ClaudeSession:
 
     async def _add_without_reply(self, content: str | list[Json]) -> None:
         self._briefing = True
-        message = _user_message(str(uuid.uuid4()), content) | {"shouldQuery": False}
+        # Without `client_composed`, an agent's `@name` would attach any file of that name.
+        message = _user_message(str(uuid.uuid4()), content) | {"shouldQuery": False, "client_composed": True}
         await self._wire.request(_BRIEF, message, START_SECONDS)
 
     async def send(self, prompt: Prompt) -> None:
