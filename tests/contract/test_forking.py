@@ -192,8 +192,8 @@ def test_a_plain_spawn_after_a_fork_holds_nothing_of_it(cli, computer, model, no
 
 
 def test_a_name_in_the_brief_attaches_no_file_of_that_name(cli, computer, node, model):
-    (computer.project / "scout").write_text("the contents of a file")
+    (computer.project / "scout").write_text("seven marmots")
     node.spawn(fork_from=computer.converse(cli, "hello"), name="scout")
 
     assert node.ask("scout", "who are you?") == "I am @scout."
-    assert "the contents of a file" not in str(model.requests[-1].body)
+    assert "seven marmots" not in str(model.requests[-1].body)
