@@ -1,5 +1,6 @@
-from relay_node.importing import lasting_imports
+from relay_node.importing import lasting_imports, leave_out_unused_extras
 
+leave_out_unused_extras()
 with lasting_imports():
     from relay_node.cli import main
 

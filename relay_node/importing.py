@@ -1,6 +1,7 @@
-"""Spares the garbage collector the modules, which live as long as the process."""
+"""Keeps imports cheap, in time and in memory."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,3 +15,9 @@ def lasting_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def leave_out_unused_extras() -> None:
+    """structlog imports these wherever they are installed. Nothing here uses them, and they take 5 MiB."""
+    for name in ("rich", "greenlet"):
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]

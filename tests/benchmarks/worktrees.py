@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 
 import anyio
+from structlog.testing import capture_logs
 
 from tests.benchmarks.measuring import heading, laboratory, row
 from tests.support.core import core_on
@@ -71,5 +72,5 @@ async def _times(computer, model, repo, source):
 
 if __name__ == "__main__":
     heading()
-    with laboratory() as (_, computer, model):
+    with laboratory() as (_, computer, model), capture_logs():
         measure(computer, model)
