@@ -1,13 +1,16 @@
 """Child processes that speak in lines. Each runs under a keeper, which sees to it that nothing outlives it."""
 
 import asyncio
+import marshal
+import os
 import re
 import secrets
 import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Self
 
@@ -30,6 +33,36 @@ _THROWN = re.compile(r"\w*Error\b")
 _PIPE_GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, ConnectionError)
 _KEEPER = (sys.executable, "-I", "-S", start_keeper.__file__)
 _PSUTIL_FOLDER = str(Path(psutil.__file__).parents[1])
+_waiting: ContextVar[list[tuple[Process, socket.socket]]] = ContextVar("waiting_keepers")
+
+
+@asynccontextmanager
+async def keeper_ahead() -> AsyncIterator[None]:
+    """Start a keeper for the first child that is started inside, so that Python starts up while that is planned."""
+    token = _waiting.set(waiting := [])
+    try:
+        with suppress(OSError):  # `Child.start` will meet it again, and report it.
+            waiting.append(await _new_keeper())
+        yield
+    finally:
+        _waiting.reset(token)
+        if waiting:
+            process, lifeline = waiting.pop()
+            lifeline.close()
+            await anyio.aclose_forcefully(process)
+
+
+async def _new_keeper() -> tuple[Process, socket.socket]:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        command = [*_KEEPER, str(theirs.fileno()), _PSUTIL_FOLDER]
+        try:
+            process = await anyio.open_process(command, cwd="/", start_new_session=True, pass_fds=[theirs.fileno()])
+        except BaseException:
+            ours.close()
+            raise
+    ours.setblocking(False)
+    return process, ours
 
 
 class Child:
@@ -55,16 +88,17 @@ class Child:
     @classmethod
     async def start(cls, argv: Sequence[str], cwd: Path, environ: Mapping[str, str], records: Path) -> Self:
         """`records` is the folder that `end_survivors` is given after a crash."""
-        record, (ours, theirs) = records / secrets.token_hex(8), socket.socketpair()
-        with theirs:
-            command = [*_KEEPER, str(theirs.fileno()), str(record), _PSUTIL_FOLDER, *argv]
-            try:
-                process = await anyio.open_process(
-                    command, cwd=cwd, env=environ, start_new_session=True, pass_fds=[theirs.fileno()]
-                )
-            except BaseException:
-                ours.close()
-                raise
+        os.scandir(cwd).close()  # So that a bad folder is an error here, and not a child that ends at once.
+        record, raw = records / secrets.token_hex(8), os.fsencode
+        job = marshal.dumps((list(map(raw, argv)), raw(cwd), {raw(k): raw(v) for k, v in environ.items()}, raw(record)))
+        waiting = _waiting.get([])
+        process, ours = waiting.pop() if waiting else await _new_keeper()
+        try:
+            await asyncio.get_running_loop().sock_sendall(ours, job)
+        except BaseException:
+            ours.close()
+            await anyio.aclose_forcefully(process)
+            raise
         return cls(process, ours, record)
 
     async def write_line(self, line: bytes) -> None:

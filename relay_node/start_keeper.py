@@ -3,12 +3,14 @@
 This is a script of its own, so that it outlives a node that is killed. Every fork waits for it, so the harness is
 started before all but the barest imports.
 
-    python -I -S start_keeper.py LIFELINE RECORD PSUTIL_FOLDER PROGRAM [ARGUMENT...]
+    python -I -S start_keeper.py LIFELINE PSUTIL_FOLDER
 
-LIFELINE is a socket whose other end only the node has. RECORD is a file that lists the keeper's and the harness's pids
-and that both keep open, which tells them from later processes with those pids.
+LIFELINE is a socket whose other end only the node has. The node sends the job over it: a command, its folder, its
+environment and a record. That is a file that lists the keeper's and the harness's pids and that both keep open, which
+tells them from later processes with those pids.
 """
 
+import marshal
 import os
 import sys
 
@@ -28,9 +30,10 @@ def _adopt_orphans() -> bool:
     return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
 
 
-def _start(argv: list[str], record: str) -> int:
+def _start(argv: list[bytes], cwd: bytes, environ: dict[bytes, bytes], record: bytes) -> int:
+    os.chdir(cwd)
     os.set_inheritable(os.open(record, os.O_RDONLY | os.O_CREAT, 0o600), True)
-    harness = os.posix_spawn(argv[0], argv, os.environ, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON)
+    harness = os.posix_spawn(argv[0], argv, environ, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON)
     try:
         with open(record, "w") as file:
             file.write(f"{os.getpid()} {harness}")
@@ -40,16 +43,22 @@ def _start(argv: list[str], record: str) -> int:
 
 
 def main() -> int:
-    lifeline, record, psutil_folder, *argv = sys.argv[1:]
+    lifeline, psutil_folder = int(sys.argv[1]), sys.argv[2]
     sys.path += [os.path.dirname(os.path.dirname(__file__)), psutil_folder]
-    os.set_inheritable(int(lifeline), False)
+    os.set_inheritable(lifeline, False)
+    adopts = _adopt_orphans()
     try:
-        adopts, harness = _adopt_orphans(), _start(argv, record)
+        with open(lifeline, "rb", closefd=False) as node:
+            argv, cwd, environ, record = marshal.load(node)
+    except EOFError:
+        return 0  # It was not needed after all.
+    try:
+        harness = _start(argv, cwd, environ, record)
         from relay_node.keeper import Keeper
 
-        status = Keeper(harness, int(lifeline), adopts=adopts).keep()
+        status = Keeper(harness, lifeline, adopts=adopts).keep()
     except OSError as error:
-        print(f"{error.filename}: {error.strerror}", file=sys.stderr)
+        sys.stderr.buffer.write(os.fsencode(error.filename or b"") + f": {error.strerror}\n".encode())
         status = 127
     from contextlib import suppress
 

@@ -4,6 +4,7 @@ import functools
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 
 import anyio
 import msgspec
@@ -22,6 +23,7 @@ from relay_node.agents.records import AgentRecord
 from relay_node.agents.roster import Roster
 from relay_node.agents.spares import Spare, Spares
 from relay_node.agents.surroundings import Surroundings
+from relay_node.children import keeper_ahead
 from relay_node.harnesses.interface import Fork, Resume
 from relay_node.harnesses.program import HarnessError
 from relay_node.logs import logged
@@ -64,8 +66,9 @@ class Spawner:
         async def act(memo: Memo[Spawned]) -> Spawned:
             try:
                 report(Progress("finding", "Finding and checking the conversation."))
-                plan = await (planned(params) if planned else self.planner.plan(params, bounds))
-                return await self._spawn(caller, params, plan, functools.partial(remember, memo), report)
+                async with nullcontext() if self._spares or params.start is False else keeper_ahead():
+                    plan = await (planned(params) if planned else self.planner.plan(params, bounds))
+                    return await self._spawn(caller, params, plan, functools.partial(remember, memo), report)
             finally:
                 self._progress.pop(key, None)
 

@@ -1,8 +1,10 @@
 """What ends with an agent, and what a harness that goes wrong can do to the others."""
 
 import asyncio
+import json
 import subprocess
 import sys
+from contextlib import suppress
 
 import anyio
 import psutil
@@ -57,6 +59,40 @@ async def test_where_orphans_cannot_be_adopted_the_keeper_watches_for_them(compu
     await core.call("agent.pause", agent="watched")
 
     assert not alive([daemon])
+
+
+def keepers():
+    return {child.pid for child in psutil.Process().children() if start_keeper.__file__ in _command_of(child)}
+
+
+def _command_of(process):
+    with suppress(psutil.Error):
+        return process.cmdline()
+    return []
+
+
+async def test_a_refused_spawn_leaves_no_keeper(core):
+    before = keepers()
+
+    assert (await core.error("spawn", fork_from="nobody"))["code"] == "spawn_fork_not_found"
+
+    assert keepers() <= before
+
+
+async def test_a_keeper_that_was_started_ahead_runs_its_child_in_the_childs_own_surroundings(tmp_path):
+    script = "import json, os, sys; print(json.dumps([os.getcwd(), sys.argv[1], dict(os.environ)]))"
+    environ = {f"LONG_{number}": "é" * 50_000 for number in range(5)} | {"LC_ALL": "C.UTF-8"}
+    before = keepers()
+
+    async with children.keeper_ahead():
+        (waiting,) = await anyio.to_thread.run_sync(eventually, lambda: keepers() - before)
+        child = await children.Child.start([sys.executable, "-c", script, "a b"], tmp_path, environ, tmp_path)
+    (line,) = [line async for line in child.lines()]
+    await child.end()
+    await child.release()
+
+    assert child.pid == waiting
+    assert json.loads(line) == [str(tmp_path), "a b", environ]
 
 
 def test_a_process_that_has_only_the_pid_of_one_of_ours_is_left_alone(tmp_path):

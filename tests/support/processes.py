@@ -26,7 +26,7 @@ def harnesses_of(node):
     for keeper in psutil.Process(node.process.pid).children():
         with suppress(psutil.Error, KeyError, ValueError):
             harness = min(keeper.children(), key=lambda child: (child.create_time(), child.pid))
-            found[keeper.environ()["RELAY_NODE_AGENT"]] = (keeper, harness)
+            found[harness.environ()["RELAY_NODE_AGENT"]] = (keeper, harness)
     return found
 
 
