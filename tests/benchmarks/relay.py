@@ -173,6 +173,8 @@ class Benchmark:
 
 
 def main(count=CONNECTIONS):
+    if not str(count).isdecimal():
+        return f"{count} is not a number of connections. For example: ./run bench relay 1000"
     count, (_, hard) = int(count), resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= hard < count + 1100:
         return f"This needs {count + 1100:,} open files, and `ulimit -Hn` allows {hard:,}."
