@@ -44,6 +44,7 @@ from relay_node.settings import Settings
 from relay_node.store import Database, open_database, storage_explained
 from relay_node.tmux import Tmux
 from relay_node.transports.agent_relay import keep_in_workspace
+from relay_node.transports.built_in import OwnUplink
 from relay_node.transports.local import serve_locally
 from relay_node.transports.uplink import keep_uplink
 from relay_node.workflows.comparing import Comparer
@@ -74,7 +75,8 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
         keys = home.key_pair("node")
         if survivors := await anyio.to_thread.run_sync(end_survivors, home.processes_folder.glob("*")):
             log.warning("node.survivors_ended", count=survivors)
-        relay = await _relay_for(settings, keys.public, stack)
+        own_uplink = OwnUplink()
+        relay = await _relay_for(settings, keys.public, own_uplink, stack)
 
         claims = Claims(home.claims_folder)
         claims.sweep()
@@ -100,7 +102,7 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
             tasks.start_soon(node.stay_awake.run)
 
         await stack.enter_async_context(serve_locally(api, home))
-        await tasks.start(keep_uplink, api, keys)
+        await tasks.start(keep_uplink if settings.relay else own_uplink.serve, api, keys)
         tasks.start_soon(keep_in_workspace, api)
         stack.enter_context(
             home.announced(RunningNode(str(home.path), settings.name, address, os.getpid(), time.time()))
@@ -109,11 +111,12 @@ async def running_node(environ: Mapping[str, str], settings: Settings) -> AsyncI
         yield api
 
 
-async def _relay_for(settings: Settings, node_key: bytes, stack: AsyncExitStack) -> RelayStatus:
+async def _relay_for(settings: Settings, node_key: bytes, own_uplink: OwnUplink, stack: AsyncExitStack) -> RelayStatus:
     if settings.relay:
         return RelayStatus(settings.relay, settings.relay, reach_of(settings.relay))
     host = machine.lan_address() if settings.lan else "127.0.0.1"
-    port = await stack.enter_async_context(serve_relay("0.0.0.0" if settings.lan else host, settings.port, node_key))
+    relay = serve_relay("0.0.0.0" if settings.lan else host, settings.port, node_key, own_uplink)
+    port = await stack.enter_async_context(relay)
     url = settings.public_url or f"http://{host}:{port}"
     return RelayStatus(url, f"http://127.0.0.1:{port}", reach_of(url))
 

@@ -41,7 +41,7 @@ class Node:
         """Whether it is reached by its socket on this computer, and not through a relay."""
         self._connect = connect
         self._connection: Connection | None = None
-        self._connecting = anyio.Lock()
+        self._connecting = anyio.Lock(fast_acquire=True)
 
     @property
     def connected(self) -> bool:

@@ -1,5 +1,6 @@
 """Which node is where. One relay keeps that in memory; `cluster` does the same for many."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 from relay_node.relay.ends import Node
@@ -25,7 +26,9 @@ class Router(Protocol):
 class MemoryRouter:
     problem = None
 
-    def __init__(self) -> None:
+    def __init__(self, residents: Mapping[bytes, Node] | None = None) -> None:
+        """`residents` are in this process, and need no uplink."""
+        self._residents = residents or {}
         self.uplinks: dict[bytes, Uplink] = {}
 
     async def add(self, key: bytes, uplink: Uplink) -> None:
@@ -39,4 +42,4 @@ class MemoryRouter:
             del self.uplinks[key]
 
     async def find(self, key: bytes) -> Node | None:
-        return self.uplinks.get(key)
+        return self._residents.get(key) or self.uplinks.get(key)

@@ -15,6 +15,7 @@ from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
 
 from relay_node.relay.app_files import AppFiles
+from relay_node.relay.ends import Node
 from relay_node.relay.router import MemoryRouter
 from relay_node.relay.switchboard import Switchboard
 from relay_node.relay.tally import Role, Tally
@@ -46,7 +47,7 @@ Screen = Callable[[Visitor, Request, Route | None], Response | None]
 
 
 @asynccontextmanager
-async def serve_relay(host: str, port: int, only_node: bytes) -> AsyncIterator[int]:
+async def serve_relay(host: str, port: int, only_node: bytes, resident: Node | None = None) -> AsyncIterator[int]:
     """Listen, and yield the port. This is the relay built into a node, which carries no other."""
 
     def screen(visitor: Visitor, request: Request, route: Route | None) -> Response | None:
@@ -54,7 +55,8 @@ async def serve_relay(host: str, port: int, only_node: bytes) -> AsyncIterator[i
             return visitor.respond(HTTPStatus.FORBIDDEN, "This relay belongs to another node.\n")
         return None
 
-    async with listening(host, port, Switchboard(MemoryRouter(), Tally()), screen) as bound:
+    router = MemoryRouter({only_node: resident} if resident else None)
+    async with listening(host, port, Switchboard(router, Tally()), screen) as bound:
         yield bound
 
 

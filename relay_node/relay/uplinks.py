@@ -1,6 +1,7 @@
-"""A node that is connected to this process. All its devices share its one WebSocket."""
+"""A node that is connected to this process."""
 
 import itertools
+from abc import ABC, abstractmethod
 from contextlib import suppress
 
 import anyio
@@ -26,19 +27,61 @@ async def challenge(websocket: ServerConnection, key: bytes) -> None:
         channel.shake(await websocket.recv(decode=False))
 
 
-class Uplink:
-    def __init__(self, websocket: ServerConnection, inlet: Inlet) -> None:
-        self.close_code = CloseCode.PROTOCOL_ERROR
-        self._websocket = websocket
-        self._inlet = inlet
+class Multiplexer(ABC):
+    """Numbers a node's devices, and puts their frames in envelopes."""
+
+    def __init__(self) -> None:
         self._devices: dict[int, Device] = {}
         self._numbers = itertools.count(1)
-        self._reading = anyio.CancelScope()
         self._accepted = False
 
     @property
     def full(self) -> bool:
         return len(self._devices) >= MAX_LINES_PER_NODE
+
+    async def carry(self, device: Device) -> None:
+        if not self._accepted or self.full:
+            device.close(CloseCode.OVERLOADED if self._accepted else CloseCode.NODE_OFFLINE)
+            return
+        number = next(self._numbers)
+        self._devices[number] = device
+        try:
+            with suppress(*GONE):
+                await self._send(Envelope(Kind.OPEN, number))
+                while (frame := await device.receive()) is not None:
+                    await self._send(Envelope(Kind.DATA, number, frame))
+                await self._send(Envelope.close(number, CloseCode.NORMAL))
+        finally:
+            self._devices.pop(number, None)
+            device.close(CloseCode.NODE_OFFLINE)  # Either that, or the device has gone and will not hear it.
+
+    @abstractmethod
+    async def _send(self, envelope: Envelope) -> None:
+        """To the node."""
+
+    def _deliver(self, envelope: Envelope) -> None:
+        """From the node."""
+        if (device := self._devices.get(envelope.line)) and envelope.kind is Kind.DATA:
+            device.put(envelope.payload)
+        elif device:
+            device.close(envelope.close_code)
+            del self._devices[envelope.line]
+
+    def _go_offline(self) -> None:
+        self._accepted = False
+        for device in list(self._devices.values()):
+            device.close(CloseCode.NODE_OFFLINE)
+
+
+class Uplink(Multiplexer):
+    """All of its devices share its one WebSocket."""
+
+    def __init__(self, websocket: ServerConnection, inlet: Inlet) -> None:
+        super().__init__()
+        self.close_code = CloseCode.PROTOCOL_ERROR
+        self._websocket = websocket
+        self._inlet = inlet
+        self._reading = anyio.CancelScope()
 
     async def serve(self) -> None:
         """Return when the node has gone, has been dismissed, or has sent something that is no envelope."""
@@ -49,33 +92,11 @@ class Uplink:
                 while True:
                     self._deliver(Envelope.decode(await self._inlet.read()))
         finally:
-            self._accepted = False
-            for device in list(self._devices.values()):
-                device.close(CloseCode.NODE_OFFLINE)
+            self._go_offline()
 
     def dismiss(self, code: CloseCode) -> None:
         self.close_code = code
         self._reading.cancel()
 
-    async def carry(self, device: Device) -> None:
-        if not self._accepted or self.full:
-            device.close(CloseCode.OVERLOADED if self._accepted else CloseCode.NODE_OFFLINE)
-            return
-        number = next(self._numbers)
-        self._devices[number] = device
-        try:
-            with suppress(*GONE):
-                await self._websocket.send(Envelope(Kind.OPEN, number).encode())
-                while (frame := await device.receive()) is not None:
-                    await self._websocket.send(Envelope(Kind.DATA, number, frame).encode())
-                await self._websocket.send(Envelope.close(number, CloseCode.NORMAL).encode())
-        finally:
-            self._devices.pop(number, None)
-            device.close(CloseCode.NODE_OFFLINE)  # Either that, or the device has gone and will not hear it.
-
-    def _deliver(self, envelope: Envelope) -> None:
-        if (device := self._devices.get(envelope.line)) and envelope.kind is Kind.DATA:
-            device.put(envelope.payload)
-        elif device:
-            device.close(envelope.close_code)
-            del self._devices[envelope.line]
+    async def _send(self, envelope: Envelope) -> None:
+        await self._websocket.send(envelope.encode())
