@@ -56,11 +56,14 @@ def round_trips():
             return zip(*[[await median_of(call) for call in calls] for _ in range(ROUNDS)], strict=True)
 
     with laboratory() as (world, computer, _):
-        phone = world.elsewhere().pair_with(world.installation(computer).up())
+        relay = world.elsewhere("relay").start("relay", "--port", "0")
+        own = world.elsewhere().pair_with(world.installation(computer).up())
+        far = world.elsewhere("far").pair_with(world.elsewhere("away").up("--relay", relay.url))
         with subprocess.Popen([sys.executable, "-c", ECHO_SERVER], stdout=subprocess.PIPE, env=computer.env) as server:
             try:
                 port = int(server.stdout.readline())
-                row("RPC round trip, beside a bare `websockets` echo", *phone.with_client(measure), times=4)
+                row("RPC round trip, beside a bare `websockets` echo", *own.with_client(measure), times=4)
+                row("the same with the relay in a process of its own", *far.with_client(measure), times=4)
             finally:
                 server.terminate()
 
