@@ -32,6 +32,8 @@ log = structlog.get_logger()
 PING_EVERY_SECONDS = 60
 PING_ANSWER_SECONDS = 120
 
+Step = Callable[[], Awaitable[object]]
+
 
 class Peers(Protocol):
     """What an agent needs of the roster that it is on."""
@@ -285,11 +287,13 @@ class Agent:
         for scope in self._starts:
             scope.deadline = min(scope.deadline, anyio.current_time() + GRACE_SECONDS)
 
-    async def start(self, origin: Resume | Fork | None, session_id: str | None = None) -> Session:
+    async def start(
+        self, origin: Resume | Fork | None, session_id: str | None = None, meanwhile: Step | None = None
+    ) -> Session:
         """Start the process. The caller pins its conversation, or follows a failure with `stop` or `undo`."""
         with self._while_starting(origin, makes_conversation=not isinstance(origin, Resume)):
             session = self.session or await self._launch(self.launch(origin, session_id))
-            await self._until_ready(session, session.open)
+            await self._until_ready(session, *filter(None, (meanwhile, session.open)))
             self.around.claims.take(self.record.id, session.session_id)
             self.record.profile, self.record.trouble = session.profile, None
             if origin and not self.record.has_history:
@@ -297,11 +301,11 @@ class Agent:
             self.activity.quiet_since = time.time()
             return session
 
-    async def start_early(self, origin: Fork, title: str) -> None:
+    async def start_early(self, origin: Fork, title: str, meanwhile: Step) -> None:
         """Do the slow part of `start`, which goes on from there."""
         with self._while_starting(origin, makes_conversation=self.harness.forks_when_warmed):
             session = await self._launch(replace(self.launch(origin, None), title=title))
-            await self._until_ready(session, session.warm_up)
+            await self._until_ready(session, meanwhile, session.warm_up)
 
     @contextmanager
     def _while_starting(self, origin: Resume | Fork | None, *, makes_conversation: bool) -> Iterator[None]:
@@ -330,9 +334,10 @@ class Agent:
             self.record.layers_told = stack.digest if stack else None
         return session
 
-    async def _until_ready(self, session: Session, step: Callable[[], Awaitable[None]]) -> None:
+    async def _until_ready(self, session: Session, *steps: Step) -> None:
         with self.stoppable():
-            await step()
+            for step in steps:
+                await step()
         if self.session is not session:
             raise Unanswered(f"{self.harness.program.label} ended as soon as it had started.")
 

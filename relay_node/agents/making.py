@@ -61,7 +61,7 @@ async def bring_up(
             raise RelayError(ErrorCode.SPAWN_FORK_UNAVAILABLE, held.message, **held.data) from None
     report(Progress("starting", f"{label} is {'reading the conversation' if plan.origin else 'starting'}."))
     pinned_at = time.time()
-    session = await agent.start(plan.origin)
+    session = await agent.start(plan.origin, meanwhile=plan.late_warnings)
     if early_title not in (None, record.name):
         await session.set_title(record.name)
     record.session_id = session.session_id
@@ -69,10 +69,10 @@ async def bring_up(
     if plan.forked_from:
         report(Progress("briefing", "Telling the fork who it is, and checking what it remembers."))
         await tell_and_check(agent, session, brief_for(agent.describe(), plan.unfinished), plan.expected)
-    warnings = []
+    warnings = list(await plan.late_warnings())  # Known by now.
     if params.compact:
         report(Progress("compacting", f"{label} is compacting the conversation. This can take minutes."))
-        warnings = await _compact(agent, session)
+        warnings += await _compact(agent, session)
     return warnings
 
 

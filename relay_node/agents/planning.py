@@ -4,6 +4,7 @@ Nothing here changes anything. The checks run in the order that the protocol pro
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -53,6 +54,14 @@ class Plan:
     layers_from: AgentRecord | None = None
     """The agent whose own instructions and skills it gets a copy of."""
     layers_told: str | None = None
+    check_whole: Callable[[], tuple[Notice, ...]] | None = None
+
+    async def late_warnings(self) -> tuple[Notice, ...]:
+        """These can take as long as the harness's own start, so they are asked for during it."""
+        if self.check_whole is None:
+            return ()
+        with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
+            return await reading(self.check_whole)
 
 
 class Planner:
@@ -94,7 +103,7 @@ class Planner:
             await self._check_can_fork(source.cli)
             branch = await self._sources.branch_of(source, params.fork_branch, FOR_SPAWN)
             transcript = await reading(lambda: self._check_source(branch, params, cli))
-        # Not part of the lookup: this reads the whole history, which takes long for a large one on a slow disk.
+        # Not part of the lookup: this may read the whole history, which takes long for a large one on a slow disk.
         with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
             plan = await reading(lambda: self._plan_from(branch, transcript, wishes))
         return await self._with_files(plan, left_branch=branch.left) if params.worktree else plan
@@ -180,7 +189,7 @@ class Planner:
         params, reader, cwd = wishes.params, self._harnesses[source.cli].transcripts, Path(source.cwd).resolve()
         try:
             status = transcript.path.stat()
-            inheritance = _read_once(reader, transcript, params.fork_before, status.st_size, status.st_mtime_ns)
+            inheritance, check = _read_once(reader, transcript, params.fork_before, status.st_size, status.st_mtime_ns)
         except LookupError:
             raise no_fork_point(_INVALID, params.fork_before or "", source.name) from None
         profile, warnings = self._profile(source, inheritance, wishes)
@@ -189,9 +198,8 @@ class Planner:
                 raise _invalid(f"That conversation is on the roster already, as {source.name}. Send to it, or fork it.")
             if reader.when_unreported == "unknown":
                 warnings.append(_MAYBE_HELD)
-            return Plan(
-                source.cli, transcript.home, cwd, profile, _stem(source), Resume(transcript), warnings=tuple(warnings)
-            )
+            plan = Plan(source.cli, transcript.home, cwd, profile, _stem(source), Resume(transcript))
+            return replace(plan, warnings=tuple(warnings), check_whole=check)
         nothing_before = inheritance.cut_before and not inheritance.mark
         expected = Expected.of(reader, transcript, inheritance.cut_before)
         # Copying and setting up take time, and the conversation must not run ahead of the files.
@@ -212,6 +220,7 @@ class Planner:
             group=agent.group_name if agent else None,
             layers_from=agent,
             layers_told=FORGOTTEN if told and (inheritance.cut_before or source.left) else told,
+            check_whole=check,
         )
 
     def _profile(self, source: Source, inheritance: Inheritance, wishes: Wishes) -> tuple[Profile, list[Notice]]:
@@ -258,9 +267,13 @@ def inheritance_before(reader: Transcripts, transcript: Transcript, before: str 
 
 
 @functools.lru_cache(maxsize=4)
-def _read_once(reader: Transcripts, transcript: Transcript, before: str | None, _size: int, _time: int) -> Inheritance:
+def _read_once(
+    reader: Transcripts, transcript: Transcript, before: str | None, _size: int, _time: int
+) -> tuple[Inheritance, Callable[[], tuple[Notice, ...]]]:
     """So that the spawn of a fork that was prepared does not read its whole source again."""
-    return inheritance_before(reader, transcript, before)
+    inheritance = inheritance_before(reader, transcript, before)
+    cut_before = inheritance.cut_before.id if inheritance.cut_before else None
+    return inheritance, functools.cache(lambda: reader.check_whole(transcript, cut_before))
 
 
 def no_fork_point(code: ErrorCode, id: str, name: str) -> RelayError:

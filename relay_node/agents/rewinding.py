@@ -14,7 +14,7 @@ from relay_node.conversations.catalog import reading
 from relay_node.harnesses import display
 from relay_node.harnesses.interface import Fork, Inheritance, Resume, Transcript
 from relay_protocol import ErrorCode
-from relay_protocol.messages import RewindParams, Rewound
+from relay_protocol.messages import Notice, RewindParams, Rewound
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class _Cut:
     inheritance: Inheritance
     expected: Expected
     told: str
+    warnings: tuple[Notice, ...]
 
 
 async def rewind(agent: Agent, params: RewindParams, sources: Sources) -> Rewound:
@@ -49,9 +50,7 @@ async def rewind(agent: Agent, params: RewindParams, sources: Sources) -> Rewoun
         agent.activity.history_replaced(await reading(lambda: last_words_of(agent)))
         agent.save()
     draft = cut.inheritance.cut_before if cut else None
-    warnings = (
-        [warning for warning in cut.inheritance.warnings if warning.code not in PERMISSION_GUESSES] if cut else []
-    )
+    warnings = [warning for warning in cut.warnings if warning.code not in PERMISSION_GUESSES] if cut else []
     return Rewound(agent.describe(), draft.text if draft else None, warnings)
 
 
@@ -68,7 +67,7 @@ def _plan_cut(agent: Agent, transcript: Transcript, before: str) -> _Cut:
         inheritance = inheritance_before(reader, transcript, before)
     except LookupError:
         raise no_fork_point(ErrorCode.INVALID_INPUT, before, record.name) from None
-    id = inheritance.cut_before and inheritance.cut_before.id
+    id = inheritance.cut_before.id if inheritance.cut_before else None
     dropped = itertools.takewhile(lambda message: message.id != id, reader.messages(transcript))
     from_node = [message for message in dropped if message.role in ("brief", "note")]
     told = brief.REWOUND
@@ -76,7 +75,8 @@ def _plan_cut(agent: Agent, transcript: Transcript, before: str) -> _Cut:
         told = brief.brief_for(agent.describe())
     elif any(brief.own_name(record.name) in message.text for message in from_node):
         told = brief.rewound_past_name(record.name)
-    return _Cut(inheritance, Expected.of(reader, transcript, inheritance.cut_before), told)
+    warnings = (*inheritance.warnings, *reader.check_whole(transcript, id))
+    return _Cut(inheritance, Expected.of(reader, transcript, inheritance.cut_before), told, warnings)
 
 
 async def _go_on(agent: Agent, transcript: Transcript, cut: _Cut | None) -> None:

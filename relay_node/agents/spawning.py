@@ -99,7 +99,7 @@ class Spawner:
             with agent.stoppable():
                 await agent.register(plan.cwd)
                 await make_home(agent, plan, params)
-                await agent.start_early(plan.origin, spare.title)
+                await agent.start_early(plan.origin, spare.title, plan.late_warnings)
         except BaseException as error:
             with anyio.CancelScope(shield=True):
                 await agent.undo()

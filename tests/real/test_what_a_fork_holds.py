@@ -132,6 +132,14 @@ def test_a_damaged_record_is_passed_over_and_never_a_silent_loss(cli, computer, 
     assert shown == [CODE_WORD, f"echo: {CODE_WORD}", "echo: lost-prompt", "last-prompt", "echo: last-prompt"]
     assert "history_incomplete" in [warning["code"] for warning in fork["warnings"]]
     assert "echo: last-prompt" in model.wait_for("after the damage").text
+    node.call("spawn.prepare", fork_from=source)
+    assert "history_incomplete" in [warning["code"] for warning in node.spawn(fork_from=source)["warnings"]]
+    if cli == "claude":
+        adopted = node.spawn(adopt=source)
+        node.ask(adopted["id"], "taken back")
+        last = node.json("history", source)[-2]["id"]
+        rewound = node.call("agent.rewind", agent=adopted["id"], before=last)
+        assert all("history_incomplete" in str(done["warnings"]) for done in (adopted, rewound))
 
 
 def test_any_unicode_in_a_title_and_a_task_arrives_unchanged(cli, computer, model, node):

@@ -62,9 +62,7 @@ class ClaudeTranscripts:
 
     def inheritance(self, transcript: Transcript, before: str | None) -> Inheritance:
         model = effort = mode = mark = cut_before = None
-        chain = Chain(transcript.path)
-        broken = None
-        for record, messages in chain:
+        for record, messages in Chain(transcript.path):
             mode = mode or record.permission_mode
             if model is None and record.model:
                 model = record.model
@@ -73,17 +71,21 @@ class ClaudeTranscripts:
                 cut_before = next((message for message in messages if message.id == before and message.forkable), None)
             elif cut_before and not mark and record.type in ("user", "assistant"):
                 mark = record.uuid
-            # What precedes a compaction never reaches the model, so damage there loses nothing.
-            if record.subtype == "compact_boundary" and broken is None and (cut_before or not before):
-                broken = chain.broken
-            if broken is not None and model and mode:
+            if model and mode and (mark or not before):
                 break
         if before and not cut_before:
             raise LookupError(before)
         level, warnings = modes.inherited_level(_latest_mode(transcript.path) or mode)
-        if chain.broken if broken is None else broken:
-            warnings.append(_BROKEN)
         return Inheritance(Profile(level, model, effort), tuple(warnings), cut_before, mark)
+
+    def check_whole(self, transcript: Transcript, cut_before: str | None) -> tuple[Notice, ...]:
+        inherited = cut_before is None
+        for record, messages in (chain := Chain(transcript.path)):
+            inherited = inherited or any(message.id == cut_before for message in messages)
+            # What precedes a compaction never reaches the model, so damage there loses nothing.
+            if inherited and record.subtype == "compact_boundary":
+                break
+        return (_BROKEN,) if chain.broken else ()
 
     def tip(self, transcript: Transcript) -> str | None:
         return next((record.uuid for record, _ in Chain(transcript.path) if record.type in ("user", "assistant")), None)
