@@ -82,12 +82,13 @@ def _print_agents(agents: list[Agent], with_node: bool, long: bool) -> None:
     for group in sorted({agent.group or "" for agent in agents}, key=str.casefold):
         for agent, depth in _under_their_sources([agent for agent in agents if (agent.group or "") == group]):
             doubt = "" if agent.identity_state == "confirmed" else f", {agent.identity_state}"
+            copied = None if long else agent.worktree
             row = {
                 "GROUP": group,
                 "AGENT": _indented(agent.name, depth),
                 "STATE": output.state_words(agent.state) + doubt,
                 "CLI": agent.cli,
-                "FOLDER": output.short_path(agent.cwd),
+                "FOLDER": f"copy of {output.short_path(copied.source)}" if copied else output.short_path(agent.cwd),
                 "FORK OF": agent.forked_from.name if agent.forked_from else "",
                 "LAST WORDS": agent.problem or agent.last_words,
                 "IDENTITY": agent.identity or "",

@@ -46,7 +46,7 @@ async def merge(run: Run, name: str, preview: bool, wait: bool, allow_settings: 
 @agent_argument()
 @with_client
 async def resolve(run: Run, name: str) -> None:
-    """Ask an isolated fork to resolve its conflicts with its source, in its own worktree."""
+    """Ask an isolated fork to resolve its conflicts, in its own worktree."""
     _, merged = await run.client.find(methods.WORKTREE_RESOLVE, params_for(methods.WORKTREE_RESOLVE, agent=name))
     asked = f"Asked {merged.agent} to resolve {', '.join(merged.conflicts)}."
     run.show(merged, f"{asked}\nNext: relay-node merge {merged.agent} --wait")

@@ -118,7 +118,7 @@ async def rm(run: Run, chosen: tuple[str, ...], in_group: str | None, discard: b
         if before.worktree and any(fork.name == agent.name for fork in await node.call(methods.WORKTREE_REMOVED)):
             again = f"`relay-node recover {agent.name}` brings it back."
             return agent, f"Removed {agent.name} and its worktree from {agent.node}. {again}"
-        kept = f" Its conversation, {agent.session_id}, is still on disk." if agent.session_id else ""
+        kept = f" Its conversation, {agent.session_id}, was not deleted." if agent.session_id else ""
         return agent, f"Removed {agent.name} from {agent.node}.{kept}"
 
     return await _for_each(run, chosen, in_group, remove)

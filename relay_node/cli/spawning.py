@@ -97,9 +97,9 @@ async def fanout(
     fork_names: tuple[str, ...],
     **options: str | None,
 ) -> int:
-    """Try 2 to 8 ways at once: an isolated fork for each TASK, all from the same point.
+    """Try 2 to 8 ways at once: an isolated fork for each TASK.
 
-    If some fail, the others go on. Without --json, it then exits with 1.
+    All start from the same point. If some fail, the others go on. Without --json, it then exits with 1.
     """
     if not 2 <= len(tasks) <= 8:
         raise click.UsageError("Give 2 to 8 tasks, each in quotes.")
@@ -250,7 +250,7 @@ def _print_spawned(agent: Spawned, asked: SpawnParams) -> None:
     if specialty := agent.specialty:
         output.say(f"It is unconfirmed until it checks in. They share {output.short_path(specialty.shared)}.")
         if specialty.heads_up:
-            output.say("Its source is not the node's to type into. Paste this there:\n", bold=True)
+            output.say("The node cannot type into its source. Paste this there:\n", bold=True)
             output.say(f"{specialty.heads_up}\n")
     at_work = asked.task or asked.role
     then = "resume {}" if not agent.ready else "watch {}" if at_work else 'send {} "…" --wait'

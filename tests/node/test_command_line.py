@@ -153,3 +153,10 @@ def test_leave_never_falls_through_to_another_installation(node, computer):
     left = subprocess.run([sys.executable, "-m", "relay_node", "leave"], env=other, capture_output=True, text=True)
 
     assert (left.returncode, "This installation's node is not running" in left.stderr) == (1, True)
+
+
+def test_the_list_of_commands_cuts_no_summary_short(world):
+    listed = world.elsewhere().run("--help").stdout.partition("Options:")[2]
+
+    assert "fanout" in listed
+    assert "..." not in listed

@@ -14,6 +14,8 @@ def test_from_three_tasks_to_one_merged_and_the_rest_discarded(computer, node):
     assert [each["spawned"] for each in made] == [True, True, False]
     assert made[2]["error"]["code"] == "spawn_agent_name_in_use"
     node.until(lambda: all(agent["state"] == "idle" for agent in node.call("agent.list")))
+    assert node.run("ls").stdout.count(" copy of ~/project ") == 2
+    assert made[0]["cwd"].rpartition("/")[2] in node.run("ls", "--long").stdout
     rows = node.run("compare", "builder", "--check").stdout.splitlines()[1:3]
     assert [row.split()[:3] for row in rows] == [["a", "idle", "failed"], ["b", "idle", "passed"]]
     assert "+right" in node.run("diff", "B").stdout
