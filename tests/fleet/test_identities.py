@@ -226,3 +226,14 @@ def test_work_is_folded_into_a_chosen_parent_and_another_installations_is_not_ju
     assert "no other session's name" in node.run("lint", "--fold", FREE, "--into", "nobody").stderr
     assert f"is {ONE}'s" in node.json("lint", "--fold", FREE, "--into", "@One")["text"]
     assert node.json("lint")["findings"] == []
+
+
+@pytest.mark.parametrize("line", ["{}", "\ufeff{}\r\n", "\x1b[32m{}\x1b[0m"])
+@pytest.mark.parametrize("space", [" ", "\xa0"])
+def test_a_feed_line_counts_however_it_was_saved(line, space, tmp_path):
+    file = tmp_path / "FLEET_FEED.md"
+    file.write_text(line.format(f"1970-01-02 00:01 UTC {FREE}: done pid 12".replace(" ", space)))
+
+    (write,) = writes._in_feed_file(file, [])
+
+    assert (write.earliest, write.pid.split()[0]) == (86460, "12")

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+import click
+
 from relay_node.agents.worktrees import Worktrees
 from relay_node.harnesses.display import one_line
 from relay_node.workspaces.attribution import TRAILER
@@ -19,8 +21,8 @@ FEED_FILE = "FLEET_FEED.md"
 MAX_FEED_BYTES = 8 * 2**20
 MAX_COMMITS = 20_000
 _HEAD_OF_LINE = 300
-_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ]+(\d\d:\d\d)(:\d\d(?:\.\d+)?)? ?(Z|UTC|[+-]\d\d:?\d\d)?)?")
-_PID = re.compile(r"\bpid[ =:]+(\d+)", re.IGNORECASE)
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T\s]+(\d\d:\d\d)(:\d\d(?:\.\d+)?)?\s?(Z|UTC|[+-]\d\d:?\d\d)?)?")
+_PID = re.compile(r"\bpid[\s=:]+(\d+)", re.IGNORECASE)
 _SIGNING = re.compile(r"^[\w-]*(?:agent|identity|authored-by|signed-off-by)[\w-]*:(.*)$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -83,8 +85,8 @@ def _in_feed_file(file: Path, warnings: list[Notice]) -> Iterator[Write]:
     if (status := file.stat()).st_size > MAX_FEED_BYTES:
         warnings.append(Notice("not_read", f"{file} is over {MAX_FEED_BYTES // 2**20} MiB. Move its old part away."))
         return
-    day = None
-    for number, line in enumerate(file.read_text("utf-8-sig", errors="replace").split("\n"), start=1):
+    day, text = None, click.unstyle(file.read_text("utf-8-sig", errors="replace"))  # Scripts append in colour.
+    for number, line in enumerate(text.split("\n"), start=1):
         head = line[:_HEAD_OF_LINE]
         signed, stamp = identities.first_in(head), _TIME.search(head)
         if not signed:
