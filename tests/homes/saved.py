@@ -19,7 +19,7 @@ from tests.support.repositories import Repo
 FOLDER = Path(__file__).parent
 # Paths are stored whole, and Codex's files point into each other by offset, so all roots have one length.
 SAVED_ROOT = "/where/this/home/was/written/at0"
-_KEPT = ("*.jsonl", "node.sqlite", "*.key", ".relay-node/config.toml")
+_KEPT = ("*.jsonl", "node.sqlite", "*.key", ".relay-node/config.toml", "AGENTS.md")
 _KEPT_WHOLE = {"repository", "worktrees", "removed"}
 _GIT, _SAVED_GIT = ".git", "dot-git"  # Git commits no path with `.git` in it.
 
@@ -66,6 +66,11 @@ def save(name):
         for fork in ("isolated", "discarded"):
             repo.at(phone.spawn(fork_from=source, name=fork, worktree=True)["cwd"]).write({f"{fork}.txt": f"{fork}\n"})
         phone.call("agent.remove", agent="discarded", discard=True)
+        node.json("class", "set", "reviewer", "--cli", "codex", "--permissions", "read-only")
+        for layer, text in ((("--class", "reviewer"), "Be strict."), (("claude",), "Be brief.")):
+            assert node.run("instructions", *layer, "--set", "-", input=text).returncode == 0
+        node.json("group", "Team", "claude", "pi")
+        node.json("post", "All is well.")
         phone.call("push.mute", id=phone.agent("pi")["id"], muted=True)
         phone.ask("claude", "left behind")
         phone.call(

@@ -31,6 +31,12 @@ def test_a_home_from_an_earlier_version_opens_whole(root, world, model):
     assert len({agent["identity"] for agent in agents} - {None}) == len(agents)
     assert node.call("node.describe")["permission_ceiling"] == "full"
     assert "left behind" in [branch["opening"] for branch in node.call("conversation.tree", source="claude")]
+    if folder.name != "v1":
+        assert [agent["group"] for agent in agents] == ["Team", None, "Team", None]
+        assert [each["permissions"] for each in node.json("class", "ls")] == ["read-only"]
+        assert "Be strict." in node.run("instructions", "--class", "reviewer").stdout
+        assert "Be brief." in node.run("instructions", "claude").stdout
+        assert "All is well." in node.run("feed").stdout
     node.call("agent.resume", agent="pi")
     for cli in ("claude", "codex", "pi"):
         assert node.ask(cli, "who are you, and what is the code word?") == f"The code word is {cli}-heron. I am @{cli}."
