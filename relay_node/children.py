@@ -88,7 +88,7 @@ class Child:
     @classmethod
     async def start(cls, argv: Sequence[str], cwd: Path, environ: Mapping[str, str], records: Path) -> Self:
         """`records` is the folder that `end_survivors` is given after a crash."""
-        os.scandir(cwd).close()  # So that a bad folder is an error here, and not a child that ends at once.
+        os.stat(f"{cwd}/.")  # So that a folder that cannot be entered is an error here, not a child that ends at once.
         record, raw = records / secrets.token_hex(8), os.fsencode
         job = marshal.dumps((list(map(raw, argv)), raw(cwd), {raw(k): raw(v) for k, v in environ.items()}, raw(record)))
         waiting = _waiting.get([])

@@ -4,7 +4,9 @@ Nothing here changes anything. The checks run in the order that the protocol pro
 """
 
 import functools
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -58,10 +60,11 @@ class Plan:
 
     async def late_warnings(self) -> tuple[Notice, ...]:
         """These can take as long as the harness's own start, so they are asked for during it."""
-        if self.check_whole is None:
-            return ()
-        with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
-            return await reading(self.check_whole)
+        if self.check_whole:
+            # If the source has gone meanwhile, the harness will say so.
+            with suppress(OSError), lookup_limit(FOR_SPAWN, CHECK_SECONDS):
+                return await reading(self.check_whole)
+        return ()
 
 
 class Planner:
@@ -268,12 +271,18 @@ def inheritance_before(reader: Transcripts, transcript: Transcript, before: str 
 
 @functools.lru_cache(maxsize=4)
 def _read_once(
-    reader: Transcripts, transcript: Transcript, before: str | None, _size: int, _time: int
+    reader: Transcripts, transcript: Transcript, before: str | None, size: int, _time: int
 ) -> tuple[Inheritance, Callable[[], tuple[Notice, ...]]]:
     """So that the spawn of a fork that was prepared does not read its whole source again."""
     inheritance = inheritance_before(reader, transcript, before)
     cut_before = inheritance.cut_before.id if inheritance.cut_before else None
-    return inheritance, functools.cache(lambda: reader.check_whole(transcript, cut_before))
+    cached, one_at_a_time = functools.cache(lambda: reader.check_whole(transcript, cut_before, size)), threading.Lock()
+
+    def check() -> tuple[Notice, ...]:
+        with one_at_a_time:  # The forks of a fan-out all ask at once.
+            return cached()
+
+    return inheritance, check
 
 
 def no_fork_point(code: ErrorCode, id: str, name: str) -> RelayError:

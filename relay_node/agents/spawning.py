@@ -34,6 +34,8 @@ from relay_protocol.messages import Notice, Prepared, Progress, Spawned, SpawnPa
 from relay_protocol.methods import SPAWN
 
 log = structlog.get_logger()
+KEEPERS_AHEAD = 2
+"""They start before any check, so a burst of spawns must not get one each."""
 Planning = Callable[[SpawnParams], Awaitable[Plan]]
 
 
@@ -48,6 +50,7 @@ class Spawner:
         self._around = around
         self._spares = Spares(around, self._undo)
         self._progress: dict[tuple[str, str | None], Progress] = {}
+        self._under_way = 0
 
     async def spawn(
         self, caller: Caller, params: SpawnParams, planned: Planning | None = None, bounds: Bounds = UNBOUNDED
@@ -64,12 +67,15 @@ class Spawner:
             bounds.on_commit(result.id)
 
         async def act(memo: Memo[Spawned]) -> Spawned:
+            self._under_way += 1
             try:
                 report(Progress("finding", "Finding and checking the conversation."))
-                async with nullcontext() if self._spares or params.start is False else keeper_ahead():
+                ahead = not self._spares and params.start is not False and self._under_way <= KEEPERS_AHEAD
+                async with keeper_ahead() if ahead else nullcontext():
                     plan = await (planned(params) if planned else self.planner.plan(params, bounds))
                     return await self._spawn(caller, params, plan, functools.partial(remember, memo), report)
             finally:
+                self._under_way -= 1
                 self._progress.pop(key, None)
 
         try:

@@ -145,8 +145,11 @@ class Transcripts(Hashable, Protocol):
     def inheritance(self, transcript: Transcript, before: str | None) -> Inheritance:
         """Raises LookupError if `before` is given and is no fork point."""
 
-    def check_whole(self, transcript: Transcript, cut_before: str | None) -> tuple[Notice, ...]:
-        """The warnings that `inheritance` leaves out, since only they would take reading the whole history."""
+    def check_whole(self, transcript: Transcript, cut_before: str | None, end: int | None) -> tuple[Notice, ...]:
+        """The warnings that `inheritance` leaves out, since only they would take reading the whole history.
+
+        They are about the file as it was when it had `end` bytes.
+        """
 
     def tip(self, transcript: Transcript) -> str | None:
         """A mark for all that the conversation holds now, which still means that when it has grown."""

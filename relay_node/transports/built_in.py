@@ -5,6 +5,7 @@ import anyio.lowlevel
 from anyio.abc import TaskStatus
 
 from relay_node.api.connection import Api
+from relay_node.logs import logged
 from relay_node.relay.uplinks import Multiplexer
 from relay_node.transports.lines import Lines, serving_lines
 from relay_protocol.keys import KeyPair
@@ -27,7 +28,8 @@ class OwnUplink(Multiplexer):
                 self._go_offline()
 
     async def _send(self, envelope: Envelope) -> None:
-        await self._lines.handle(envelope)
+        with logged("frame.not_handled"):
+            await self._lines.handle(envelope)
 
     async def _from_node(self, envelope: Envelope) -> None:
         self._deliver(envelope)

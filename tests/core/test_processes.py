@@ -11,9 +11,10 @@ import psutil
 import pytest
 
 from relay_node import children, start_keeper
-from relay_node.agents import activity
+from relay_node.agents import activity, spawning
 from relay_node.agents.agent import PING_ANSWER_SECONDS, PING_EVERY_SECONDS
 from relay_node.harnesses.wire import Wire
+from relay_protocol import jsonrpc
 from relay_protocol.messages import ReplyGrew
 from tests.support.core import skip_seconds
 from tests.support.processes import alive, eventually
@@ -77,6 +78,17 @@ async def test_a_refused_spawn_leaves_no_keeper(core):
     assert (await core.error("spawn", fork_from="nobody"))["code"] == "spawn_fork_not_found"
 
     assert keepers() <= before
+
+
+async def test_a_burst_of_refused_spawns_starts_few_keepers(core, monkeypatch):
+    started, start = [], children._new_keeper
+    monkeypatch.setattr(children, "_new_keeper", lambda: started.append(None) or start())
+    spawns = [jsonrpc.request(n, "spawn", {"fork_from": "nobody"}) for n in range(50)]
+
+    answers = await core.connect().exchange(spawns)
+
+    assert {answer["error"]["data"]["code"] for answer in answers} == {"spawn_fork_not_found"}
+    assert len(started) <= spawning.KEEPERS_AHEAD
 
 
 async def test_a_keeper_that_was_started_ahead_runs_its_child_in_the_childs_own_surroundings(tmp_path):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from relay_node.harnesses import jsonl
 from relay_node.harnesses.claude.chain import Chain
+from relay_node.harnesses.claude.transcripts import ClaudeTranscripts
 from relay_node.harnesses.codex.open_turn import open_turn
 from relay_node.harnesses.interface import Transcript
 
@@ -61,6 +62,19 @@ async def test_claudes_parallel_tool_calls_all_keep_their_results(tmp_path):
     messages = await shown(written(tmp_path / "t", records))
 
     assert [m.tool.output if m.tool else m.text for m in messages] == ["go", "from one", "from two", "done"]
+
+
+async def test_damage_is_judged_by_what_the_file_held_when_the_fork_was_planned(tmp_path):
+    damaged = [claude("u", None, "user", "first"), claude("last", "lost", "user", "last")]
+    planned_at = written(tmp_path / "t", damaged).stat().st_size
+    boundary = {"type": "system", "subtype": "compact_boundary", "uuid": "b", "parentUuid": None}
+    transcript = Transcript("claude", tmp_path, "id", written(tmp_path / "t", [*damaged, boundary]))
+
+    async def codes(end):
+        warnings = await anyio.to_thread.run_sync(ClaudeTranscripts([]).check_whole, transcript, None, end)
+        return [warning.code for warning in warnings]
+
+    assert (await codes(planned_at), await codes(None)) == (["history_incomplete"], [])
 
 
 async def test_half_an_emoji_does_not_lose_its_record(tmp_path):

@@ -77,7 +77,7 @@ def transcripts(cli, data, scratch):
     read += [reader.tip(transcript), reader.usage(transcript, 0), reader.context(transcript)]
     for before in (None, *(message.id for message in messages[-2:] if message.forkable)):
         with suppress(LookupError if before else ()):
-            read += [reader.inheritance(transcript, before), *reader.check_whole(transcript, before)]
+            read += [reader.inheritance(transcript, before), *reader.check_whole(transcript, before, None)]
     read += [open_turn(transcript)] if cli == "codex" else []
     # What is read must also have the types that clients are promised.
     for value in filter(None, read):

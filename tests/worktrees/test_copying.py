@@ -189,3 +189,11 @@ async def test_there_is_no_isolated_fork_of_a_folder_that_git_ignores(repo, comp
     )
 
     assert "Git ignores" in refusal["message"]
+
+
+async def test_a_source_that_is_deleted_during_the_set_up_fails_the_fork_plainly(repo, computer, core):
+    source = computer.converse("claude", "hello")
+    setup = f"rm {computer.transcript('claude', source)}"
+    (computer.home / ".relay-node/config.toml").write_text(f'projects."~".setup = "{setup}"')
+
+    assert (await core.error("spawn", fork_from=source, worktree=True))["code"] == "spawn_failed"

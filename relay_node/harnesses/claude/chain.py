@@ -40,8 +40,9 @@ class Chain:
     `broken`: the harness itself would stop there without a word.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, end: int | None = None) -> None:
         self._path = path
+        self._end = end
         self.broken = False
 
     def __iter__(self) -> Iterator[tuple[Record, list[Message]]]:
@@ -50,7 +51,7 @@ class Chain:
         beside: list[Record] = []
         wanted: str | None = None
         after_damage = False
-        for offset, line in jsonl.lines_backward(self._path):
+        for offset, line in jsonl.lines_backward(self._path, self._end):
             record = read_record(line)
             if record is None:
                 after_damage = after_damage or (wanted is not None and not self._occurs_before(offset, wanted))

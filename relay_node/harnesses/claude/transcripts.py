@@ -78,9 +78,9 @@ class ClaudeTranscripts:
         level, warnings = modes.inherited_level(_latest_mode(transcript.path) or mode)
         return Inheritance(Profile(level, model, effort), tuple(warnings), cut_before, mark)
 
-    def check_whole(self, transcript: Transcript, cut_before: str | None) -> tuple[Notice, ...]:
+    def check_whole(self, transcript: Transcript, cut_before: str | None, end: int | None) -> tuple[Notice, ...]:
         inherited = cut_before is None
-        for record, messages in (chain := Chain(transcript.path)):
+        for record, messages in (chain := Chain(transcript.path, end)):
             inherited = inherited or any(message.id == cut_before for message in messages)
             # What precedes a compaction never reaches the model, so damage there loses nothing.
             if inherited and record.subtype == "compact_boundary":

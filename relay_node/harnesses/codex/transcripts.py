@@ -85,7 +85,7 @@ class CodexTranscripts:
         any(record.type == "compacted" for record, _ in rollout)
         return Inheritance(profile, (*warnings, _DAMAGED) if rollout.damaged else tuple(warnings), cut_before, mark)
 
-    def check_whole(self, transcript: Transcript, cut_before: str | None) -> tuple[Notice, ...]:
+    def check_whole(self, transcript: Transcript, cut_before: str | None, end: int | None) -> tuple[Notice, ...]:
         return ()
 
     def tip(self, transcript: Transcript) -> str | None:

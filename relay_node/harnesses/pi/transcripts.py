@@ -75,7 +75,7 @@ class PiTranscripts:
         warnings = (_UNKNOWN_PERMISSIONS, _BROKEN) if inherited.broken else (_UNKNOWN_PERMISSIONS,)
         return Inheritance(profile, warnings, cut_before, mark)
 
-    def check_whole(self, transcript: Transcript, cut_before: str | None) -> tuple[Notice, ...]:
+    def check_whole(self, transcript: Transcript, cut_before: str | None, end: int | None) -> tuple[Notice, ...]:
         return ()
 
     def tip(self, transcript: Transcript) -> str | None:
