@@ -20,40 +20,46 @@ _UNEXPECTED = m.AttemptError(ErrorCode.INTERNAL_ERROR, "The node failed. Its log
 class _SharedPlan:
     """Made when the first fork needs it, which is never if the whole request has been answered before."""
 
-    def __init__(self, spawner: Spawner) -> None:
+    def __init__(self, spawner: Spawner, attempts: int) -> None:
         self.failure: RelayError | None = None
+        self.turns_over = [anyio.Event() for _ in range(attempts)]
         self._spawner = spawner
         self._plan: Plan | None = None
-        self._planning = anyio.Lock()
 
-    async def for_attempt(self, number: int, params: m.SpawnParams) -> Plan:
-        async with self._planning:
-            if self.failure:
-                raise self.failure
-            try:
-                common = msgspec.structs.replace(params, model=None, effort=None)
-                plan = self._plan = self._plan or await self._spawner.planner.plan(common)
-            except RelayError as error:
-                self.failure = error
-                raise
+    async def for_attempt(self, index: int, params: m.SpawnParams) -> Plan:
+        """Attempts get it in their order, so that they get their names and their places on the roster in that order."""
+        for earlier in self.turns_over[:index]:
+            await earlier.wait()
+        if self.failure:
+            raise self.failure
+        try:
+            common = msgspec.structs.replace(params, model=None, effort=None)
+            plan = self._plan = self._plan or await self._spawner.planner.plan(common)
+        except RelayError as error:
+            self.failure = error
+            raise
+        self.turns_over[index].set()
         chosen = {"model": params.model or plan.profile.model, "effort": params.effort or plan.profile.effort}
-        stem = f"{plan.name_stem.removesuffix('-fork')}-try-{number}"
+        stem = f"{plan.name_stem.removesuffix('-fork')}-try-{index + 1}"
         return replace(plan, profile=msgspec.structs.replace(plan.profile, **chosen), name_stem=stem)
 
 
 async def fan_out(spawner: Spawner, caller: Caller, params: m.FanoutParams) -> list[m.AttemptResult]:
     """Raises only if the source itself cannot be forked."""
-    shared, spawns = _SharedPlan(spawner), params.spawns()
+    spawns = params.spawns()
+    shared = _SharedPlan(spawner, len(spawns))
     results = [m.AttemptResult(None, _UNEXPECTED)] * len(spawns)
 
     async def attempt(index: int) -> None:
         with logged("fanout.attempt_failed"):
             try:
                 with storage_explained():
-                    made = await spawner.spawn(caller, spawns[index], functools.partial(shared.for_attempt, index + 1))
+                    made = await spawner.spawn(caller, spawns[index], functools.partial(shared.for_attempt, index))
                 results[index] = m.AttemptResult(made, None)
             except RelayError as error:
                 results[index] = m.AttemptResult(None, m.AttemptError(error.code, error.message, error.data))
+            finally:
+                shared.turns_over[index].set()
 
     async with anyio.create_task_group() as tasks:
         for index in range(len(spawns)):

@@ -5,6 +5,7 @@ import shutil
 import anyio
 import pytest
 
+from relay_node import children
 from relay_node.workflows import removing
 from relay_node.workspaces import merges
 
@@ -106,6 +107,22 @@ async def test_a_working_source_refuses_a_merge_or_makes_it_wait(repo, computer,
             model.release("a")
 
     assert repo.read("new") == "n"
+
+
+async def test_attempts_keep_their_order_when_the_first_is_slow_to_start(repo, computer, core, monkeypatch):
+    start, delays = children._new_keeper, iter([0.2])
+
+    async def slow_at_first():
+        await anyio.sleep(next(delays, 0))
+        return await start()
+
+    monkeypatch.setattr(children, "_new_keeper", slow_at_first)
+    attempts = [{"task": "x", "name": name} for name in "aba"]
+
+    results = await core.call("fanout", fork_from=computer.converse("claude", "hello"), attempts=attempts)
+
+    assert [result["agent"] and result["agent"]["name"] for result in results] == ["a", "b", None]
+    assert [agent["name"] for agent in await core.call("agent.list")] == ["a", "b"]
 
 
 async def test_compare_shows_changes_cost_and_checks_with_their_time_limit(repo, computer, core):
