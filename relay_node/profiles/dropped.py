@@ -35,6 +35,8 @@ class Dropped:
 
 def outbox_of(home: AgentHome, quiet_seconds: float) -> tuple[list[Dropped], bool]:
     """The oldest few that nobody has written to for a while, and whether there are more."""
+    if _is_empty(home.outbox):
+        return [], False
     with suppress(OSError), _folder(home.outbox) as outbox, os.scandir(outbox) as entries:
         wanted = (entry for entry in entries if not entry.name.startswith(".") and ".tmp." not in entry.name)
         finished = (entry for entry in wanted if not entry.name.endswith(_UNFINISHED))
@@ -100,6 +102,15 @@ def _read_regular(folder: int, name: str) -> tuple[os.stat_result, bytes]:
         if not os.path.samestat(status, os.fstat(stream.fileno())):
             raise OSError("replaced just now")
         return status, stream.read(MAX_MAIL_BYTES + 1)
+
+
+def _is_empty(folder: Path) -> bool:
+    """An idle node asks this of every agent's outbox, so it takes the fewest system calls."""
+    try:
+        with os.scandir(folder) as entries:
+            return next(entries, None) is None
+    except OSError:
+        return True
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -40,7 +41,7 @@ class AgentHome:
     def inbox(self) -> Path:
         return self.path / "inbox"
 
-    @property
+    @cached_property
     def outbox(self) -> Path:
         return self.path / "outbox"
 

@@ -1,6 +1,7 @@
 """A request's round trip, and a streamed token's way to a client. Both go through the relay and the encryption."""
 
 import functools
+import gc
 import statistics
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from tests.benchmarks.measuring import heading, interleaved, laboratory, row
 
 ROUNDS, CALLS = 21, 200
 AGENTS = ["claude"] * 20 + ["codex"] * 20 + ["pi"] * 10
-TOKENS, TOKENS_PER_SECOND, STREAMS = 200, 20, 5
+TOKENS, TOKENS_PER_SECOND, STREAMS = 200, 20, 9
 ECHO_SERVER = """
 import asyncio
 from websockets.asyncio.server import serve
@@ -72,6 +73,7 @@ class PacedModel(ModelServer):
     """Once every agent's answer has begun, it sends their tokens at a steady pace and notes when."""
 
     def begin(self):
+        gc.disable()  # This process reads both clocks, so its own pauses would count as the tokens' delay.
         self.sent, self.received = defaultdict(list), defaultdict(list)
         self._all_begun = threading.Barrier(len(AGENTS))
 
@@ -82,6 +84,8 @@ class PacedModel(ModelServer):
         self.sent[key].append(time.perf_counter())
 
     def p99(self):
+        gc.enable()
+        gc.collect()
         # A token that went out before the pace began is left out.
         paced = {key: [at for at in self.received[key] if at > sent[0]] for key, sent in self.sent.items()}
         assert all(len(times) >= TOKENS - 1 for times in paced.values()), "tokens were lost"

@@ -117,7 +117,7 @@ class ClaudeTranscripts:
         return None
 
     def is_held(self, transcript: Transcript, own_pid: int | None) -> bool:
-        holders = (p.pid for p in _live_processes(transcript.home) if p.session_id == transcript.session_id)
+        holders = (process.pid for process in _live_processes(transcript.home, transcript.session_id))
         # The agent's process may be a launcher, with the harness as its child.
         return any(own_pid is None or not processes.is_within(pid, own_pid) for pid in holders)
 
@@ -136,13 +136,14 @@ class ClaudeTranscripts:
                 yield from ((transcript, process) for transcript in self.find(home, process.session_id))
 
 
-def _live_processes(home: Path) -> Iterator[_LiveProcess]:
+def _live_processes(home: Path, session_id: str | None = None) -> Iterator[_LiveProcess]:
     for file in home.glob("sessions/*.json"):
         try:
             process = msgspec.json.decode(file.read_bytes(), type=_LiveProcess)
         except (OSError, msgspec.DecodeError):
             continue
-        if processes.still_runs(process.pid, process.started_at / 1000):  # The file outlives a killed process.
+        # The file outlives a killed process.
+        if session_id in (None, process.session_id) and processes.still_runs(process.pid, process.started_at / 1000):
             yield process
 
 
