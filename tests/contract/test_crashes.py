@@ -100,6 +100,20 @@ def test_a_fork_that_was_made_but_never_reported_is_deleted(cli, computer, node,
     assert node.call("agent.list") == []
 
 
+@pytest.mark.parametrize("cli", ["codex", "pi"])
+def test_a_file_with_no_header_yet_is_neither_deleted_nor_listed(cli, computer, node):
+    source = computer.converse(cli, "the code word is heron")
+    made = crash_while_forking(cli, computer, node, source)
+    made.write_bytes(b"")
+
+    node.restart(kill=True)
+
+    assert made.read_bytes() == b""
+    assert [listed["id"] for listed in node.call("conversation.list")] == [source]
+    node.spawn(fork_from=source, name="scout")
+    assert node.ask("scout", "SAY: next") == "next"
+
+
 def test_a_half_made_fork_that_the_person_has_used_since_is_kept(cli, computer, node):
     source = computer.converse(cli, "the code word is heron")
     made = crash_while_forking(cli, computer, node, source)

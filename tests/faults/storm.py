@@ -360,7 +360,10 @@ class Storm:
         assert not list(self.node.home.glob("worktrees/*"))
         assert {line[3:] for line in self.quiet_repo.status().splitlines()} == self.merged
         strays = [f for f in self.computer.transcripts() if not any(id in f.name for id in self.conversations)]
-        assert not strays, ("half-made forks", {file: file.read_text() for file in strays})
+        # The node cannot tell whose an empty file is, and leaves it.
+        half_made = {file: text for file in strays if (text := file.read_text())}
+        self.counts["empty files left by a killed harness"] = len(strays) - len(half_made)
+        assert not half_made, ("half-made forks", half_made)
 
 
 def _command_of(process):

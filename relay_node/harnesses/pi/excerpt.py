@@ -26,6 +26,7 @@ def write_excerpt(source: Path, leaf: str, cwd: Path) -> Path:
     try:
         with source.open("rb") as old, open(excerpt, "xb", opener=_private) as new:
             new.write(msgspec.json.encode(header | {"parentSession": str(source)}) + b"\n")
+            new.flush()  # After a crash, only the header shows whose half-made fork this is.
             for offset in reversed(offsets):
                 old.seek(offset)
                 new.write(old.readline().rstrip(b"\n") + b"\n")
