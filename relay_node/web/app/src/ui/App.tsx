@@ -1,5 +1,5 @@
 import { GitFork } from "lucide-preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { FleetRoute } from "../logic/routes";
 import { computers, computerWith } from "../state/computers";
 import { wide } from "../state/device";
@@ -51,6 +51,8 @@ function Panes() {
   useLayoutEffect(() => {
     if (alone) opener.current?.focus({ preventScroll: true });
   }, [alone]);
+  // Once this is drawn, so that a sheet opens at once, and also after the connection has gone.
+  useEffect(() => void later.loadLater().catch(() => {}), []);
   return (
     <>
       <section

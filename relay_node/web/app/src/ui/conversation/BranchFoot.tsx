@@ -3,7 +3,6 @@ import type { Subject } from "../../logic/subjects";
 import type { Computer } from "../../state/computer";
 import { openSheet } from "../../state/navigation";
 import * as later from "../later";
-import { ForkSheet } from "../sheets/ForkSheet";
 
 /** What lies under a branch that was left. */
 export function BranchFoot({ computer, subject, branch }: { computer: Computer; subject: Subject; branch: string }) {
@@ -25,7 +24,7 @@ export function BranchFoot({ computer, subject, branch }: { computer: Computer; 
         <button
           type="button"
           class="button primary"
-          onClick={() => openSheet(<ForkSheet computer={computer} source={subject} branch={branch} />)}
+          onClick={() => openSheet(<later.ForkSheet computer={computer} source={subject} branch={branch} />)}
         >
           <GitFork size={18} />
           Fork it

@@ -9,6 +9,7 @@ import { composerKey, useDraft } from "../../state/drafts";
 import { openSheet, readdress } from "../../state/navigation";
 import { outgoingTo } from "../../state/outbox";
 import { Thread } from "../../state/thread";
+import * as later from "../later";
 import { SubjectMenu } from "../menus/SubjectMenu";
 import { CopyButton } from "../parts/CopyButton";
 import { Empty } from "../parts/Empty";
@@ -18,7 +19,6 @@ import { Quote } from "../parts/Quote";
 import { LinkStatus, linkLabel, StateLabel } from "../parts/Status";
 import { TopBar } from "../parts/TopBar";
 import { UnknownComputer } from "../parts/UnknownComputer";
-import { ForkSheet } from "../sheets/ForkSheet";
 import { BranchFoot } from "./BranchFoot";
 import { Foot } from "./Foot";
 import { OutgoingMessage } from "./OutgoingMessage";
@@ -158,7 +158,7 @@ function Conversation({ computer, subject, branch }: { computer: Computer; subje
           <button
             type="button"
             class="button tinted"
-            onClick={() => openSheet(<ForkSheet computer={computer} source={subject} branch={branch} />)}
+            onClick={() => openSheet(<later.ForkSheet computer={computer} source={subject} branch={branch} />)}
           >
             <GitFork size={16} />
             Fork

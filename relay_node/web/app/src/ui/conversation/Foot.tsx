@@ -10,11 +10,10 @@ import type { Thread } from "../../state/thread";
 import { toastFailure } from "../../state/toasts";
 import { setWarnings, warnings } from "../../state/warnings";
 import { WorktreeFoot } from "../compare/WorktreeFoot";
+import * as later from "../later";
 import { Callout, Sentence } from "../parts/Callout";
 import { IconButton } from "../parts/IconButton";
 import { Unpaired } from "../roster/Unpaired";
-import { ContinueSheet } from "../sheets/ContinueSheet";
-import { ForkSheet } from "../sheets/ForkSheet";
 import { Composer } from "./Composer";
 import { PendingLevel } from "./PendingLevel";
 import { SpecialistNotices } from "./SpecialistNotices";
@@ -122,7 +121,7 @@ function ReadOnly({ computer, subject }: { computer: Computer; subject: Subject 
           <button
             type="button"
             class="button"
-            onClick={() => openSheet(<ContinueSheet computer={computer} subject={subject} />)}
+            onClick={() => openSheet(<later.ContinueSheet computer={computer} subject={subject} />)}
           >
             Continue here
           </button>
@@ -131,7 +130,7 @@ function ReadOnly({ computer, subject }: { computer: Computer; subject: Subject 
           <button
             type="button"
             class="button primary"
-            onClick={() => openSheet(<ForkSheet computer={computer} source={subject} />)}
+            onClick={() => openSheet(<later.ForkSheet computer={computer} source={subject} />)}
           >
             <GitFork size={18} />
             {closed ? "Fork it" : "Fork to keep talking"}

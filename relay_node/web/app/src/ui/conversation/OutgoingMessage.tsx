@@ -4,11 +4,11 @@ import type { Computer } from "../../state/computer";
 import { openSheet } from "../../state/navigation";
 import { canDiscard, discard, isHeldUp, type Outgoing, retry, sendAgain } from "../../state/outbox";
 import { toastFailure } from "../../state/toasts";
+import * as later from "../later";
 import { Sentence } from "../parts/Callout";
 import { CopyButton } from "../parts/CopyButton";
 import { Failure } from "../parts/Failure";
 import { useAction } from "../parts/useAction";
-import { ForkSheet } from "../sheets/ForkSheet";
 import { Said } from "./MessageView";
 
 export function OutgoingMessage({ computer, message }: { computer: Computer; message: Outgoing }) {
@@ -39,7 +39,7 @@ export function OutgoingMessage({ computer, message }: { computer: Computer; mes
           <button
             type="button"
             class="button quiet"
-            onClick={() => openSheet(<ForkSheet computer={computer} source={subject} refused={message} />)}
+            onClick={() => openSheet(<later.ForkSheet computer={computer} source={subject} refused={message} />)}
           >
             Send to a fork
           </button>

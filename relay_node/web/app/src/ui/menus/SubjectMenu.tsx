@@ -41,8 +41,6 @@ import * as later from "../later";
 import type { MenuItem } from "../parts/Menu";
 import { MenuSheet } from "../parts/MenuSheet";
 import type { Point } from "../parts/placing";
-import { ContinueSheet } from "../sheets/ContinueSheet";
-import { ForkSheet } from "../sheets/ForkSheet";
 import { does, opens, sections } from "./items";
 
 interface Props {
@@ -70,7 +68,7 @@ export function SubjectMenu({ at, ...props }: Props & { at: Point }) {
 
 function* fork({ computer, subject, branch }: Props): Generator<MenuItem> {
   if (computer.can(subject, "fork"))
-    yield opens(GitFork, "Fork", <ForkSheet computer={computer} source={subject} branch={branch} />);
+    yield opens(GitFork, "Fork", <later.ForkSheet computer={computer} source={subject} branch={branch} />);
 }
 
 function* offshoots(props: Props): Generator<MenuItem> {
@@ -85,7 +83,7 @@ function* offshoots(props: Props): Generator<MenuItem> {
   if (set)
     yield { icon: GitCompareArrows, label: "Compare its forks", run: () => go(compareHash(computer.key, id, set)) };
   if (isDormant(subject) && !subject.carriesOn && !subject.folderMissing && !branch)
-    yield opens(MessageSquare, "Continue here", <ContinueSheet computer={computer} subject={subject} />);
+    yield opens(MessageSquare, "Continue here", <later.ContinueSheet computer={computer} subject={subject} />);
   if (computer.can(subject, "history"))
     yield opens(
       ListTree,

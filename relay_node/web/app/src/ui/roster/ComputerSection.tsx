@@ -7,9 +7,9 @@ import type { Conversation } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { subjectsToList } from "../../state/computers";
 import { openSheet } from "../../state/navigation";
+import * as later from "../later";
 import { Failure } from "../parts/Failure";
 import { LinkStatus } from "../parts/Status";
-import { ForkSheet } from "../sheets/ForkSheet";
 import { GroupCard } from "./GroupCard";
 import { RestartOffer } from "./RestartOffer";
 import { RosterRow } from "./RosterRow";
@@ -59,7 +59,7 @@ export function ComputerSection({ computer, search }: { computer: Computer; sear
         <button
           type="button"
           class="button quiet by-name"
-          onClick={() => openSheet(<ForkSheet computer={computer} source={search} />)}
+          onClick={() => openSheet(<later.ForkSheet computer={computer} source={search} />)}
         >
           <GitFork size={16} />
           <span>Fork “{search}” by name or id</span>

@@ -3,9 +3,9 @@ import { useState } from "preact/hooks";
 import { computers } from "../../state/computers";
 import { openSheet } from "../../state/navigation";
 import { selecting } from "../../state/selection";
+import * as later from "../later";
 import { VERBATIM } from "../parts/Field";
 import { IconButton } from "../parts/IconButton";
-import { NewAgentSheet } from "../sheets/NewAgentSheet";
 import { Absent } from "./Absent";
 import { ComputerSection } from "./ComputerSection";
 import { NeedsYou } from "./NeedsYou";
@@ -40,7 +40,7 @@ export function Roster() {
               {...VERBATIM}
             />
           </label>
-          <IconButton icon={Plus} label="New agent" look="primary" onClick={() => openSheet(<NewAgentSheet />)} />
+          <IconButton icon={Plus} label="New agent" look="primary" onClick={() => openSheet(<later.NewAgentSheet />)} />
         </div>
       )}
     </>

@@ -4,13 +4,13 @@ import { conversationHash } from "../../logic/routes";
 import type { Computer } from "../../state/computer";
 import { openSheet, route } from "../../state/navigation";
 import { isSelected, selected, selecting, toggleSelected } from "../../state/selection";
+import * as later from "../later";
 import { SelectionMenu } from "../menus/SelectionMenu";
 import { SubjectMenu } from "../menus/SubjectMenu";
 import { IconButton } from "../parts/IconButton";
 import { below, type Point } from "../parts/placing";
 import { useContextMenu } from "../parts/useContextMenu";
 import { useSwipe } from "../parts/useSwipe";
-import { ForkSheet } from "../sheets/ForkSheet";
 import { RowText } from "./RowText";
 
 const DEEPEST_INDENT = 3;
@@ -26,7 +26,7 @@ export function RosterRow({ computer, subject, depth }: Row & { computer: Comput
       ),
     );
   const menu = useContextMenu(openMenu);
-  const swipe = useSwipe("left", () => openSheet(<ForkSheet computer={computer} source={subject} />));
+  const swipe = useSwipe("left", () => openSheet(<later.ForkSheet computer={computer} source={subject} />));
   const pulled = Math.min(swipe.distance, LONGEST_SWIPE_PX);
   const shown = route.value;
   const current =

@@ -6,7 +6,6 @@ import * as later from "../later";
 import { Menu, type MenuItem } from "../parts/Menu";
 import { Quote } from "../parts/Quote";
 import { Sheet } from "../parts/Sheet";
-import { ForkSheet } from "./ForkSheet";
 
 /** The ways to go on from one of the person's own messages. */
 export function MessageSheet({ thread: { computer, id, branch }, message }: { thread: Thread; message: Message }) {
@@ -14,7 +13,11 @@ export function MessageSheet({ thread: { computer, id, branch }, message }: { th
   const agent = subject?.agent;
   const point = { computer, branch, before: message };
   const items: MenuItem[] = [
-    { icon: GitFork, label: "Fork from here", run: () => openSheet(<ForkSheet source={subject ?? id} {...point} />) },
+    {
+      icon: GitFork,
+      label: "Fork from here",
+      run: () => openSheet(<later.ForkSheet source={subject ?? id} {...point} />),
+    },
   ];
   if (subject && computer.owned.value)
     items.push({
