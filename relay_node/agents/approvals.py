@@ -18,6 +18,8 @@ from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import AnswerParams, Approval, ApprovalClosed, ApprovalOpened, Ask, Level
 
 MAX_APPROVALS = 100
+_IDENTIFYING = ("kind", "summary", "detail", "diff", "cwd", "reason", "questions", "files", "protected")
+"""What a card's id follows from. A field added here would change the ids of open cards in an upgrade."""
 
 
 @dataclass(eq=False)
@@ -124,8 +126,7 @@ class Approvals:
 
     def _show(self, question: Question, card: Card, *, renewed: bool = False) -> None:
         # Keyed, or a viewer could guess from it what a short file holds.
-        # `once` is left out, so that a card keeps the id that a node from before that field gave it.
-        fields = {name: value for name, value in msgspec.to_builtins(card.ask).items() if name != "once"}
+        fields = {name: getattr(card.ask, name) for name in _IDENTIFYING}
         shown = msgspec.json.encode([question.key, fields, repr(card.unseen)], order="sorted")
         digest = hmac.digest(question.salt.encode(), shown, "sha256").hex()
         question.shown = Approval(

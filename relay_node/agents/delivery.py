@@ -19,7 +19,6 @@ from relay_node.agents.outbox import Letter, taken
 from relay_node.agents.records import failure
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses import display, slash
-from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import HarnessError, Unanswered
 from relay_node.harnesses.session import Prompt, Session
 from relay_node.net.events import Events
@@ -143,8 +142,7 @@ class Delivery:
         else:
             agent.outbox.settle([letter], agent.record.last_turn)
         agent.activity.post(msgspec.structs.replace(shown(letter), at=time.time(), forkable=forkable))
-        if isinstance(session, KeptSession):
-            session.wire.note_soon()
+        session.note_soon()
         if checkpoint:
             await self._checkpoints.keep(checkpoint, record.id, record.cwd, prompt.id)
         failpoints.reach("handed")

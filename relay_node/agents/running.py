@@ -15,7 +15,6 @@ from anyio.abc import TaskGroup
 from relay_node.agents.equipment import Equipment
 from relay_node.agents.records import CUT_OFF, AgentRecord, failure
 from relay_node.harnesses.interface import Harness
-from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import HarnessError, Unanswered
 from relay_node.harnesses.session import Fork, Launch, Listener, Resume, Session
 from relay_node.process import failpoints
@@ -92,7 +91,7 @@ class Running:
             trouble = failure("The node failed while it read from the harness. Its log says why.")
         finally:
             self.session = None
-            self._is_let_go = isinstance(session, KeptSession) and session.wire.child.is_let_go
+            self._is_let_go = session.is_let_go
             self._ended.set()
             if self._verdict:
                 trouble = failure(f"{self._verdict} Resume the agent to go on.")
@@ -114,8 +113,8 @@ class Running:
 
     def _pass_on(self, name: str, *arguments: object) -> None:
         self.in_turn = {"turn_started": True, "turn_ended": False}.get(name, self.in_turn)
-        if isinstance(self.session, KeptSession) and name != "reply_grew":
-            self.session.wire.note_soon()
+        if self.session and name != "reply_grew":
+            self.session.note_soon()
         if self._listener:
             getattr(self._listener, name)(*arguments)
         elif name == "asked":

@@ -105,7 +105,7 @@ def _check_address(settings: Settings, present_port: int | None) -> None:
 
 
 def _check_keepers(versions: Sequence[int]) -> None:
-    if not all(frames.OLDEST_VERSION <= version <= frames.VERSION for version in versions):
+    if not all(version in frames.KNOWN_VERSIONS for version in versions):
         raise RelayError(
             ErrorCode.CANNOT_START,
             "The code on disk cannot take over the running agents, whose keepers speak another protocol. Once their "

@@ -29,6 +29,13 @@ class KeptSession(Session):
     def pid(self) -> int:
         return self.wire.pid
 
+    @property
+    def is_let_go(self) -> bool:
+        return self.wire.child.is_let_go
+
+    def note_soon(self) -> None:
+        self.wire.note_soon()
+
     async def close(self) -> None:
         await self.wire.close()
 

@@ -174,6 +174,15 @@ class Session(ABC):
         """The process that all of its own descend from."""
         return None
 
+    @property
+    def is_let_go(self) -> bool:
+        """Whether it has been left running for the next node."""
+        return False
+
+    def note_soon(self) -> None:
+        """Something has changed that the next node would have to know."""
+        return
+
     async def warm_up(self) -> None:
         """Do the slow part of `open` ahead of it."""
         return

@@ -6,7 +6,8 @@ kind. Numbers are decimal, with spaces between them. A harness's output is numbe
 A node that returns opens with one byte, its `VERSION`, and passes the descriptor of its home's lock along with it.
 """
 
-VERSION = OLDEST_VERSION = 1
+VERSION = 1
+KNOWN_VERSIONS = range(1, VERSION + 1)
 CHUNK = 16 * 1024
 
 # From the node. The first three count only once a COMMIT follows, so a node that dies has said all of them or none.

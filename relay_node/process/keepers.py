@@ -84,7 +84,7 @@ class Keepers:
             advice = "An agent cannot start the node while agents wait for one. Run `relay-node up` in your own shell."
             raise RelayError(ErrorCode.CANNOT_START, advice)
         for record, line in list(lines.items()):
-            if line and line.version in range(frames.OLDEST_VERSION, frames.VERSION + 1):
+            if line and line.version in frames.KNOWN_VERSIONS:
                 self._found.append(self._child(pids_in(record)[0], line, record))
                 del lines[record]
             elif line:

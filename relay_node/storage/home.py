@@ -256,14 +256,28 @@ def write_private(
 ) -> None:
     """Write all of a file or none of it, readable by the user alone. `last_check` may raise to leave it as it is."""
     make_private_folder(file.parent)
-    handle, draft = tempfile.mkstemp(dir=file.parent)
+    with _draft_of(file, content) as draft:
+        last_check()
+        with suppress(FileExistsError):
+            (os.replace if replace else os.link)(draft, file)
+
+
+def write_theirs(file: Path, content: bytes) -> None:
+    """The same for a file of the person's own, such as in their dotfiles. It and its folder keep their modes."""
+    with _draft_of(file, content) as draft:
+        with suppress(FileNotFoundError):
+            os.chmod(draft, file.stat().st_mode & 0o7777)
+        os.replace(draft, file)
+
+
+@contextmanager
+def _draft_of(file: Path, content: bytes) -> Iterator[str]:
+    handle, draft = tempfile.mkstemp(dir=file.parent, prefix=".")
     try:
         with open(handle, "wb") as stream:
             stream.write(content)
             stream.flush()
             os.fsync(handle)
-        last_check()
-        with suppress(FileExistsError):
-            (os.replace if replace else os.link)(draft, file)
+        yield draft
     finally:
         Path(draft).unlink(missing_ok=True)

@@ -4,13 +4,12 @@ import errno
 import json
 import os
 import re
-import shutil
-import tempfile
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from relay_node.storage.home import write_theirs
 from relay_protocol import ErrorCode, RelayError
 
 _BOM = "\ufeff"
@@ -28,7 +27,9 @@ def save_setting(file: Path, key: str, value: bool | str) -> None:
         edited = next((edit for edit in _edits(body, key, written) if _parsed(edit) == wanted), None)
         if edited is None:
             raise ValueError(f"`{key}` is written in an unusual way")
-        _replace(target, (_BOM * text.startswith(_BOM) + edited).encode())
+        if target.exists() and not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, "it is read-only")
+        write_theirs(target, (_BOM * text.startswith(_BOM) + edited).encode())
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         advice = f"Put `{key} = {written}` at its top, then run `relay-node restart`."
@@ -53,20 +54,3 @@ def _parsed(text: str) -> object:
     with suppress(ValueError):
         return tomllib.loads(text)
     return None
-
-
-def _replace(file: Path, content: bytes) -> None:
-    """Not `write_private`: the folder may be the person's own, such as their dotfiles."""
-    if file.exists() and not os.access(file, os.W_OK):
-        raise OSError(errno.EACCES, "it is read-only")
-    handle, draft = tempfile.mkstemp(dir=file.parent)
-    try:
-        with open(handle, "wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(handle)
-        if file.exists():
-            shutil.copymode(file, draft)
-        os.replace(draft, file)
-    finally:
-        Path(draft).unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from relay_node.process import frames
 from tests.support.processes import alive, eventually, harnesses_of
 
 
-@pytest.mark.parametrize("version", range(frames.OLDEST_VERSION, frames.VERSION + 1))
+@pytest.mark.parametrize("version", frames.KNOWN_VERSIONS)
 def test_turns_that_an_earlier_node_began_are_finished(version, tmp_path, world, computer, model):
     archive, build = Path(__file__).with_name(f"keeper-{version}.tar.xz"), tmp_path / "earlier"
     subprocess.run([sys.executable, "-m", "tarfile", "-e", archive, build], check=True)

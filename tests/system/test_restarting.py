@@ -107,7 +107,7 @@ def test_a_broken_build_is_refused_and_a_newer_one_takes_over_in_mid_turn(world,
     assert "does not import: ModuleNotFoundError: No module named 'what_is_missing'" in refusal(node)
     install(site, **{"storage/migrations/999-next.sql": "DROP TABLE devices; DROP TABLE absent"})
     assert "cannot migrate the database: OperationalError: no such table: absent" in refusal(node)
-    install(site, **{"process/frames.py": "VERSION = OLDEST_VERSION = 999\n"})
+    install(site, **{"process/frames.py": "KNOWN_VERSIONS = [VERSION := 999]\n"})
     assert "cannot take over the running agents" in refusal(node)
     assert (schema_of(node.home / "node.sqlite"), node.call("device.list")) == (len(MIGRATIONS), [])
 

@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import sys
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ import msgspec
 from relay_node.harnesses.claude import settings_file
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.wire import Json
+from relay_node.storage.home import write_theirs
 
 MOD = Path(__file__).with_name("mod")
 _FILES = (".claude-plugin/plugin.json", "ask.*", "hooks/*")
@@ -161,13 +161,5 @@ def _write(file: Path, content: bytes) -> None:
     was = file.stat() if file.exists() else None
     if was and (was.st_nlink > 1 or was.st_uid != os.getuid() or not os.access(file, os.W_OK)):
         file.write_bytes(content)
-        return
-    handle, draft = tempfile.mkstemp(dir=file.parent, prefix=".")
-    try:
-        with open(handle, "wb") as stream:
-            stream.write(content)
-        if was:
-            shutil.copymode(file, draft)
-        os.replace(draft, file)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    else:
+        write_theirs(file, content)
