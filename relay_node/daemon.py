@@ -69,6 +69,7 @@ from relay_node.storage.database import open_database, storage_explained
 from relay_node.storage.home import SERVICE_VARIABLE, Home, RunningNode
 from relay_node.storage.outcomes import Outcomes
 from relay_node.storage.settings import Settings
+from relay_node.storage.uploads import Uploads
 from relay_node.system import allocator, machine
 from relay_node.system.launch import Launch
 from relay_node.system.staying_awake import StayAwake
@@ -145,6 +146,7 @@ async def running_node(
         keepers = Keepers(home.processes_folder, patience, lambda: tasks.cancel_scope.cancel_called and not has_stopped)
         restarter = Restarter(launch, settings, keepers)
         audit, outcomes, records = Audit(home.audit_file), Outcomes(database), AgentRecords(database)
+        uploads = Uploads(home.uploads_folder)
         devices, membership = Devices(database, events), Membership(home, settings, database, events)
         harnesses = {**all_harnesses(environ, settings, keepers.start), **(more_harnesses or {})}
         catalog = Catalog(harnesses, Index(home.index_file), claims, settings.name)
@@ -240,7 +242,9 @@ async def running_node(
             viewers,
             worktrees,
         )
-        handlers.devices.add_handlers(table, audit, devices, home, keys.public, push, relay, settings, terminals)
+        handlers.devices.add_handlers(
+            table, audit, devices, home, keys.public, push, relay, settings, terminals, uploads
+        )
         handlers.identities.add_handlers(table, audit, feed, linter, sessions)
         handlers.merging.add_handlers(table, audit, comparer, merger, recoverer, roster, waiting, worktrees)
         handlers.models.add_handlers(table, harnesses)
@@ -261,6 +265,7 @@ async def running_node(
         handlers.profiles.add_handlers(table, audit, classes, equipment, harnesses, home, roster, settings)
         handlers.removing.add_handlers(table, audit, equipment, locator, recoverer, remover, callers)
         handlers.terminals.add_handlers(table, audit, setup, survey, terminals)
+        handlers.uploads.add_handlers(table, uploads)
         handlers.workspace.add_handlers(table, audit, membership, roster, settings)
         api = Api(table, devices, viewers, events, audit, home, outcomes, tasks)
 
@@ -282,6 +287,7 @@ async def running_node(
         for job in (tidier.keep_sweeping, notifier.follow_terminals, rounds.keep_going, sleep.keep_putting_to_sleep):
             tasks.start_soon(job)
         tasks.start_soon(terminals.keep_sharing)
+        tasks.start_soon(uploads.keep_sweeping)
         tasks.start_soon(allocator.keep_trimmed)
         if settings.keep_awake:
             tasks.start_soon(stay_awake.run)

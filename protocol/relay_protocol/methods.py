@@ -293,6 +293,12 @@ WORKTREE_REMOVED = Method(
 WORKTREE_RECOVER = Method("worktree.recover", "Put a removed fork back, with its files.", m.AgentParams, m.Agent)
 WORKTREE_RELOCATE = Method("worktree.relocate", "Say where a folder has moved to.", m.RelocateParams, m.Relocated)
 
+UPLOAD_BEGIN = Method(
+    "upload.begin", "Begin to send a file, or ask how far it got.", m.BeginUploadParams, m.Upload, repeat="harmless"
+)
+UPLOAD_WRITE = Method("upload.write", "Send a piece of a file.", m.PieceParams, m.Upload, repeat="harmless")
+UPLOAD_CANCEL = Method("upload.cancel", "Delete an upload, if it exists.", m.UploadParams, m.Upload, repeat="harmless")
+
 APPROVAL_LIST = Method(
     "approval.list", "List what waits for the owner.", m.NoParams, list[m.Approval], READERS, repeat="harmless"
 )

@@ -31,6 +31,7 @@ FOR_AN_ANSWER: Patience = {
     "unknown": _RETRY_SECONDS,
 }
 AFTER_A_DRAIN: Patience = dict.fromkeys(FOR_AN_ANSWER, RESTART_SECONDS)
+FOR_A_PIECE: Patience = {**AFTER_A_DRAIN, "stopped": _STOPPED_SECONDS}
 FOR_A_TURN: Patience = {**dict.fromkeys(FOR_AN_ANSWER, KEEPER_SECONDS), "stopped": _STOPPED_SECONDS}
 FOR_EVER: Patience = dict.fromkeys(FOR_AN_ANSWER, math.inf)
 

@@ -9,6 +9,7 @@ import msgspec
 
 from relay_node.client.absence import (
     AFTER_A_DRAIN,
+    FOR_A_PIECE,
     FOR_A_TURN,
     FOR_AN_ANSWER,
     FOR_EVER,
@@ -73,6 +74,8 @@ class Node:
             return msgspec.convert(await self._change(method, params, request_id), method.result)
         if method.name == methods.AGENT_WAIT.name:
             return await self._ask(method, params, FOR_A_TURN)
+        if method.name == methods.UPLOAD_WRITE.name:
+            return await self._ask(method, params, FOR_A_PIECE)
         await self._reach()
         return await self._ask(method, params, ONLY_A_RESTART if self.local else FOR_AN_ANSWER)
 

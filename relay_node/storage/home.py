@@ -62,6 +62,7 @@ class Home:
         self.pairings_folder = self.path / "pairings"
         self.index_file = self.path / "index.sqlite"
         self.exports_folder = self.path / "exports"
+        self.uploads_folder = self.path / "uploads"
         self.terminals_folder = self.path / "terminals"
         self.terminals_socket = self.path / "terminals.sock"
         self.tailscale_file = self.path / "tailscale.json"

@@ -30,6 +30,7 @@ OWNERS_ONLY = """
     model.list folder.list device.rename
     device.invite device.list device.revoke push.subscribe push.unsubscribe push.mute push.status
     push.test push.wait push.confirm
+    upload.begin upload.write upload.cancel
     terminal.list terminal.status terminal.install terminal.uninstall
     workspace.join workspace.leave workspace.status workspace.share
 """

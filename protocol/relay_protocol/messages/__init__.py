@@ -129,6 +129,14 @@ from relay_protocol.messages.push import (
 )
 from relay_protocol.messages.spawn import Prepared, Progress, ProgressParams, Spawned, SpawnParams
 from relay_protocol.messages.terminals import HarnessSharing, OpenTerminal, Sharing
+from relay_protocol.messages.uploads import (
+    MAX_PIECE_BYTES,
+    MAX_UPLOAD_BYTES,
+    BeginUploadParams,
+    PieceParams,
+    Upload,
+    UploadParams,
+)
 from relay_protocol.messages.workspace import JoinParams, Membership, ShareParams
 from relay_protocol.messages.worktrees import (
     Attempt,
@@ -158,8 +166,10 @@ __all__ = [
     "EVENT_NOTIFICATION",
     "FORK_CAPABILITY",
     "MAX_INSTRUCTIONS_BYTES",
+    "MAX_PIECE_BYTES",
     "MAX_POST_LENGTH",
     "MAX_TEXT_LENGTH",
+    "MAX_UPLOAD_BYTES",
     "Agent",
     "AgentChanged",
     "AgentClass",
@@ -180,6 +190,7 @@ __all__ = [
     "AttemptResult",
     "Backup",
     "BackupParams",
+    "BeginUploadParams",
     "Branch",
     "CallerDescription",
     "Capability",
@@ -251,6 +262,7 @@ __all__ = [
     "Outcome",
     "PairParams",
     "Params",
+    "PieceParams",
     "Post",
     "PostParams",
     "Prepared",
@@ -303,6 +315,8 @@ __all__ = [
     "TurnEnded",
     "TurnResult",
     "UndoParams",
+    "Upload",
+    "UploadParams",
     "Usage",
     "WaitParams",
     "WaitingTerminal",

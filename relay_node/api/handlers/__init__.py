@@ -14,4 +14,5 @@ from relay_node.api.handlers import node as node
 from relay_node.api.handlers import profiles as profiles
 from relay_node.api.handlers import removing as removing
 from relay_node.api.handlers import terminals as terminals
+from relay_node.api.handlers import uploads as uploads
 from relay_node.api.handlers import workspace as workspace

@@ -9,6 +9,7 @@ from relay_node.notifications.trials import Trials
 from relay_node.storage import backups
 from relay_node.storage.home import Home
 from relay_node.storage.settings import Settings
+from relay_node.storage.uploads import Uploads
 from relay_node.terminals.sharing import Terminals
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol import messages as m
@@ -26,6 +27,7 @@ def add_handlers(
     relay: RelayStatus,
     settings: Settings,
     terminals: Terminals,
+    uploads: Uploads,
 ) -> None:
     trials = Trials(push, devices, key_to_text(node_key), settings.name)
 
@@ -60,6 +62,7 @@ def add_handlers(
         device = devices.revoke(params.device, call.connection.hang_up_on)
         backups.note_revoked(home, device.id)
         audit.record("revoked", call.caller, device=device.id)
+        await uploads.discard_all_of(device.id)
         return device
 
     @table.handles(methods.PUSH_SUBSCRIBE)

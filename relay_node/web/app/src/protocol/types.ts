@@ -274,6 +274,18 @@ export interface Methods {
     params: RelocateParams;
     result: Relocated;
   };
+  "upload.begin": {
+    params: BeginUploadParams;
+    result: Upload;
+  };
+  "upload.write": {
+    params: PieceParams;
+    result: Upload;
+  };
+  "upload.cancel": {
+    params: UploadParams;
+    result: Upload;
+  };
   "approval.list": {
     params: NoParams;
     result: Approval[];
@@ -1421,6 +1433,32 @@ export interface RelocateParams {
 export interface Relocated {
   old: string;
   new: string;
+}
+/**
+ * With an `id` that is known, it says where to go on. `sha256` is of the whole file, in hexadecimal.
+ */
+export interface BeginUploadParams {
+  id: string;
+  size: number;
+  sha256: string;
+}
+/**
+ * The node has the first `received` bytes. It is `complete` once it has them all, and their digest was right.
+ */
+export interface Upload {
+  received: number;
+  complete: boolean;
+}
+/**
+ * What the node has already is passed over. A piece that would leave a gap is dropped, as `received` then shows.
+ */
+export interface PieceParams {
+  id: string;
+  offset: number;
+  data: string;
+}
+export interface UploadParams {
+  id: string;
 }
 /**
  * `agent` is the agent's name. With a `sender`, it is that other agent's mail which waits.
