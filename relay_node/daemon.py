@@ -83,6 +83,8 @@ from relay_node.transports.built_in import OwnUplink
 from relay_node.transports.local import serve_locally
 from relay_node.transports.terminals import serve_terminals
 from relay_node.transports.uplink import keep_uplink
+from relay_node.turns.recording import Turns
+from relay_node.turns.records import TurnRecords
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.commands import RunningCommand
 from relay_node.worktrees.register import Worktrees
@@ -153,15 +155,18 @@ async def running_node(
         classes, identities = Classes(database), Identities(database, home, settings.name)
         worktrees = Worktrees(database, home, environ, keepers.start)
         checkpoints = Checkpoints(worktrees, settings.checkpoints, tasks)
+        turns = Turns(TurnRecords(database), checkpoints, worktrees, catalog, tasks)
 
         # Agents.
         ceiling, equipment = settings.permission_ceiling, Equipment(home, settings, worktrees, environ)
         approvals, starter = Approvals(events, tasks, ceiling), Starter(harnesses, equipment, tasks)
-        delivery = Delivery(database, equipment, checkpoints, events, tasks)
+        delivery = Delivery(database, equipment, checkpoints, turns, events, tasks)
 
         def new_agent(record: AgentRecord, peers: Peers) -> Agent:
             life = Life(record, ceiling, records, approvals, claims, events)
-            return Agent(life, peers, harnesses[record.cli], starter, equipment, delivery.retry, tasks)
+            agent = Agent(life, peers, harnesses[record.cli], starter, equipment, delivery.retry, tasks)
+            agent.activity.on_turn = lambda working: turns.hear(agent.as_worker(), working=working)
+            return agent
 
         roster = Roster(new_agent, settings, records, starter, worktrees, identities, events)
         controls = Controls(roster, delivery, equipment, classes, database)
@@ -169,7 +174,9 @@ async def running_node(
 
         # The person's own terminals.
         setup = Setup(home, harnesses)
-        terminals = Terminals(home, settings, harnesses, setup, roster, catalog, approvals, shared, events, tasks)
+        terminals = Terminals(
+            home, settings, harnesses, setup, roster, catalog, approvals, shared, turns, events, tasks
+        )
         attacher = Attacher(roster, terminals, equipment, Tmux(environ), home.terminals_folder, tasks)
         survey = Survey(harnesses, setup, terminals, catalog, shared)
 
@@ -194,9 +201,9 @@ async def running_node(
         comparer = Comparer(roster, sources, worktrees, locator)
         merger = Merger(roster, delivery, catalog, worktrees, locator, database)
         waiting = WaitingMerges(roster, worktrees, merger, devices, audit, tasks)
-        remover = Remover(roster, worktrees, checkpoints, locator, comparer, database, settings.recover_days)
+        remover = Remover(roster, worktrees, checkpoints, turns, locator, comparer, database, settings.recover_days)
         recoverer = Recoverer(roster, worktrees, locator, database, settings.recover_days)
-        tidier = Tidier(settings, roster, worktrees, checkpoints, locator, remover)
+        tidier = Tidier(settings, roster, worktrees, checkpoints, turns.records, locator, remover)
 
         # The fleet, and what devices are told.
         sessions, feed = Sessions(roster, catalog, claims, identities, home), Feed(database, events)
@@ -224,7 +231,19 @@ async def running_node(
         )
         handlers.making.add_handlers(table, audit, roster, sources, spawner, callers, worktrees)
         handlers.agents.add_handlers(
-            table, addressing, approvals, attacher, audit, controls, delivery, roster, settings, sleep, viewers, callers
+            table,
+            addressing,
+            approvals,
+            attacher,
+            audit,
+            controls,
+            delivery,
+            roster,
+            settings,
+            sleep,
+            turns,
+            viewers,
+            callers,
         )
         handlers.conversations.add_handlers(
             table,
@@ -279,6 +298,7 @@ async def running_node(
         await tasks.start(notifier.follow_agents, events)
         await take_over(found, roster, delivery, events, tasks)
         await roster.recover(equipment.delete_home)
+        tasks.start_soon(turns.go_on, lambda id: agent.as_worker() if (agent := roster.named(id)) else None)
         await tidier.tidy_up(still_in_use={each.command.worktree for each in commands})
         for each in commands:
             tasks.start_soon(comparer.go_on_with if each.command.tree else tidier.undo_after, each)

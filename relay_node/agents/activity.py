@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 
 import anyio
 
@@ -26,6 +27,7 @@ class Activity:
         self.quiet_since = 0.0
         """When the session last had a reason to write to its conversation."""
         self.recent: dict[str, Message] = {}
+        self.on_turn: Callable[[bool], None] = lambda working: None
 
     @property
     def seconds_in_turn(self) -> float:
@@ -41,6 +43,7 @@ class Activity:
     def go_on_with_turn(self, began: float, said: str) -> None:
         self._turn_over, self.turn_began, self.streaming = anyio.Event(), began, said
         self._clock_at_turn = time.monotonic() - max(time.time() - began, 0)
+        self.on_turn(True)
 
     @property
     def said_so_far(self) -> str:
@@ -51,6 +54,7 @@ class Activity:
             self._turn_over.set()
             self._turn_over, self.turn_began, self.quiet_since = None, None, time.time()
             self.streaming = self._held_back = ""
+            self.on_turn(False)
             self._events.publish(TurnEnded(self._agent_id, result))
 
     def reply_grew(self, text: str) -> None:

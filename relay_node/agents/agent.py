@@ -30,6 +30,7 @@ from relay_node.process.family import GRACE_SECONDS
 from relay_node.process.processes import still_runs
 from relay_node.profiles.profile import Profile
 from relay_node.storage.logs import logged
+from relay_node.turns.recording import Worker
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol import messages as m
 
@@ -136,6 +137,11 @@ class Agent:
 
     def describe(self) -> m.Agent:
         return self._peers.describe(self)
+
+    def as_worker(self) -> Worker:
+        record = self.record
+        conversation, in_terminal = record.session_id or "", record.terminal is not None
+        return Worker(record.id, record.called, record.cwd, conversation, self.saved_messages, True, in_terminal)
 
     def transcript(self, session_id: str | None = None) -> Transcript | None:
         """Find a conversation of the agent's, by default the pinned one. It blocks: call it through `reading`."""

@@ -25,6 +25,7 @@ from relay_node.net.events import Events
 from relay_node.process import failpoints
 from relay_node.storage.database import Database
 from relay_node.storage.outcomes import Memo
+from relay_node.turns.recording import Turns
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Image, Message, Sent, TurnResult
@@ -43,6 +44,7 @@ class Delivery:
     _database: Database
     _equipment: Equipment
     _checkpoints: Checkpoints
+    _turns: Turns
     _events: Events
     _tasks: TaskGroup
 
@@ -133,7 +135,8 @@ class Delivery:
         if not agent.outbox.holds(prompt.id):
             return  # The owner has stopped it meanwhile.
         agent.outbox.mark([letter], "handing")
-        await session.send(prompt)
+        with self._turns.opening(record.id, prompt if forkable else None, checkpoint):
+            await session.send(prompt)
         if agent.session is not session:
             agent.outbox.mark([letter], "in_doubt")
             self.retry(agent)

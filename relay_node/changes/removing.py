@@ -16,6 +16,7 @@ from relay_node.git.copies import delete_folder
 from relay_node.git.repository import shown
 from relay_node.process import failpoints
 from relay_node.storage.database import Database
+from relay_node.turns.recording import Turns
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.records import Leaver, Removal, WorktreeRecord
 from relay_node.worktrees.register import Worktrees
@@ -27,6 +28,7 @@ class Remover:
     _roster: Roster
     _worktrees: Worktrees
     _checkpoints: Checkpoints
+    _turns: Turns
     _locator: Locator
     _comparer: Comparer
     _database: Database
@@ -46,6 +48,7 @@ class Remover:
                 await self._remove_with_worktree(agent, own, discard, mark)
             else:
                 await self._remove_alone(agent, own)
+        await self._turns.forget(agent.record.id)
         await anyio.to_thread.run_sync(self._checkpoints.prune, [agent.record.id])
 
     async def put_away(self, own: WorktreeRecord) -> None:

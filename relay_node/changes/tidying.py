@@ -20,6 +20,7 @@ from relay_node.profiles.homes import sweep_homes
 from relay_node.spawn import isolating
 from relay_node.storage.logs import logged
 from relay_node.storage.settings import Settings
+from relay_node.turns.records import TurnRecords
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.commands import RunningCommand
 from relay_node.worktrees.records import Removal, WorktreeRecord
@@ -34,6 +35,7 @@ class Tidier:
     _roster: Roster
     _worktrees: Worktrees
     _checkpoints: Checkpoints
+    _turns: TurnRecords
     _locator: Locator
     _remover: Remover
 
@@ -75,6 +77,7 @@ class Tidier:
         for own in self._worktrees.all():
             with logged("worktree.not_swept"):
                 await self._expire(own, time.time() - kept_seconds)
+        self._turns.expire(time.time() - self._settings.checkpoints.days * DAY)
         await anyio.to_thread.run_sync(self._checkpoints.sweep)
         await anyio.to_thread.run_sync(self._delete_unused_caches)
         await anyio.to_thread.run_sync(sweep_homes, self._worktrees.home, self._homes_in_use(), kept_seconds)

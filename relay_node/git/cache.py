@@ -33,6 +33,8 @@ class Cache:
         self.cache = folders / hashlib.sha256(key).hexdigest()[:24]
         self.index = self.cache / "index"
         self._vaults = vaults
+        self.called_off = threading.Event()
+        """Once it is set, the next git command fails instead of running."""
 
     @functools.cached_property
     def vault(self) -> Vault:
@@ -50,6 +52,8 @@ class Cache:
             yield self
 
     def git(self, *arguments: str | bytes, given: bytes = b"", also_ok: int = 0, index: str = "index") -> bytes:
+        if self.called_off.is_set():
+            raise GitError("called_off", "The snapshot was no longer wanted.")
         where = {
             "GIT_DIR": str(self.cache),
             "GIT_INDEX_FILE": str(self.cache / index),

@@ -1,4 +1,8 @@
-"""Snapshots from before each turn. A ref's name holds all that is known of one: OWNER/TIME.COMMIT.MESSAGE."""
+"""Snapshots from before and after each turn.
+
+A ref's name is KIND/OWNER/TIME.COMMIT.ID. The id is a message's under `checkpoints`, from which forks start, and a
+turn's under `before` and `after`.
+"""
 
 import bisect
 import functools
@@ -8,9 +12,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from relay_node.git.repository import Place
 from relay_node.git.vault import Hold, Vault
 
 _NO_COMMIT = "none"
+_KINDS = ("checkpoints", "before", "after")
 _LOW_WATER = 0.8
 """Evicting goes on to this share of the limit, so that it is not needed again at the next turn."""
 
@@ -20,10 +26,13 @@ class Checkpoint:
     vault: Vault
     commit: str | None
     files: Hold
+    place: Place
+    changed_at: float
+    """Nothing in it was written later than this."""
 
-    def keep(self, owner: str, message_id: str) -> None:
-        name = f"{time.time_ns() // 10**6}.{self.commit or _NO_COMMIT}.{message_id}"
-        self.vault.keep({f"checkpoints/{owner}/{name}": self.files.tree})
+    def keep(self, kind: str, owner: str, id: str) -> None:
+        name = f"{time.time_ns() // 10**6}.{self.commit or _NO_COMMIT}.{id}"
+        self.vault.keep({f"{kind}/{owner}/{name}": self.files.tree})
         self.vault.release(self.files)
 
 
@@ -46,13 +55,19 @@ def find_checkpoint(vault: Vault, message_id: str) -> tuple[str, str | None] | N
     return next(((tree, name.commit) for tree, name in kept if name.message_id == message_id), None)
 
 
+def kept_for_turns(vault: Vault, owners: Collection[str]) -> dict[tuple[str, str], str]:
+    """The trees by kind and turn. The vault is `in_use`."""
+    kept = vault.kept(*(f"{kind}/{owner}" for kind in _KINDS[1:] for owner in owners))
+    return {(ref.partition("/")[0], name_of(ref).message_id): tree for ref, tree in kept.items()}
+
+
 def prune_checkpoints(vault: Vault, days: float, count: int, gone: Collection[str] = ()) -> None:
-    """Keep each owner's newest `count`, for `days`, and none of the owners that are `gone`."""
+    """Keep each owner's newest `count` of each kind, for `days`, and none of the owners that are `gone`."""
     oldest_kept, seen, dropped = time.time() - days * 86400, Counter[str](), []
     for ref, _ in _newest_first(vault):
-        name = name_of(ref)
-        seen[name.owner] += 1
-        dropped += [ref] * (name.owner in gone or seen[name.owner] > count or name.at < oldest_kept)
+        name, group = name_of(ref), ref.rpartition("/")[0]
+        seen[group] += 1
+        dropped += [ref] * (name.owner in gone or seen[group] > count or name.at < oldest_kept)
     vault.keep(dict.fromkeys(dropped))
 
 
@@ -66,11 +81,12 @@ def shrink(vault: Vault, limit: int) -> None:
             return vault.size_of([*needed, *(tree for _, tree in checkpoints[:count])])
 
         if size_with(len(checkpoints)) > limit * _LOW_WATER:
-            room = max(limit * _LOW_WATER, size_with(1 if size_with(1) <= limit else 0))
+            of_last_turn = (size for count in range(len(_KINDS) + 1) if (size := size_with(count)) <= limit)
+            room = max(limit * _LOW_WATER, size_with(0), *of_last_turn)
             fitting = bisect.bisect_right(range(1, len(checkpoints) + 1), room, key=size_with)
             vault.keep(dict.fromkeys(ref for ref, _ in checkpoints[fitting:]))
         vault.collect(limit)
 
 
 def _newest_first(vault: Vault) -> list[tuple[str, str]]:
-    return sorted(vault.kept("checkpoints").items(), key=lambda kept: name_of(kept[0]).at, reverse=True)
+    return sorted(vault.kept(*_KINDS).items(), key=lambda kept: name_of(kept[0]).at, reverse=True)

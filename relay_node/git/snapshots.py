@@ -1,6 +1,7 @@
 """A working tree's files as a git tree, byte for byte, without touching the tree, its index or its repository."""
 
 import os
+import time
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from relay_node.git import inner
 from relay_node.git.cache import Cache
-from relay_node.git.repository import GitError, joined, shown, split
+from relay_node.git.repository import GitError, joined, shown, split, steps_to
 
 MAX_BYTES = 2 * 2**30
 _PLACEHOLDER = b".relay-node-placeholder"
@@ -64,6 +65,13 @@ class Snapshots(Cache):
         `limit` is for new or changed files, and `room` for committed ones that the vault does not have yet.
         """
         return self._retried(limit, room, None, ())
+
+    def changed_at(self) -> float:
+        """The time of the newest change that any snapshot has taken in."""
+        with suppress(ValueError):
+            if (at := float(self.read("changed") or 0)) <= time.time():  # Or the clock has been set back.
+                return at
+        return 0
 
     def check_out(self, tree: str) -> None:
         self.git("-c", "checkout.workers=0", "read-tree", "-u", "--reset", tree)
@@ -127,6 +135,7 @@ class Snapshots(Cache):
         fields = split(self.git("diff-files", "-z", "--name-status"))
         changed = {path: status for status, path in zip(fields[::2], fields[1::2], strict=True)}
         gone = [path for path, status in changed.items() if status == b"D"]
+        self._note_changed(gone)
         self.remove(gone)
         wanted = {*self._untracked(), *changed.keys() - gone, *filter(self._is_file, reading)}
         if self._may_be_untidy([*wanted, *gone]):
@@ -134,8 +143,21 @@ class Snapshots(Cache):
         self._check_size(wanted, limit)
         if wanted:
             self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=joined(sorted(wanted)))
+            self._note_changed(wanted)
         (self.cache / "tidy").write_text(self._own_index_state())
         return self.git("write-tree").decode().strip()
+
+    def _note_changed(self, paths: Collection[bytes]) -> None:
+        """For a file that has gone, the nearest folder that is left tells when."""
+
+        def changed_at(path: bytes) -> float:
+            for step in reversed([b"", *steps_to(path)]):
+                with suppress(OSError):
+                    return os.lstat(self.full(step)).st_ctime
+            return 0
+
+        if paths:
+            (self.cache / "changed").write_text(repr(max(self.changed_at(), *map(changed_at, paths))))
 
     def _untracked(self) -> list[bytes]:
         """Git lists a nested repository as one folder, but looks inside any folder of which the index has an entry."""

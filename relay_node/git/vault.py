@@ -72,8 +72,8 @@ class Vault:
             if orders:
                 self._git("update-ref", "--stdin", given=lines(orders))
 
-    def kept(self, below: str) -> dict[str, str]:
-        listing = self._git("for-each-ref", "--format=%(refname:lstrip=1) %(objectname)", f"refs/{below}")
+    def kept(self, *below: str) -> dict[str, str]:
+        listing = self._git("for-each-ref", "--format=%(refname:lstrip=1) %(objectname)", *(f"refs/{b}" for b in below))
         return dict(line.split(" ") for line in listing.splitlines())
 
     def lacking(self, ids: Iterable[str]) -> set[str]:
@@ -98,10 +98,16 @@ class Vault:
         self.keep(dict.fromkeys(self.kept("held")) | {f"held/{hold.tree}": hold.tree for hold in self.holds})
         self._next_generation()
         self._git("prune", "--expire=now")
+        for left_by_a_crash in self.folder.glob("index-*"):
+            left_by_a_crash.unlink()
         size, needed = self.size(), self.size_of(self.kept("").values())
         # Packs hold committed files, and rewriting them is slow: only where it gains much, or meets the limit.
         if size - needed > limit / 10 or size > limit >= needed:
             self._git("repack", "--quiet", "-a", "-d", "-n", "--window=0", "--no-write-bitmap-index")
+
+    def git(self, *arguments: str | bytes, given: bytes = b"", index: Path | None = None) -> bytes:
+        where = {"GIT_DIR": str(self.folder), **NO_SETTINGS, **({"GIT_INDEX_FILE": str(index)} if index else {})}
+        return run_git(self._environ, self.folder, *arguments, given=given, variables=where)
 
     def _next_generation(self) -> None:
         write_private(self.folder / "generation", secrets.token_hex(8).encode())
@@ -114,8 +120,7 @@ class Vault:
             self._next_generation()
 
     def _git(self, *arguments: str, given: bytes = b"") -> str:
-        where = {"GIT_DIR": str(self.folder), **NO_SETTINGS}
-        return run_git(self._environ, self.folder, *arguments, given=given, variables=where).decode()
+        return self.git(*arguments, given=given).decode()
 
 
 class Vaults:

@@ -31,6 +31,7 @@ from relay_node.terminals.notified import Notified
 from relay_node.terminals.remembered import Entry, Remembered, matching
 from relay_node.terminals.setup import Setup
 from relay_node.terminals.terminal import SharedTerminal
+from relay_node.turns.recording import Turns
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol import messages as m
 
@@ -52,6 +53,7 @@ class Terminals:
     _catalog: Catalog
     _approvals: Approvals
     _claims: Claims
+    _turns: Turns
     _events: Events
     _tasks: TaskGroup
 
@@ -108,6 +110,8 @@ class Terminals:
                 id, offer, harness, agent, activity, self._approvals, self.notified, salt, self._terms, self._changed
             )
             terminal.session = self._session_for(offer, terminal, protected)
+            if not agent:
+                activity.on_turn = lambda working: self._turns.hear(terminal.as_worker(), working=working)
             if not self._claims.take(offer.key, offer.key):
                 raise HarnessError(_ANOTHERS)
             self._by_key[offer.key] = terminal

@@ -1,7 +1,7 @@
 """One shared terminal, as devices see it and speak to it. The terminal is the truth, so nothing of it is stored."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +26,7 @@ from relay_node.process.processes import still_runs
 from relay_node.profiles.permissions import narrower
 from relay_node.terminals.notified import Notified
 from relay_node.terminals.sent import SentMessages
+from relay_node.turns.recording import Worker
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol import messages as m
 
@@ -126,6 +127,13 @@ class SharedTerminal:
             abilities=self.harness.abilities,
             terminal=state,
         )
+
+    def as_worker(self) -> Worker:
+        def saved_messages() -> Iterable[m.Message]:
+            return self.harness.history.messages(saved) if (saved := self.transcript()) else ()
+
+        report = self.session.report
+        return Worker(self.id, self.name, report.folder, report.conversation, saved_messages, False, True)
 
     async def send(self, prompt: Prompt, on_sending: Callable[[], None]) -> m.Sent:
         """To the conversation that it has when this is called."""

@@ -25,6 +25,7 @@ from relay_node.profiles.permissions import check_ceiling
 from relay_node.storage.settings import Settings
 from relay_node.terminals.attaching import Attacher
 from relay_node.terminals.terminal import Moved, SharedTerminal
+from relay_node.turns.recording import Turns
 from relay_protocol import ErrorCode, methods
 from relay_protocol import messages as m
 from relay_protocol.methods import Method
@@ -41,6 +42,7 @@ def add_handlers(
     roster: Roster,
     settings: Settings,
     sleep: Sleep,
+    turns: Turns,
     viewers: Viewers,
     workspace_callers: WorkspaceCallers,
 ) -> None:
@@ -78,15 +80,21 @@ def add_handlers(
     async def wait(call: Call, params: m.WaitParams) -> m.TurnResult:
         if terminal := await addressing.terminal(call.caller, params.agent):
             with call.connection.while_open():
-                return await terminal.turn_of(params.message_id)
+                result = await terminal.turn_of(params.message_id)
+                await turns.until_captured(terminal.id)
+                return result
             return m.TurnResult("interrupted", "")
         agent = addressing.agent(call.caller, params.agent)
         with call.connection.while_open():
             if call.caller.role != "owner":
                 return await viewers.turn(agent, params.message_id)
             if params.message_id:
-                return await delivery.turn_of(agent, params.message_id)
-            await agent.activity.wait_for_turn()
+                result = await delivery.turn_of(agent, params.message_id)
+            else:
+                await agent.activity.wait_for_turn()
+                result = agent.record.last_turn or m.TurnResult("completed", "")
+            await turns.until_captured(agent.record.id)
+            return result
         return agent.record.last_turn or m.TurnResult("completed", "")
 
     @table.handles(methods.AGENT_INTERRUPT)

@@ -1,0 +1,82 @@
+"""How two trees of a vault differ. It needs no working tree, so it never waits for a snapshot.
+
+All of this blocks, and the vault is `in_use`.
+"""
+
+import secrets
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from relay_node.git.repository import joined, lines, split
+from relay_node.git.snapshots import Change, Version, change_from
+from relay_node.git.vault import Vault
+
+TEXT_BYTES = 8 * 2**20
+"""A larger file counts as binary."""
+_DIFF = ("-c", "core.quotePath=false", "-c", f"core.bigFileThreshold={TEXT_BYTES}", "diff-tree", "-r")
+
+
+@dataclass(frozen=True)
+class Difference(Change):
+    """Its `status` may also be R, and then it was at `old_path`."""
+
+    old_path: bytes | None = None
+
+
+def exists(version: Version) -> bool:
+    return int(version.mode) != 0
+
+
+def differences(vault: Vault, old: str, new: str, *options: str) -> list[Difference]:
+    """For people to read: with renames, and with counts of lines."""
+    if old == new:
+        return []
+    fields = iter(split(vault.git(*_DIFF, "-M", "-z", "--raw", "--numstat", *options, old, new)))
+    listed, counts = [], {}
+    for field in fields:
+        if field.startswith(b":"):
+            old_path = next(fields) if field.rpartition(b" ")[2].startswith(b"R") else None
+            listed.append((change_from(field, next(fields)), old_path))
+        else:
+            *numbers, path = field.split(b"\t", 2)
+            path = path or (next(fields), next(fields))[1]
+            counts[path] = [None if number == b"-" else int(number) for number in numbers]
+    return [
+        Difference(c.path, c.status[0], c.old, c.new, *counts.get(c.path, (0, 0))[:2], old_path=old_path)
+        for c, old_path in listed
+    ]
+
+
+def patch(vault: Vault, old: str, new: str, paths: Iterable[bytes] = (), *options: str, renames: bool = True) -> bytes:
+    """A renamed file needs both of its paths."""
+    wanted = (b":(literal)" + path for path in paths)
+    return vault.git(*_DIFF, "-p", "-M" if renames else "--no-renames", *options, old, new, "--", *wanted)
+
+
+def changes_along(vault: Vault, trees: Sequence[str]) -> list[list[Change]]:
+    """From each tree to the next, with no renames and no counts."""
+    steps = list(zip(trees, trees[1:], strict=False))  # noqa: RUF007
+    wanted = dict.fromkeys(f"{old} {new}" for old, new in steps if old != new)
+    output = vault.git(*_DIFF, "-z", "--raw", "--no-renames", "--stdin", given=lines(wanted)) if wanted else b""
+    found: dict[str, list[Change]] = {}
+    fields, step = iter(split(output)), ""
+    for field in fields:
+        *headings, raw = field.split(b"\n")  # Even with -z, a pair's heading ends in a newline.
+        step = headings[-1].decode() if headings else step
+        found.setdefault(step, []).append(change_from(raw, next(fields)))
+    return [found.get(f"{old} {new}", []) for old, new in steps]
+
+
+def edited(vault: Vault, tree: str, files: Collection[tuple[bytes, Version]]) -> str:
+    """The tree with these versions in it. One of zeros deletes its path."""
+    if not files:
+        return tree
+    index = vault.folder / f"index-{secrets.token_hex(6)}"
+    deletions_first = sorted(files, key=lambda file: exists(file[1]))
+    try:
+        vault.git("read-tree", tree, index=index)
+        entries = joined(b"%s %s\t%s" % (*version, path) for path, version in deletions_first)
+        vault.git("update-index", "-z", "--index-info", given=entries, index=index)
+        return vault.git("write-tree", index=index).decode().strip()
+    finally:
+        index.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The record of turns: what the files were before each, and after it."""
