@@ -159,7 +159,7 @@ async def running_node(
 
         # Agents.
         ceiling, equipment = settings.permission_ceiling, Equipment(home, settings, worktrees, environ)
-        approvals, starter = Approvals(events, tasks, ceiling), Starter(harnesses, equipment, tasks)
+        approvals, starter = Approvals(events, tasks, ceiling, worktrees), Starter(harnesses, equipment, tasks)
         delivery = Delivery(database, equipment, checkpoints, turns, events, tasks)
 
         def new_agent(record: AgentRecord, peers: Peers) -> Agent:
@@ -265,6 +265,7 @@ async def running_node(
             table, audit, devices, home, keys.public, push, relay, settings, terminals, uploads
         )
         handlers.identities.add_handlers(table, audit, feed, linter, sessions)
+        handlers.ignored.add_handlers(table, audit, sources, worktrees)
         handlers.merging.add_handlers(table, audit, comparer, merger, recoverer, roster, waiting, worktrees)
         handlers.models.add_handlers(table, harnesses)
         handlers.node.add_handlers(

@@ -269,6 +269,15 @@ CONVERSATION_EXPORT = Method(
 WORKTREE_PREVIEW = Method(
     "worktree.preview", "Say what an isolated fork would get.", m.IsolationParams, m.Isolation, repeat="harmless"
 )
+IGNORED_LIST = Method(
+    "ignored.list", "List what git ignores in a source's project.", m.IgnoredParams, m.IgnoredFiles, repeat="harmless"
+)
+IGNORED_CHOOSE = Method(
+    "ignored.choose",
+    "Choose which ignored files a project's isolated forks get.",
+    m.ChooseIgnoredParams,
+    m.IgnoredChoice,
+)
 WORKTREE_COMPARE = Method(
     "worktree.compare", "Say what forks have done.", m.CompareParams, list[m.Comparison], repeat="harmless"
 )

@@ -11,9 +11,11 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup
 
+from relay_node.agents.alike import likeness_of
 from relay_node.harnesses.edits import Card, Proposal
 from relay_node.harnesses.program import HarnessError
 from relay_node.net.events import Events
+from relay_node.worktrees.register import Worktrees
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import AnswerParams, Approval, ApprovalClosed, ApprovalOpened, Ask, Level
 
@@ -43,10 +45,11 @@ class Question:
 
 
 class Approvals:
-    def __init__(self, events: Events, tasks: TaskGroup, ceiling: Level) -> None:
+    def __init__(self, events: Events, tasks: TaskGroup, ceiling: Level, worktrees: Worktrees) -> None:
         self._events = events
         self._tasks = tasks
         self._ceiling = ceiling
+        self._worktrees = worktrees
         self._by_asker: dict[str, dict[str, Question]] = {}
 
     def all(self) -> list[Approval]:
@@ -137,6 +140,7 @@ class Approvals:
             asked_at=time.time() if renewed else question.asked_at,
             mark=digest[8:24] if question.card else None,
             renewed=renewed,
+            alike=likeness_of(card, self._worktrees.owned_by(question.agent_id)),
         )
         self._events.publish(ApprovalOpened(question.shown))
         question.changed()

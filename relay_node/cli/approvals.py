@@ -1,10 +1,12 @@
 """Seeing and settling what agents put to their owner."""
 
+from collections.abc import Sequence
+
 import click
 import msgspec
 
 from relay_node.cli import output
-from relay_node.cli.running import Run, params_for, with_client
+from relay_node.cli.running import Run, with_client
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol.messages import Approval, Question
 from relay_protocol.messages.approvals import FileEdit
@@ -20,12 +22,16 @@ async def approvals(run: Run) -> None:
     waiting = await run.from_every_node(methods.APPROVAL_LIST)
     if run.as_json or not waiting:
         return run.show(waiting, "Nothing is waiting for you.")
-    for approval in waiting:
-        print_approval(approval)
+    groups: dict[object, list[Approval]] = {}
+    for number, approval in enumerate(waiting):
+        groups.setdefault(approval.alike or number, []).append(approval)
+    for approval, *alike in groups.values():
+        print_approval(approval, alike)
     return None
 
 
-def print_approval(approval: Approval) -> None:
+def print_approval(approval: Approval, alike: Sequence[Approval] = ()) -> None:
+    """`alike` are the same request from other forks of its fan-out."""
     output.say(f"{output.called(approval.agent)} needs you: {approval.summary}", colour="yellow", bold=True)
     if approval.reason:
         output.say(output.quoted(f"Its reason: {approval.reason}"), dim=True)
@@ -49,7 +55,12 @@ def print_approval(approval: Approval) -> None:
         if approval.questions
         else f"approve {approval.id}"
     )
-    output.say(f"relay-node {accept}   or   relay-node deny {approval.id} [REASON]\n", dim=True)
+    output.say(f"relay-node {accept}   or   relay-node deny {approval.id} [REASON]", dim=True)
+    if alike:
+        others, ids = ", ".join(each.agent for each in alike), ",".join(each.id for each in (approval, *alike))
+        output.say(f"The same request waits in {others}. For all {len(alike) + 1}:", colour="yellow")
+        output.say(f"relay-node approve {ids}   or   relay-node deny {ids} [REASON]", dim=True)
+    output.say()
 
 
 def _about(file: FileEdit) -> str:
@@ -64,19 +75,13 @@ def _about(file: FileEdit) -> str:
 @click.argument("id")
 @click.option("--session", is_flag=True, help="Also allow the same command or file until the agent's process ends.")
 @with_client
-async def approve(run: Run, id: str, session: bool) -> None:
+async def approve(run: Run, id: str, session: bool) -> int:
     """Allow a command, an edit or a plan.
 
     If a file has changed since an edit was asked for, this shows the edit as it now is and allows nothing.
+    Several ids, with commas between, allow each of them.
     """
-    # A card that changes gets another id, so this is the mark of what was shown under this one.
-    mark = approval.mark if (approval := await _waiting(run, id)) else None
-    try:
-        await _settle(run, "Allowed", id=id, decision="allow_session" if session else "allow", mark=mark)
-    except RelayError as error:
-        if error.code == ErrorCode.NEEDS_CONFIRMATION and not run.as_json:
-            print_approval(msgspec.convert(error.data["approval"], Approval))
-        raise
+    return await _decide(run, "Allowed", id, decision="allow_session" if session else "allow")
 
 
 @click.command()
@@ -84,9 +89,12 @@ async def approve(run: Run, id: str, session: bool) -> None:
 @click.argument("words", metavar="[REASON]", required=False)
 @click.option("--reason", help="The same as REASON.")
 @with_client
-async def deny(run: Run, id: str, words: str | None, reason: str | None) -> None:
-    """Refuse, and tell the agent why."""
-    await _settle(run, "Denied", id=id, decision="deny", reason=reason or words)
+async def deny(run: Run, id: str, words: str | None, reason: str | None) -> int:
+    """Refuse, and tell the agent why.
+
+    Several ids, with commas between, refuse each of them.
+    """
+    return await _decide(run, "Denied", id, decision="deny", reason=reason or words)
 
 
 @click.command()
@@ -104,7 +112,8 @@ async def answer(run: Run, id: str, answers: tuple[str, ...]) -> None:
             counts = f"{len(approval.questions)} questions, and you gave {len(answers)} answers"
             raise RelayError(ErrorCode.INVALID_INPUT, f"Approval {id} has {counts}. Put each answer in quotes.")
         given = {q.id: _labels(q, text) for q, text in zip(approval.questions, answers, strict=True)}
-    await _settle(run, "Answered", id=id, decision="allow", answers=given)
+    answered = await run.ask(methods.APPROVAL_ANSWER, id=id, decision="allow", answers=given)
+    run.show(answered, _settled("Answered", answered))
 
 
 async def _waiting(run: Run, id: str) -> Approval | None:
@@ -121,6 +130,32 @@ def _labels(question: Question, typed: str) -> list[str]:
     return [label for label in labels if label] if all(labels) else [typed]
 
 
-async def _settle(run: Run, verb: str, **values: object) -> None:
-    _, approval = await run.client.find(methods.APPROVAL_ANSWER, params_for(methods.APPROVAL_ANSWER, **values))
-    run.show(approval, f"{verb} for {output.called(approval.agent)}: {approval.summary}")
+async def _decide(run: Run, verb: str, typed: str, *, decision: str, reason: str | None = None) -> int:
+    """Of several, one that fails does not keep the others from their answer."""
+    ids = list(dict.fromkeys(filter(None, map(str.strip, typed.split(","))))) or [typed]
+    # A card that changes gets another id, so these are the marks of what was shown under these.
+    waiting = await run.from_every_node(methods.APPROVAL_LIST) if decision != "deny" else []
+    marks, outcomes = {approval.id: approval.mark for approval in waiting}, list[object]()
+    for id in ids:
+        try:
+            mark = marks.get(names.folded(id))
+            approval = await run.ask(methods.APPROVAL_ANSWER, id=id, decision=decision, reason=reason, mark=mark)
+        except RelayError as error:
+            if error.code == ErrorCode.NEEDS_CONFIRMATION and not run.as_json:
+                print_approval(msgspec.convert(error.data["approval"], Approval))
+            if "," not in typed:
+                raise
+            outcomes.append({"id": id, **output.failure(error)})
+            if not run.as_json:
+                output.warn(error.message)
+        else:
+            outcomes.append(approval)
+            if not run.as_json:
+                output.say(_settled(verb, approval))
+    if run.as_json:
+        output.print_json(outcomes if "," in typed else outcomes[0])
+    return int(not run.as_json and not all(isinstance(outcome, Approval) for outcome in outcomes))
+
+
+def _settled(verb: str, approval: Approval) -> str:
+    return f"{verb} for {output.called(approval.agent)}: {approval.summary}"

@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from relay_node.cli import output
+from relay_node.cli.ignored import offer_first
 from relay_node.cli.running import (
     Run,
     agent_argument,
@@ -127,6 +128,7 @@ async def fanout(
     attempts = [{"task": task, "model": model, "name": name} for task, model, name in each]
     options["request_id"] = request_id = options["request_id"] or str(uuid.uuid4())
     params = params_for(methods.FANOUT, fork_from=source, attempts=attempts, **options)
+    await offer_first(run, source)
     async with anyio.create_task_group() as waiting:
         if not run.as_json:
             await _print_cost(run, params)
@@ -246,6 +248,8 @@ async def _spawn(run: Run, wait: bool, **options: str | None) -> None:
     request_id = options.pop("request_id") or str(uuid.uuid4())
     folder = None if cwd is None else whole_path(cwd or ".")
     params = params_for(methods.SPAWN, task=task and text_or_stdin(task), cwd=folder, request_id=request_id, **options)
+    if params.fork_from and params.worktree:
+        await offer_first(run, params.fork_from)
     async with anyio.create_task_group() as tasks:
         if not run.as_json:
             tasks.start_soon(_print_progress, run, request_id)

@@ -22,9 +22,15 @@ class ShownApprovals:
     def __init__(self) -> None:
         self.plans: list[str] = []
         """Codex's plan is also its reply."""
+        self._latest: dict[str, Approval] = {}
+        """By agent. An earlier one has most likely been answered."""
 
     async def show(self, approval: Approval) -> None:
-        print_approval(approval)
+        self._latest.pop(approval.agent_id, None)
+        print_approval(
+            approval, [each for each in self._latest.values() if each.alike and each.alike == approval.alike]
+        )
+        self._latest[approval.agent_id] = approval
         if approval.kind == "plan":
             self.plans.append(approval.detail)
 

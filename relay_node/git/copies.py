@@ -2,19 +2,18 @@
 
 import os
 import shutil
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from relay_node.git import git_folders, indexes
+from relay_node.git import git_folders, ignored, indexes
 from relay_node.git.modes import set_mode, unusual_modes
 from relay_node.git.partial import absent_from
 from relay_node.git.repository import GitError, Repository
 from relay_node.git.snapshots import Snapshots
 from relay_node.git.vault import Hold
-
-INCLUDE_FILE = ".worktreeinclude"
 
 
 @dataclass(frozen=True)
@@ -28,22 +27,26 @@ class Point:
     modes: dict[bytes, int]
     included: list[bytes]
     ignored: list[bytes]
+    """All that git ignores, included or not. A folder stands for its files."""
     absent: list[bytes]
 
 
-def point_of(source: Snapshots, earlier: tuple[str, str | None] | None = None) -> Point:
-    """Take the folder as it is, or put today's ignored files with an `earlier` tree and commit."""
-    repository, patterns = source.repository, source.root / INCLUDE_FILE
+def point_of(source: Snapshots, earlier: tuple[str, str | None] | None = None, wanted: Collection[bytes] = ()) -> Point:
+    """Take the folder as it is, or put today's ignored files with an `earlier` tree and commit.
+
+    `wanted` are ignored files and folders to include, besides those that the project itself lists.
+    """
+    repository = source.repository
     index, head, tree = indexes.Index.of(repository), repository.head(), source.take()
     with ThreadPoolExecutor(2) as beside:
-        ignored = beside.submit(source.left_out, "--exclude-standard", "--directory", "--no-empty-directory")
+        listing = beside.submit(ignored.listing, source)
         absent = beside.submit(absent_from, repository)
         modes = unusual_modes(source.root, source.paths())
-        included = source.left_out(f"--exclude-from={patterns}") if patterns.is_file() else []
-    left = [path for path in ignored.result() if not any(each.startswith(path) for each in included)]
+        included = sorted({*ignored.always_included(source), *ignored.files_in(source, wanted)})
     if earlier:
         tree, head = earlier[0], (earlier[1] and repository.object_named(earlier[1])) or head
-    return Point(source.vault.hold(tree), head, None if earlier else index, modes, included, left, absent.result())
+    files = source.vault.hold(tree)
+    return Point(files, head, None if earlier else index, modes, included, listing.result(), absent.result())
 
 
 def make_copy(source: Repository, point: Point, copy: Snapshots, branch: str) -> str:

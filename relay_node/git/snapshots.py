@@ -100,7 +100,7 @@ class Snapshots(Cache):
     def paths(self) -> list[bytes]:
         return split(self.git("ls-files", "-z"))
 
-    def left_out(self, *options: str) -> list[bytes]:
+    def left_out(self, *options: str | bytes) -> list[bytes]:
         """What the last snapshot does not hold, and the patterns that `options` name match."""
         return split(self.git("ls-files", "-z", "-o", "-i", *options))
 

@@ -5,7 +5,7 @@ import random
 import re
 import secrets
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,16 +16,16 @@ from relay_node.agents.records import AgentRecord
 from relay_node.git import copies
 from relay_node.git.checkpoints import find_checkpoint
 from relay_node.git.commits import BRANCH_PREFIXES
-from relay_node.git.repository import GitError, Place, Repository, some_of
+from relay_node.git.repository import GitError, Place, Repository
 from relay_node.harnesses.display import one_line
 from relay_node.storage.home import make_private_folder
+from relay_node.worktrees import ignored
 from relay_node.worktrees.commands import Command, run_in
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees, work_in
 from relay_protocol.messages import Isolation, Notice, Progress
 
 _PORTS = range(20_000, 30_000)  # Below those that the system gives to outgoing connections.
-_NAMED_IN_A_NOTICE = 5
 _TASK_KEPT = 500
 FILES_ARE_TODAYS = Notice(
     "no_checkpoint", "There is no checkpoint from before that message, so the fork has the files as they are today."
@@ -59,8 +59,8 @@ def original_for(worktrees: Worktrees, cwd: Path, before: str | None, *, earlier
     repository = _copyable(worktrees, cwd)
     with worktrees.snapshots(repository.place).held() as folder:
         checkpoint = find_checkpoint(folder.vault, before) if before else None
-        point = copies.point_of(folder, checkpoint)
-    warnings = (*[FILES_ARE_TODAYS] * (earlier and not checkpoint), *_about_ignored(point))
+        point = copies.point_of(folder, checkpoint, ignored.wanted_of(worktrees.ignored_choice(repository.place)))
+    warnings = (*[FILES_ARE_TODAYS] * (earlier and not checkpoint), *ignored.notices_about(worktrees, folder, point))
     # Git cannot have a branch and a folder of branches under one name.
     return Original(repository, point, warnings, BRANCH_PREFIXES[bool(repository.tip_of("relay-node"))])
 
@@ -154,19 +154,6 @@ def _copyable(worktrees: Worktrees, cwd: Path) -> Repository:
         raise GitError("not_a_repository", f"Git ignores {cwd}, so nothing of it could be copied or merged.")
     repository.check_settled()
     return repository
-
-
-def _about_ignored(point: copies.Point) -> Iterator[Notice]:
-    def named(paths: list[bytes]) -> str:
-        return some_of(sorted(paths, key=os.fsdecode), _NAMED_IN_A_NOTICE)
-
-    if point.ignored:
-        advice = f"List those that a fork needs in {copies.INCLUDE_FILE}."
-        yield Notice("ignored_left_behind", f"Ignored files stayed behind: {named(point.ignored)}. {advice}")
-    if point.included:
-        yield Notice(
-            "ignored_copied", f"Copied as {copies.INCLUDE_FILE} asks, and never merged: {named(point.included)}."
-        )
 
 
 def _free_port(taken: set[int]) -> int:

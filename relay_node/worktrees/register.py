@@ -43,6 +43,8 @@ class Worktrees:
         rows = database.execute("SELECT worktree FROM worktrees ORDER BY rowid")
         try:
             self._records = {r.id: r for r in (msgspec.json.decode(row[0], type=WorktreeRecord) for row in rows)}
+            rows = database.execute("SELECT repository, choice FROM ignored_choices")
+            self._choices = {row[0]: msgspec.json.decode(row[1], type=dict[str, bool]) for row in rows}
         except msgspec.DecodeError as error:
             raise damaged("The list of worktrees in node.sqlite", error) from None
 
@@ -104,6 +106,17 @@ class Worktrees:
     def delete(self, record: WorktreeRecord) -> None:
         self._records.pop(record.id, None)
         self._database.execute("DELETE FROM worktrees WHERE id = ?", (record.id,))
+
+    def ignored_choice(self, place: Place) -> dict[str, bool] | None:
+        """By path, whether the repository's isolated forks get what git ignores there. None until the owner chooses."""
+        return self._choices.get(place.common_dir)
+
+    def choose_ignored(self, place: Place, changes: dict[str, bool]) -> None:
+        choice = self._choices.get(place.common_dir, {}) | changes
+        self._database.execute(
+            "INSERT OR REPLACE INTO ignored_choices VALUES (?, ?)", (place.common_dir, msgspec.json.encode(choice))
+        )
+        self._choices[place.common_dir] = choice
 
     def repository_around(self, folder: Path) -> Repository:
         """It blocks."""

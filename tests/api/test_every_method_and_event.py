@@ -27,6 +27,7 @@ OWNERS_ONLY = """
     conversation.list conversation.get conversation.tree conversation.export
     worktree.preview worktree.compare worktree.diff worktree.check worktree.merge worktree.undo worktree.resolve
     worktree.removed worktree.recover worktree.cancel worktree.relocate
+    ignored.list ignored.choose
     model.list folder.list device.rename
     device.invite device.list device.revoke push.subscribe push.unsubscribe push.mute push.status
     push.test push.wait push.confirm
@@ -64,7 +65,7 @@ FIELDS = {
     "Subagent": "identity task working",
     "TurnResult": "outcome reply problem",
     "Approval": """kind summary detail diff cwd reason questions files protected once
-        id agent agent_id asked_at sender mark renewed""",
+        id agent agent_id asked_at sender mark renewed alike""",
     "FileEdit": "path action moved_to leads_to added removed unshown",
     "Question": "id text choices multiple",
     "Choice": "label description",
@@ -113,6 +114,7 @@ EVENTS = {
     "terminal.closed": "never",
 }
 EDIT = {"kind": "edit", "summary": "Edit a", "diff": "-the secret", "mark": "a digest of the secret"}
+EDIT["alike"] = "another digest of the secret"
 WORKTREE = {"path": "/a", "branch": "b", "source": "/c", "port": 1, "merge_problem": "git quotes the secret"}
 NOTICE = {"jsonrpc": "2.0", "method": "revoked", "params": {}}
 

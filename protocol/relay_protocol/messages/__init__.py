@@ -90,6 +90,7 @@ from relay_protocol.messages.identities import (
     SettleParams,
     WhoamiParams,
 )
+from relay_protocol.messages.ignored import ChooseIgnoredParams, IgnoredChoice, IgnoredFile, IgnoredFiles, IgnoredParams
 from relay_protocol.messages.node import (
     FORK_CAPABILITY,
     Backup,
@@ -198,6 +199,7 @@ __all__ = [
     "CheckParams",
     "CheckRun",
     "Choice",
+    "ChooseIgnoredParams",
     "ClassParams",
     "CompareParams",
     "Comparison",
@@ -232,6 +234,10 @@ __all__ = [
     "HistoryReplaced",
     "Identity",
     "IdentityState",
+    "IgnoredChoice",
+    "IgnoredFile",
+    "IgnoredFiles",
+    "IgnoredParams",
     "Image",
     "Invitation",
     "InviteParams",

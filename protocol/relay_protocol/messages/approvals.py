@@ -60,6 +60,7 @@ class Approval(Ask, frozen=True, kw_only=True):
     """`agent` is the agent's name. With a `sender`, it is that other agent's mail which waits.
 
     An edit has a `mark`. One that is `renewed` has taken the place of an approval whose files had changed.
+    Those with one value of `alike` are the same request, from forks of one fan-out, each in its own worktree.
     """
 
     id: str
@@ -69,6 +70,7 @@ class Approval(Ask, frozen=True, kw_only=True):
     sender: str | None = None
     mark: str | None = None
     renewed: bool = False
+    alike: str | None = None
 
 
 class AnswerParams(Params, frozen=True):

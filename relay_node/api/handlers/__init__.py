@@ -7,6 +7,7 @@ from relay_node.api.handlers import agents as agents
 from relay_node.api.handlers import conversations as conversations
 from relay_node.api.handlers import devices as devices
 from relay_node.api.handlers import identities as identities
+from relay_node.api.handlers import ignored as ignored
 from relay_node.api.handlers import making as making
 from relay_node.api.handlers import merging as merging
 from relay_node.api.handlers import models as models

@@ -234,6 +234,14 @@ export interface Methods {
     params: IsolationParams;
     result: Isolation;
   };
+  "ignored.list": {
+    params: IgnoredParams;
+    result: IgnoredFiles;
+  };
+  "ignored.choose": {
+    params: ChooseIgnoredParams;
+    result: IgnoredChoice;
+  };
   "worktree.compare": {
     params: CompareParams;
     result: Comparison[];
@@ -1268,6 +1276,57 @@ export interface Isolation {
   setup?: string | null;
 }
 /**
+ * `source` is an agent or a conversation that works in the project.
+ */
+export interface IgnoredParams {
+  source: string;
+}
+/**
+ * `files` has the first 200 of `count`: what is copied and settings first. Until `chosen`, clients offer them.
+ */
+export interface IgnoredFiles {
+  project: string;
+  chosen: boolean;
+  files: IgnoredFile[];
+  count: number;
+}
+/**
+ * A file, or a folder if `path` ends with a slash. `size` is in bytes; with `more`, counting stopped there.
+ *
+ * `settings` says that it looks like settings. It is `copied` to isolated forks, and `always` if `.worktreeinclude`
+ * asks for that. `points_at_source` is a file in it that names the source's folder, as it still would in a copy.
+ */
+export interface IgnoredFile {
+  path: string;
+  size: number;
+  more?: boolean;
+  settings?: boolean;
+  copied?: boolean;
+  always?: boolean;
+  points_at_source?: string | null;
+}
+/**
+ * Paths are from the top of the repository. One that is in neither list stays as it was.
+ */
+export interface ChooseIgnoredParams {
+  source: string;
+  /**
+   * @maxItems 1000
+   */
+  copy?: string[];
+  /**
+   * @maxItems 1000
+   */
+  leave?: string[];
+  request_id?: string | null;
+}
+/**
+ * All that is now copied, besides what `.worktreeinclude` asks for.
+ */
+export interface IgnoredChoice {
+  copied: string[];
+}
+/**
  * Each is an isolated fork, a worktree's `fanout`, or a source that stands for all of its isolated forks.
  */
 export interface CompareParams {
@@ -1464,6 +1523,7 @@ export interface UploadParams {
  * `agent` is the agent's name. With a `sender`, it is that other agent's mail which waits.
  *
  * An edit has a `mark`. One that is `renewed` has taken the place of an approval whose files had changed.
+ * Those with one value of `alike` are the same request, from forks of one fan-out, each in its own worktree.
  */
 export interface Approval {
   kind: "command" | "edit" | "plan" | "question" | "tool";
@@ -1483,6 +1543,7 @@ export interface Approval {
   sender?: string | null;
   mark?: string | null;
   renewed?: boolean;
+  alike?: string | null;
 }
 export interface Question {
   id: string;
@@ -1848,6 +1909,7 @@ export const CHANGES: readonly (keyof Methods)[] = [
   "identity.settle",
   "feed.post",
   "conversation.export",
+  "ignored.choose",
   "worktree.check",
   "worktree.merge",
   "worktree.cancel",

@@ -28,6 +28,7 @@ function later<Name extends keyof Parts>(name: Name): Parts[Name] {
 }
 
 export const AgentSettingsSheet = later("AgentSettingsSheet");
+export const AnswerAlike = later("AnswerAlike");
 export const ClearSheet = later("ClearSheet");
 export const CloneSheet = later("CloneSheet");
 export const CompactSheet = later("CompactSheet");

@@ -8,6 +8,7 @@ import { useComparisons } from "../../state/comparisons";
 import type { Computer } from "../../state/computer";
 import { computerWith } from "../../state/computers";
 import { go } from "../../state/navigation";
+import { SharedRequests } from "../fanout/SharedRequests";
 import { Chips } from "../parts/Chips";
 import { Empty } from "../parts/Empty";
 import { Failure } from "../parts/Failure";
@@ -78,6 +79,7 @@ function Compare({ computer, source, set }: { computer: Computer; source: string
         <div class="scroller grouped">
           <div class="compare">
             <Failure error={checking.error} />
+            <SharedRequests fanout={set} />
             {stranded?.missing && (
               <MovedFolder
                 key={stranded.missing.folder}

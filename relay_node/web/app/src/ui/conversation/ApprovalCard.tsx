@@ -1,4 +1,5 @@
 import { Hand } from "lucide-preact";
+import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { isMail } from "../../logic/authors";
 import { revealed } from "../../logic/untrusted";
@@ -25,7 +26,7 @@ const TITLES: Record<Approval["kind"], string> = {
 const ALSO_ALLOWED: Partial<typeof TITLES> = { command: "this very command again", edit: "any edit to the same files" };
 
 /** A card that has just appeared or moved cannot be allowed yet: a tap meant for something else could land on it. */
-const SETTLE_MS = 500;
+export const SETTLE_MS = 500;
 const LINES_IN_VIEW = 16;
 
 interface Props {
@@ -37,16 +38,20 @@ interface Props {
   isAbove?: boolean;
   /** Whether only the answers that are offered are taken, and no words of the person's own. */
   wordless?: boolean;
+  /** More ways to answer. */
+  children?: ComponentChildren;
 }
 
-export function ApprovalCard({ computer, approval, arrangement, isAbove, wordless }: Props) {
+export const noteKey = (computer: Computer, { id }: Approval): string => `${computer.key}/approval/${id}`;
+
+export function ApprovalCard({ computer, approval, arrangement, isAbove, wordless, children }: Props) {
   const { busy, error, run } = useAction();
   const [settledAs, setSettledAs] = useState<string>();
   useEffect(() => {
     const timer = setTimeout(() => setSettledAs(arrangement), SETTLE_MS);
     return () => clearTimeout(timer);
   }, [arrangement]);
-  const draftKey = `${computer.key}/approval/${approval.id}`;
+  const draftKey = noteKey(computer, approval);
   const answer = (given: Answer) =>
     run(async () => {
       await computer.link.call("approval.answer", { id: approval.id, mark: approval.mark ?? undefined, ...given });
@@ -81,6 +86,7 @@ export function ApprovalCard({ computer, approval, arrangement, isAbove, wordles
             onAnswer={answer}
           />
         )}
+        {children}
       </fieldset>
       {!computer.commandable.value && (
         <p class="hint">

@@ -4,6 +4,7 @@ import type { Subject } from "../../logic/subjects";
 import { takesOwnWords } from "../../logic/terminals";
 import type { Computer } from "../../state/computer";
 import type { Thread } from "../../state/thread";
+import * as later from "../later";
 import { Callout, Sentence } from "../parts/Callout";
 import { IconButton } from "../parts/IconButton";
 import { Markdown } from "../text/Markdown";
@@ -27,6 +28,7 @@ export function Transcript({ thread, subject }: { thread: Thread; subject: Subje
   const isSaid = (text?: string) =>
     blocks.slice(-2).some(({ messages }) => messages.some((said) => said.role === "assistant" && said.text === text));
 
+  const arrangement = approvals.map((each) => each.id).join();
   return (
     <div class="transcript">
       <button type="button" class="button primary skip" onClick={skipMessages}>
@@ -59,8 +61,12 @@ export function Transcript({ thread, subject }: { thread: Thread; subject: Subje
               approval={approval}
               isAbove={approval.kind === "plan" && isSaid(approval.detail)}
               wordless={!takesOwnWords(subject)}
-              arrangement={approvals.map((each) => each.id).join()}
-            />
+              arrangement={arrangement}
+            >
+              {approval.alike && (
+                <later.AnswerAlike computer={computer} approval={approval} arrangement={arrangement} />
+              )}
+            </ApprovalCard>
           ))}
           {thread.problem.value && !subject.awaited && (
             <Callout tone="error">

@@ -46,7 +46,7 @@ interface Props {
 }
 
 export function FanoutSheet({ computer, source, branch, before }: Props) {
-  const { obstacle } = useSpawn(computer, source.cli);
+  const { obstacle, first } = useSpawn(computer, source.cli);
   const key = `${computer.key}/${source.id}/fanout/${branch ?? ""}/${before?.id ?? ""}`;
   const [stored, store] = useDraft(key);
   const [blank] = useState<Form>(() => ({ id: newRequestId(), ways: [before?.text ?? "", ""].map(wayWith) }));
@@ -69,6 +69,7 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
   const start = () =>
     run(async () => {
       const own = sheet.peek();
+      await first.current?.();
       const request = {
         fork_from: source.id,
         fork_branch: branch,
@@ -142,7 +143,13 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
           isolated
           onChoose={(permissions) => change({ permissions })}
         />
-        <IsolationNotes computer={computer} isolation={isolation} earlier={Boolean(before ?? branch)} />
+        <IsolationNotes
+          computer={computer}
+          isolation={isolation}
+          earlier={Boolean(before ?? branch)}
+          source={source.id}
+          first={first}
+        />
         <Confirm
           computer={computer}
           label={`Start ${ways.length} forks`}

@@ -150,7 +150,15 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
           )}
           {specialist && <RoleField value={role} onInput={setRole} />}
         </div>
-        {isolated && <IsolationNotes computer={computer} isolation={isolation} earlier={Boolean(before ?? branch)} />}
+        {isolated && (
+          <IsolationNotes
+            computer={computer}
+            isolation={isolation}
+            earlier={Boolean(before ?? branch)}
+            source={meant}
+            first={spawning.first}
+          />
+        )}
         {candidates.length > 0 && (
           <Choices
             legend="Which one?"

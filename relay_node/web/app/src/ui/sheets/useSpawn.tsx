@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { capabilityProblem, spawnProblem, viewerProblem } from "../../logic/problems";
 import type { Progress, SpawnParams } from "../../protocol";
 import { RelayError, reasonOf } from "../../protocol/errors";
@@ -13,11 +13,13 @@ import { HeadsUpSheet } from "./HeadsUpSheet";
 export function useSpawn(computer: Computer, cli?: string) {
   const { busy, error, run } = useAction();
   const [progress, setProgress] = useState<Progress>();
+  const first = useRef<(() => Promise<unknown>) | undefined>(undefined);
   const start = (params: SpawnParams, drafts: string[] = [], onStarted?: (started: Started) => void) =>
     run(async () => {
       setProgress(undefined);
       // The person may close the sheet and move on meanwhile. Then they are told, and not taken anywhere.
       const own = sheet.peek();
+      await first.current?.();
       const started = await spawn(computer, params, drafts, setProgress).catch((failure: unknown) => {
         if (sheet.peek() !== own) announceFailure(computer, failure);
         throw failure;
@@ -28,6 +30,7 @@ export function useSpawn(computer: Computer, cli?: string) {
     });
   return {
     start,
+    first,
     busy,
     progress: busy ? progress : undefined,
     obstacle: computer.owned.value

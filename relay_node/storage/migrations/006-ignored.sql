@@ -1,0 +1,1 @@
+CREATE TABLE ignored_choices (repository TEXT PRIMARY KEY, choice BLOB NOT NULL);
