@@ -16,7 +16,7 @@ def own_name(name: str) -> str:
 
 def brief_for(fork: Agent, unfinished: Unfinished | None = None) -> str:
     name, own = fork.name, fork.worktree
-    source, where = _source_of(fork), "" if own else ", in this same folder"
+    source, where = _source_of(fork), "" if own or _node_of_source(fork) else ", in this same folder"
     lines = [
         f"You are a fork of @{source}. {own_name(name)}",
         f"What you remember up to here is @{source}'s conversation; from here on you are a separate agent.",
@@ -41,8 +41,17 @@ def _source_of(fork: Agent) -> str:
     return one_line(fork.forked_from.name, 80)
 
 
+def _node_of_source(fork: Agent) -> str | None:
+    return one_line(fork.forked_from.node, 80) if fork.forked_from and fork.forked_from.node else None
+
+
 def _about_itself(fork: Agent) -> list[str]:
     lines = [f"- Sign only as {fork.identity}, your identity. A sub-agent of yours signs as {fork.identity}/its-task."]
+    if other := _node_of_source(fork):
+        lines.append(
+            f"- You are now on another computer, {fork.node}, in {fork.cwd}. What you remember was on {other}: its "
+            "paths, programs and running servers may not exist here."
+        )
     lines += _about_worktree(fork.worktree) if fork.worktree else []
     if specialty := fork.specialty:
         lines += [
@@ -54,9 +63,10 @@ def _about_itself(fork: Agent) -> list[str]:
 
 
 def _about_worktree(own: Worktree) -> list[str]:
+    source = one_line(own.came_from.folder, 4096) if own.came_from else own.source
     return [
-        f"- You now work in {own.path}, a copy of {own.source} in a git worktree on the branch {own.branch}.",
-        f"- Paths under {own.source} that you remember are not yours. Never change anything there: use the same place "
+        f"- You now work in {own.path}, a copy of {source} in a git worktree on the branch {own.branch}.",
+        f"- Paths under {source} that you remember are not yours. Never change anything there: use the same place "
         f"under {own.path}. The owner merges your changes, committed or not.",
         f"- Files that git ignores may be missing. For a server, use the port {own.port}, which is in $PORT.",
     ]

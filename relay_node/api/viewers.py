@@ -57,7 +57,7 @@ def agent_entry(whole: m.Agent) -> m.Agent:
     if not whole.worktree:
         return whole
     problem = whole.worktree.merge_problem and "Only an owner can see why."
-    return replace(whole, worktree=replace(whole.worktree, merge_problem=problem, merge_at_prompt=()))
+    return replace(whole, worktree=replace(whole.worktree, merge_problem=problem, merge_at_prompt=(), came_from=None))
 
 
 @dataclass

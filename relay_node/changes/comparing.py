@@ -186,7 +186,7 @@ class Comparer:
             added=sum(change.added or 0 for change in changes),
             removed=sum(change.removed or 0 for change in changes),
             unmerged=stake.why is not None,
-            merged=bool(own.merges),
+            merged=bool(own.merges) or (own.arrival is not None and own.base != own.origin),
             usage=await reading(lambda: _usage_of(agent)),
             seconds=record.worked_seconds + agent.activity.seconds_in_turn,
             checks=[self._latest(own, name, command, tree) for name, command in project.checks.items()],

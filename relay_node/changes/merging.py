@@ -1,7 +1,8 @@
 """Bringing an isolated fork's work into its source's folder, and taking it back out."""
 
+import os
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -118,13 +119,20 @@ class Merger:
             await self._finish(own, result, memo, f"The owner took the work of @{own.name} back out of your folder.")
         return result
 
-    async def resolve(self, agent: Agent, own: WorktreeRecord) -> m.Merged:
-        """Merge the other way, markers and all. What the fork makes of that then merges cleanly."""
+    async def resolve(
+        self, agent: Agent, own: WorktreeRecord, from_afar: Callable[[], m.Merged] | None = None
+    ) -> m.Merged:
+        """Merge the other way, markers and all. What the fork makes of that then merges cleanly.
+
+        `from_afar` does that merge, where the source is on another computer.
+        """
 
         def bring_in() -> m.Merged:
             with self._locator.copy_of(own).held() as copy:
                 if marked := tuple(map(shown, merges.still_marked(copy, own.conflicts))):  # It is only asked again.
                     return m.Merged(own.name, own.place.root, [], 0, conflicts=marked)
+            if from_afar:
+                return from_afar()
             with self._offered(own) as (source, work, offer), self._locator.copy_of(own).held() as copy:
                 now = still_with_absent(source, work.base, offer.plan.before)
                 # Earlier merges stay the fork's work, whether or not the source still has them.
@@ -152,13 +160,14 @@ class Merger:
 
     @contextmanager
     def _offered(self, own: WorktreeRecord) -> Iterator[tuple[Snapshots, Work, Offer]]:
-        with self._locator.copy_of(own).held() as copy:
-            copy.repository.check_settled()
-            if marked := list(map(shown, merges.still_marked(copy, own.conflicts))):
-                advice = f"`relay-node resolve {own.name}` asks it to finish."
-                message = f"{own.name} still has conflict markers in {', '.join(marked)}. {advice}"
-                raise RelayError(ErrorCode.UNAVAILABLE, message, reason="unresolved", files=marked)
-            work = work_in(copy, own)
+        if own.arrival:
+            advice = f"`relay-node merge {own.name}` takes it there, from a device that owns both."
+            raise unavailable("from_elsewhere", f"{own.name}'s work belongs on {own.arrival.came_from.node}. {advice}")
+        with ExitStack() as held:
+            if own.far:
+                work = Work(own.far.tree, own.origin, own.base)
+            else:
+                work = settled_work(held.enter_context(self._locator.copy_of(own).held()), own)
             with self._locator.source_of(own).held() as source:
                 yield source, work, offer_of(source, work)
 
@@ -188,8 +197,10 @@ class Merger:
         # Record first: undoing a merge that a crash cut short takes out what it had written.
         own.merges.append(DoneMerge(plan.before, plan.after, own.base, list(deleted.items())))
         anyio.from_thread.run_sync(self._worktrees.save, own)
+        changed = (change.path for change in plan.changes)
         try:
-            merges.apply_merge(source, plan, unusual_modes(Path(own.place.root), (c.path for c in plan.changes)))
+            modes = dict(own.far.modes) if own.far else unusual_modes(Path(own.place.root), changed)
+            merges.apply_merge(source, plan, modes)
         except GitError as error:
             if error.reason in (writing.CHANGED_MEANWHILE, writing.NOT_WRITTEN, "in_the_way"):
                 own.merges.pop()
@@ -233,9 +244,21 @@ class Merger:
                     await tell_notes(agent, agent.session)
 
 
+def settled_work(copy: Snapshots, own: WorktreeRecord) -> Work:
+    """`copy` is the fork's folder, and is held."""
+    copy.repository.check_settled()
+    if marked := list(map(shown, merges.still_marked(copy, own.conflicts))):
+        advice = f"`relay-node resolve {own.name}` asks it to finish."
+        message = f"{own.name} still has conflict markers in {', '.join(marked)}. {advice}"
+        raise RelayError(ErrorCode.UNAVAILABLE, message, reason="unresolved", files=marked)
+    return work_in(copy, own)
+
+
 def _described(home: Home, own: WorktreeRecord, source: Snapshots, offer: Offer, tree: str) -> m.Merged:
     plan, changed = offer.plan, [change.path for change in offer.plan.changes]
-    guarded = tuple(map(shown, guarded_among(source.repository, changed, protected_paths(installations(home)))))
+    links = (os.fsdecode(source.full(path)) for path in (own.far.links if own.far else ()))
+    also = (*protected_paths(installations(home)), *links)
+    guarded = tuple(map(shown, guarded_among(source.repository, changed, also)))
     return m.Merged(
         agent=own.name,
         into=own.source.root,
@@ -296,8 +319,9 @@ def _named(result: m.Merged) -> list[str]:
 
 def _request_to_resolve(own: WorktreeRecord, result: m.Merged) -> str:
     files = "\n".join(f"- {one_line(path)}" for path in result.conflicts[:_FILES_NAMED])
+    source = f"your source on {one_line(own.arrival.came_from.node)}" if own.arrival else own.source.root
     return (
-        f"What has changed in {own.source.root} is now merged into your worktree, and conflicts with your work in:\n"
+        f"What has changed in {source} is now merged into your worktree, and conflicts with your work in:\n"
         f"{files}\n"
         "Resolve each in your own folder, keeping what both sides meant, and remove the conflict markers. Where a file "
         "has none, it is binary or one side deleted it: read the source's version, and decide."

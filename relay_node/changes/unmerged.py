@@ -92,7 +92,10 @@ def _examined(
         )
         seen += [work.tree, repository.git("ls-files", "--stage", "-z"), inner]
         repository.check_settled()
-        if work != Work(work.tree, work.tree, work.tree) and (found := _not_in_source(locator, own, work)):
+        if own.arrival:  # Its source is out of sight, so only a device's word says what that has.
+            if new := [change.path for change in copy.changes(work.base, work.tree)]:
+                return f"{own.name} has work that is not merged on {own.arrival.came_from.node}: {some_of(new)}.", new
+        elif work != Work(work.tree, work.tree, work.tree) and (found := _not_in_source(locator, own, work)):
             return found
         changed = {change.path for change in copy.changes(work.origin, work.tree)}
     if hidden := [path for path in hidden if path not in changed]:

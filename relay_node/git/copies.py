@@ -8,12 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from relay_node.git import git_folders, ignored, indexes
+from relay_node.git import git_folders, ignored, indexes, packs
 from relay_node.git.modes import set_mode, unusual_modes
 from relay_node.git.partial import absent_from
 from relay_node.git.repository import GitError, Repository
 from relay_node.git.snapshots import Snapshots
 from relay_node.git.vault import Hold
+
+
+@dataclass(frozen=True)
+class Carried:
+    """What came from another computer beside the files: a pack of `commits`, and a folder of `ignored` files."""
+
+    commits: Path | None
+    ignored: Path
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class Point:
     ignored: list[bytes]
     """All that git ignores, included or not. A folder stands for its files."""
     absent: list[bytes]
+    carried: Carried | None = None
 
 
 def point_of(source: Snapshots, earlier: tuple[str, str | None] | None = None, wanted: Collection[bytes] = ()) -> Point:
@@ -55,6 +64,8 @@ def make_copy(source: Repository, point: Point, copy: Snapshots, branch: str) ->
     Return the commit that it starts at.
     """
     own = copy.repository
+    if point.carried and point.carried.commits:
+        packs.lend(source, point.carried.commits, own.git_dir.name)
     # A worktree needs a commit, and the person's own branch must stay without one.
     commit = point.head or source.shared_git("commit-tree", "-m", "Nothing yet", source.shared_git("mktree"))
     with git_folders.changing_worktrees:
@@ -66,13 +77,16 @@ def make_copy(source: Repository, point: Point, copy: Snapshots, branch: str) ->
         timed = indexes.copy_index(point.index, source, own) if point.index else []
         if not point.index:
             indexes.index_like(source, own)
-        timed += [bytes(file.relative_to(own.root)) for file in git_folders.copy_inner(source, own)]
+        if point.carried:  # The repositories inside this clone are not those of the files.
+            git_folders.make_submodule_folders(None, own)
+        else:
+            timed += [bytes(file.relative_to(own.root)) for file in git_folders.copy_inner(source, own)]
         indexes.enter_as_unchanged(copy.index, own, timed)
     git_folders.finish(own, source.git_dir)
     for path in point.included:
         target = own.root / os.fsdecode(path)
         if target.parent.resolve() == target.parent and not os.path.lexists(target):  # No link on the way.
-            _copy(source.root / os.fsdecode(path), target)
+            _copy((point.carried.ignored if point.carried else source.root) / os.fsdecode(path), target)
     return commit
 
 

@@ -66,13 +66,18 @@ def named_by(folder: Path) -> Path | None:
     return None
 
 
+def make_submodule_folders(source: Repository | None, copy: Repository) -> None:
+    """Or git would call those submodules deleted."""
+    for path in map(os.fsdecode, indexes.submodule_paths(copy)):
+        folder = copy.root / path
+        if (not source or (source.root / path).is_dir()) and folder.resolve() == folder and not folder.exists():
+            with suppress(NotADirectoryError):
+                folder.mkdir(parents=True)
+
+
 def copy_inner(source: Repository, copy: Repository) -> list[Path]:
     """Make the copies of submodules and nested repositories into repositories. Return the files whose times it set."""
-    for path in indexes.submodule_paths(copy):
-        folder, theirs = (repository.root / os.fsdecode(path) for repository in (copy, source))
-        if theirs.is_dir() and folder.resolve() == folder and not folder.exists():
-            with suppress(NotADirectoryError):
-                folder.mkdir(parents=True)  # Or git would call the submodule deleted.
+    make_submodule_folders(source, copy)
     timed = []
     for number, original in enumerate(inner.directly_inside(source, untracked=True)):
         folder = copy.root / original.root.relative_to(source.root)

@@ -25,6 +25,7 @@ _SAFE = (
     "submodule.recurse=false",
     "protocol.allow=never",
 )
+GIT = ("git", *(word for setting in _SAFE for word in ("-c", setting)))
 _KEPT_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH")
 _OWN_VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",  # Or even a command that only reads rewrites the person's index.
@@ -61,6 +62,11 @@ def some_of(paths: Sequence[bytes], most: int = 3) -> str:
     return ", ".join(map(shown, paths[:most])) + f" and {more:,} more" * (more > 0)
 
 
+def environment_for_git(environ: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
+    kept = {key: value for key, value in environ.items() if not key.startswith("GIT_") or key in _KEPT_VARIABLES}
+    return {**kept, **_OWN_VARIABLES, **variables}
+
+
 def run_git(
     environ: Mapping[str, str],
     cwd: Path,
@@ -70,13 +76,11 @@ def run_git(
     variables: Mapping[str, str] | None = None,
 ) -> bytes:
     """`also_ok` is an exit status that is an answer and no failure."""
-    kept = {key: value for key, value in environ.items() if not key.startswith("GIT_") or key in _KEPT_VARIABLES}
-    argv = ["git", *(word for setting in _SAFE for word in ("-c", setting)), *arguments]
     try:
         done = subprocess.run(
-            argv,
+            [*GIT, *arguments],
             cwd=cwd,
-            env={**kept, **_OWN_VARIABLES, **(variables or {})},
+            env=environment_for_git(environ, variables or {}),
             input=given if isinstance(given, bytes) else None,
             stdin=None if isinstance(given, bytes) else given,
             capture_output=True,

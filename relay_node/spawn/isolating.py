@@ -13,7 +13,7 @@ from pathlib import Path
 import anyio
 
 from relay_node.agents.records import AgentRecord
-from relay_node.git import copies
+from relay_node.git import copies, packs
 from relay_node.git.checkpoints import find_checkpoint
 from relay_node.git.commits import BRANCH_PREFIXES
 from relay_node.git.repository import GitError, Place, Repository
@@ -21,7 +21,7 @@ from relay_node.harnesses.display import one_line
 from relay_node.storage.home import make_private_folder
 from relay_node.worktrees import ignored
 from relay_node.worktrees.commands import Command, run_in
-from relay_node.worktrees.records import WorktreeRecord
+from relay_node.worktrees.records import Arrival, WorktreeRecord
 from relay_node.worktrees.register import Worktrees, work_in
 from relay_protocol.messages import Isolation, Notice, Progress
 
@@ -41,6 +41,7 @@ class Original:
     warnings: tuple[Notice, ...]
     branch_prefix: str
     fanout: str | None = None
+    arrival: Arrival | None = None
 
 
 def preview(worktrees: Worktrees, cwd: Path, before: str | None) -> Isolation:
@@ -87,6 +88,7 @@ def record_for(worktrees: Worktrees, original: Original, agent: AgentRecord, tas
         repository_inode=original.repository.common_dir.stat().st_ino,
         absent=original.point.absent,
         fanout=original.fanout,
+        arrival=original.arrival,
         in_vault=True,
         included=original.point.included,
     )
@@ -132,6 +134,7 @@ async def unmake(worktrees: Worktrees, own: WorktreeRecord) -> None:
         copy, vault = worktrees.snapshots(own.place), worktrees.vaults.for_id(own.origin)
         if not own.ready:  # One that was ready has left the repository already. A branch of that name is the person's.
             copies.delete_copy(copy.repository, own.branch)
+            packs.take_back(copy.repository, copy.repository.git_dir.name)
         worktrees.shelf_of(own).delete()
         copies.delete_folder(copy.cache)
         with vault.in_use():

@@ -53,6 +53,28 @@ class Leaver(msgspec.Struct):
     listed: bool = False
 
 
+class Arrival(msgspec.Struct, frozen=True):
+    """How a fork came from another computer. `seal` is that computer's, and goes back with the fork's work."""
+
+    came_from: m.Homeland
+    agent_id: str | None
+    seal: str
+    resolved: tuple[bytes, ...] = ()
+    """The files in which it has since been given its source's version."""
+
+
+class FarWork(msgspec.Struct, frozen=True):
+    """What has come home from a fork on another computer, and when. Its record's trees hold only the files it changed.
+
+    `links` lead out of the project.
+    """
+
+    tree: str
+    at: float
+    modes: list[tuple[bytes, int]] = []
+    links: list[bytes] = []
+
+
 class WorktreeRecord(msgspec.Struct, kw_only=True):
     id: str
     agent_id: str
@@ -96,6 +118,9 @@ class WorktreeRecord(msgspec.Struct, kw_only=True):
     checks: dict[str, DoneCheck] = {}
     removal: Removal | None = None
     leavers: list[Leaver] = []
+    arrival: Arrival | None = None
+    far: FarWork | None = None
+    """Such a record only stands in for a fork, with no agent and no folder."""
 
     @property
     def refs(self) -> str:
@@ -115,6 +140,7 @@ class WorktreeRecord(msgspec.Struct, kw_only=True):
             self.merge_waiting,
             self.merge_problem,
             self.merge_at_prompt,
+            self.arrival.came_from if self.arrival else None,
         )
 
     def is_the_persons(self) -> bool:

@@ -49,7 +49,11 @@ class Worktrees:
             raise damaged("The list of worktrees in node.sqlite", error) from None
 
     def all(self) -> list[WorktreeRecord]:
-        return list(self._records.values())
+        return [record for record in list(self._records.values()) if not record.far]
+
+    def stand_ins(self) -> dict[str, WorktreeRecord]:
+        """By its trip, the work of each fork on another computer that has come home."""
+        return {id: record for id, record in list(self._records.items()) if record.far}
 
     def owned_by(self, agent_id: str) -> WorktreeRecord | None:
         return self._first(lambda record: record.agent_id == agent_id)

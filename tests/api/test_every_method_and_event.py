@@ -58,8 +58,9 @@ FIELDS = {
         created_at updated_at unsent worktree identity identity_state home group agent_class arguments directories
         persistent specialty subagents pending_permissions""",
     "Terminal": "state permissions mode abilities takes_no_message",
-    "Origin": "agent_id name session_id title",
-    "Worktree": "path branch source port fanout merge_waiting merge_problem merge_at_prompt",
+    "Origin": "node agent_id name session_id title",
+    "Worktree": "path branch source port fanout merge_waiting merge_problem merge_at_prompt came_from",
+    "Homeland": "node address folder trip",
     "WaitingTerminal": "name cli session_id agent_id title",
     "Specialty": "role shared heads_up",
     "Subagent": "identity task working",
@@ -116,6 +117,7 @@ EVENTS = {
 EDIT = {"kind": "edit", "summary": "Edit a", "diff": "-the secret", "mark": "a digest of the secret"}
 EDIT["alike"] = "another digest of the secret"
 WORKTREE = {"path": "/a", "branch": "b", "source": "/c", "port": 1, "merge_problem": "git quotes the secret"}
+WORKTREE["came_from"] = {"node": "laptop", "address": "a", "folder": "/the secret", "trip": "t"}
 NOTICE = {"jsonrpc": "2.0", "method": "revoked", "params": {}}
 
 

@@ -32,12 +32,14 @@ class Origin(Result, frozen=True, omit_defaults=True):
     """What an agent was forked from. `agent_id` is null if the source was not on the roster.
 
     It has a `title` if people know it by other words than `name`, which may be the start of an id.
+    `node` is the name of its computer, if that is another.
     """
 
     agent_id: str | None
     name: str
     session_id: str
     title: str | None = None
+    node: str | None = None
 
 
 class WaitingTerminal(Result, frozen=True):
@@ -53,12 +55,25 @@ class WaitingTerminal(Result, frozen=True):
     title: str | None = None
 
 
+class Homeland(Result, frozen=True):
+    """The computer that a fork was carried from, by its name and its `address`, and the `folder` there.
+
+    That computer knows the fork's work as `trip`.
+    """
+
+    node: str
+    address: str
+    folder: str
+    trip: str
+
+
 class Worktree(Result, frozen=True):
     """An isolated fork's own folder. It is a copy of the folder `source`, and `port` is kept free for it.
 
     The forks of one fan-out share a `fanout`. `merge_waiting` says that it will be merged once nobody works there or
     in its source, and `merge_problem` why a merge that waited did not happen. `merge_at_prompt` has the terminals
-    that wait on a prompt, while only they hold it up.
+    that wait on a prompt, while only they hold it up. One that `came_from` another computer is merged there, and its
+    `source` is the clone that it is a worktree of.
     """
 
     path: str
@@ -69,6 +84,7 @@ class Worktree(Result, frozen=True):
     merge_waiting: bool = False
     merge_problem: str | None = None
     merge_at_prompt: tuple[WaitingTerminal, ...] = ()
+    came_from: Homeland | None = None
 
 
 class Subagent(Result, frozen=True):

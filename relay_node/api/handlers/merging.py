@@ -10,7 +10,7 @@ from relay_node.changes.recovering import Recoverer
 from relay_node.changes.waiting import WaitingMerges, despite
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees
-from relay_protocol import ErrorCode, RelayError, methods
+from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol import messages as m
 
 
@@ -31,7 +31,7 @@ def add_handlers(
     @table.reads(methods.WORKTREE_DIFF)
     async def diff(call: Call, params: m.DiffParams) -> m.Diff:
         if params.of == "undo":
-            return await merger.diff(recoverer.worktree_of(params.agent), "undo", params.path)
+            return await merger.diff(merged_from(params.agent), "undo", params.path)
         if params.of == "merge":
             return await merger.diff(worktree_of(params.agent), "merge", params.path)
         return await comparer.diff(worktree_of(params.agent), params.path)
@@ -46,7 +46,7 @@ def add_handlers(
     async def merge(call: Call, params: m.MergeParams) -> m.Merged:
         _check_owners_word(call, params)
         own, caller = worktree_of(params.agent), call.caller
-        if params.later and not params.preview and await merger.holdup(own, params.despite_prompts):
+        if params.later and not params.preview and not own.far and await merger.holdup(own, params.despite_prompts):
             waiting = await waiting_merges.later(own, caller, params)
             call.memo.remember(waiting)
             return waiting
@@ -71,7 +71,7 @@ def add_handlers(
     @table.handles(methods.WORKTREE_UNDO)
     async def undo(call: Call, params: m.UndoParams) -> m.Merged:
         _check_owners_word(call, params)
-        own = recoverer.worktree_of(params.agent)
+        own = merged_from(params.agent)
         if params.preview:
             return await merger.preview(own, "undo")
         undone = await merger.undo(own, params, call.memo)
@@ -83,7 +83,20 @@ def add_handlers(
         agent = roster.get(params.agent)
         return await merger.resolve(agent, worktrees.required(agent.record.id, agent.record.name))
 
+    def merged_from(reference: str) -> WorktreeRecord:
+        """The merge of a fork on another computer can be undone by its name, also after it has been removed there."""
+        far = worktrees.stand_ins()
+        try:
+            return far.get(reference) or recoverer.worktree_of(reference)
+        except RelayError as error:
+            named = [own for own in far.values() if own.merges and names.folded(own.name) == names.folded(reference)]
+            if error.code != ErrorCode.NOT_FOUND or not named:
+                raise
+            return named[-1]
+
     def worktree_of(reference: str) -> WorktreeRecord:
+        if stand_in := worktrees.stand_ins().get(reference):
+            return stand_in
         record = roster.get(reference).record
         return worktrees.required(record.id, record.name)
 

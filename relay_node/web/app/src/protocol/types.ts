@@ -564,19 +564,22 @@ export interface Spawned {
  * What an agent was forked from. `agent_id` is null if the source was not on the roster.
  *
  * It has a `title` if people know it by other words than `name`, which may be the start of an id.
+ * `node` is the name of its computer, if that is another.
  */
 export interface Origin {
   agent_id: string | null;
   name: string;
   session_id: string;
   title?: string | null;
+  node?: string | null;
 }
 /**
  * An isolated fork's own folder. It is a copy of the folder `source`, and `port` is kept free for it.
  *
  * The forks of one fan-out share a `fanout`. `merge_waiting` says that it will be merged once nobody works there or
  * in its source, and `merge_problem` why a merge that waited did not happen. `merge_at_prompt` has the terminals
- * that wait on a prompt, while only they hold it up.
+ * that wait on a prompt, while only they hold it up. One that `came_from` another computer is merged there, and its
+ * `source` is the clone that it is a worktree of.
  */
 export interface Worktree {
   path: string;
@@ -587,6 +590,7 @@ export interface Worktree {
   merge_waiting?: boolean;
   merge_problem?: string | null;
   merge_at_prompt?: WaitingTerminal[];
+  came_from?: Homeland | null;
 }
 /**
  * A conversation that waits on a prompt in a terminal. `name` is its agent's, its title, or the start of its id.
@@ -599,6 +603,17 @@ export interface WaitingTerminal {
   session_id: string;
   agent_id: string | null;
   title?: string | null;
+}
+/**
+ * The computer that a fork was carried from, by its name and its `address`, and the `folder` there.
+ *
+ * That computer knows the fork's work as `trip`.
+ */
+export interface Homeland {
+  node: string;
+  address: string;
+  folder: string;
+  trip: string;
 }
 /**
  * The `role` that a specialist took over from its source, and the folder of knowledge that both share.
