@@ -254,7 +254,6 @@ async def running_node(
             home,
             Pager(),
             roster,
-            sessions,
             settings,
             sources,
             terminals,
@@ -284,6 +283,7 @@ async def running_node(
         )
         handlers.profiles.add_handlers(table, audit, classes, equipment, harnesses, home, roster, settings)
         handlers.removing.add_handlers(table, audit, equipment, locator, recoverer, remover, callers)
+        handlers.searching.add_handlers(table, catalog, home, roster, sessions, settings, tasks, terminals)
         handlers.terminals.add_handlers(table, audit, setup, survey, terminals)
         handlers.uploads.add_handlers(table, uploads)
         handlers.workspace.add_handlers(table, audit, membership, roster, settings)

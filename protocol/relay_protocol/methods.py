@@ -232,6 +232,13 @@ CONVERSATION_LIST = Method(
     list[m.Conversation],
     repeat="harmless",
 )
+CONVERSATION_SEARCH = Method(
+    "conversation.search",
+    "Find agents and conversations by anything that was said in them.",
+    m.SearchParams,
+    m.Search,
+    repeat="harmless",
+)
 CONVERSATION_HISTORY = Method(
     "conversation.history",
     "Read a page of a conversation. A viewer may read only the roster's.",

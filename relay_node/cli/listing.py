@@ -21,7 +21,7 @@ _SURVEY_SECONDS = 0.5
 @click.command()
 @click.option("-a", "--all", "everything", is_flag=True, help="Also list the conversations on disk.")
 @click.option("-l", "--long", is_flag=True, help="Show identities and classes, in place of last words.")
-@click.option("--search", metavar="WORDS", help="List the conversations on disk that mention these words.")
+@click.option("--search", metavar="WORDS", help="List the agents and conversations in which these words were said.")
 @click.option(
     "--limit", type=int, help=f"At most this many conversations a node. Default: {_FOR_PEOPLE}; all with --json."
 )
@@ -32,7 +32,11 @@ async def ls(run: Run, everything: bool, long: bool, search: str | None, limit: 
     With --json it lists no terminals: `terminals status --json` does.
     """
     limit = limit or (_FOR_SCRIPTS if run.as_json else _FOR_PEOPLE)
-    wanted = params_for(methods.CONVERSATION_LIST, limit=limit, search=search)
+    if search and search.strip():
+        from relay_node.cli.searching import list_hits
+
+        return await list_hits(run, search, limit)
+    wanted = params_for(methods.CONVERSATION_LIST, limit=limit)
     on_disk = everything or bool(search)
     found = await _gather(run, wanted if on_disk else None)
 
@@ -40,7 +44,7 @@ async def ls(run: Run, everything: bool, long: bool, search: str | None, limit: 
         conversations = (msgspec.to_builtins(each) | {"forked_from": None} for each in found.conversations)
         return output.print_json([*found.agents, *conversations])
     saved = {each.session_id: each for each in found.conversations}
-    terminals = [each for each in found.terminals if not search or each.session_id in saved]
+    terminals = found.terminals
     shared = {each.session_id for each in terminals}
     others = [each for each in found.conversations if each.session_id not in shared]
     terminal_rows = [row for each in terminals for row in _terminal_rows(each, saved.get(each.session_id or ""))]

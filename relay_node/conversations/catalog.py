@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -17,7 +17,7 @@ from relay_node.harnesses.display import title_from
 from relay_node.harnesses.history import History, Summary, Transcript
 from relay_node.harnesses.interface import Harness
 from relay_protocol import names
-from relay_protocol.messages import Conversation, ConversationListParams, ConversationState
+from relay_protocol.messages import Conversation, ConversationState
 
 T = TypeVar("T")
 MIN_PREFIX_LENGTH = 8
@@ -74,23 +74,38 @@ class Catalog:
             return list(self.summarized(t for t in everything if t.session_id.startswith(wanted)))
 
     def summarized(self, transcripts: Iterable[Transcript]) -> Iterator[Found]:
-        return self._summarized(files_of(transcripts))
+        return self.summaries(files_of(transcripts))
 
-    def listing(self, params: ConversationListParams, pinned: Collection[str], copies: str) -> list[Conversation]:
+    def listing(self, limit: int, pinned: Collection[str], copies: str) -> list[Conversation]:
         """List what is not on the roster: live conversations first, then by when they were last written.
 
         One whose folder has gone from `copies` was a fork's that has been removed, and only a search finds it.
         """
-        exists = functools.cache(os.path.isdir)
-        words = names.folded(params.search).split()
-        states = dict.fromkeys(self._claims.taken(), _OPEN) | {t.session_id: s for t, s in self.live().items()}
+        exists, states = functools.cache(os.path.isdir), self.states()
         with self._scanned() as everything:
             files = list(files_of(t for t in everything if not t.archived and t.session_id not in pinned))
             files.sort(key=lambda file: (file.transcript.session_id in states, file.modified), reverse=True)
-            wanted = (found for found in self._summarized(files) if found.worth_listing and _mentions(found, words))
-            described = (self._describe(found, states, exists) for found in wanted)
-            kept = (each for each in described if words or not (each.folder_missing and each.cwd.startswith(copies)))
-            return list(itertools.islice(kept, params.limit))
+            described = (self.describe(found, states, exists) for found in self.summaries(files) if found.worth_listing)
+            kept = (each for each in described if not (each.folder_missing and each.cwd.startswith(copies)))
+            return list(itertools.islice(kept, limit))
+
+    def scan(self) -> list[Transcript]:
+        return [transcript for cli in self._harnesses for transcript in self.reader(cli).scan()]
+
+    def states(self) -> dict[str, ConversationState]:
+        """By id, those of the conversations that are open."""
+        return dict.fromkeys(self._claims.taken(), _OPEN) | {t.session_id: s for t, s in self.live().items()}
+
+    def has_summary(self, file: File) -> bool:
+        return self._index.knows(file)
+
+    def titles_kept_apart(self, transcripts: Iterable[Transcript]) -> dict[str, str]:
+        """By id, the titles that their harnesses' homes keep outside the transcripts."""
+        titles: dict[str, str] = {}
+        for (cli, home), _ in itertools.groupby(transcripts, lambda transcript: (transcript.cli, transcript.home)):
+            with suppress(OSError):
+                titles |= self.reader(cli).titles(home)
+        return titles
 
     def live(self) -> dict[Transcript, ConversationState]:
         return {transcript: state for cli in self._harnesses for transcript, state in self.reader(cli).live().items()}
@@ -104,13 +119,13 @@ class Catalog:
 
     @contextmanager
     def _scanned(self) -> Iterator[list[Transcript]]:
-        everything = [transcript for cli in self._harnesses for transcript in self.reader(cli).scan()]
+        everything = self.scan()
         try:
             yield everything
         finally:
             self._index.save(everything)  # Also when cut off, so that the next try gets further.
 
-    def _summarized(self, files: Iterable[File]) -> Iterator[Found]:
+    def summaries(self, files: Iterable[File]) -> Iterator[Found]:
         titles = functools.cache(lambda cli, home: self.reader(cli).titles(home))
         for file in files:
             transcript = file.transcript
@@ -121,7 +136,7 @@ class Catalog:
                 continue
             yield Found(transcript, replace(summary, title=title) if title else summary, file.modified / 1e9)
 
-    def _describe(
+    def describe(
         self, found: Found, states: Mapping[str, ConversationState], exists: Callable[[str], bool]
     ) -> Conversation:
         id, cli = found.transcript.session_id, found.transcript.cli
@@ -138,13 +153,3 @@ class Catalog:
             updated_at=found.modified,
             folder_missing=not exists(found.summary.cwd),
         )
-
-
-def _mentions(found: Found, words: list[str]) -> bool:
-    if not words:
-        return True
-    summary = found.summary
-    text = (
-        f"{summary.title or ''} {summary.first_prompt} {summary.last_words} {summary.cwd} {found.transcript.session_id}"
-    )
-    return all(map(names.bare(text).casefold().__contains__, words))

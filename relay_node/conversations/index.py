@@ -69,6 +69,9 @@ class Index:
             self._unsaved.add(file.path)
         return summary
 
+    def knows(self, file: File) -> bool:
+        return file.path in (self._entries or self._loaded())
+
     def save(self, existing: Collection[Transcript]) -> None:
         """Store what is new, and forget the transcripts that no longer exist."""
         entries = self._loaded()

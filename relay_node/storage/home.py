@@ -61,6 +61,7 @@ class Home:
         self._process_lock_file = self.path / "up.lock"
         self.pairings_folder = self.path / "pairings"
         self.index_file = self.path / "index.sqlite"
+        self.search_file = self.path / "search.sqlite"
         self.exports_folder = self.path / "exports"
         self.uploads_folder = self.path / "uploads"
         self.terminals_folder = self.path / "terminals"

@@ -78,6 +78,7 @@ class Settings(Struct, frozen=True):
     sleep_minutes: Annotated[float, Meta(ge=0)] = 15
     prepare_forks: bool = True
     keep_awake: bool = True
+    search_index: bool = True
     claude: HarnessSettings = HarnessSettings()
     codex: HarnessSettings = HarnessSettings()
     pi: HarnessSettings = HarnessSettings()

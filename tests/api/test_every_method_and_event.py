@@ -24,7 +24,7 @@ OWNERS_ONLY = """
     agent.wake agent.rewind agent.compact agent.attach agent.remove approval.answer
     roster.export class.list class.save class.remove argument.list layer.get layer.write
     identity.whoami identity.lint identity.settle feed.post
-    conversation.list conversation.get conversation.tree conversation.export
+    conversation.list conversation.search conversation.get conversation.tree conversation.export
     worktree.preview worktree.compare worktree.diff worktree.check worktree.merge worktree.undo worktree.resolve
     worktree.removed worktree.recover worktree.cancel worktree.relocate
     ignored.list ignored.choose

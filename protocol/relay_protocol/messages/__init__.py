@@ -129,6 +129,7 @@ from relay_protocol.messages.push import (
     PushTestParams,
     PushWaitParams,
 )
+from relay_protocol.messages.search import Hit, IndexProgress, Match, Search, SearchParams
 from relay_protocol.messages.spawn import Prepared, Progress, ProgressParams, Spawned, SpawnParams
 from relay_protocol.messages.terminals import HarnessSharing, OpenTerminal, Sharing
 from relay_protocol.messages.uploads import (
@@ -233,6 +234,7 @@ __all__ = [
     "History",
     "HistoryParams",
     "HistoryReplaced",
+    "Hit",
     "Homeland",
     "Identity",
     "IdentityState",
@@ -241,6 +243,7 @@ __all__ = [
     "IgnoredFiles",
     "IgnoredParams",
     "Image",
+    "IndexProgress",
     "Invitation",
     "InviteParams",
     "Isolation",
@@ -253,6 +256,7 @@ __all__ = [
     "LintParams",
     "LogLines",
     "LogParams",
+    "Match",
     "Membership",
     "MergeParams",
     "Merged",
@@ -301,6 +305,8 @@ __all__ = [
     "Role",
     "RosterExport",
     "SaveClassParams",
+    "Search",
+    "SearchParams",
     "SendParams",
     "Sent",
     "SettleParams",

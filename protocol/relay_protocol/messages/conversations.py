@@ -37,7 +37,7 @@ class Conversation(Result, frozen=True):
 
 
 class ConversationListParams(Params, frozen=True):
-    """`search` is looked for in the title, first prompt, last words, folder and id.
+    """`search` is looked for as by `conversation.search`.
 
     Only a search lists the conversations of isolated forks that were removed.
     """

@@ -15,7 +15,6 @@ from relay_node.api.viewers import Viewers
 from relay_node.conversations import paging
 from relay_node.conversations.catalog import Catalog, reading
 from relay_node.conversations.paging import Pager
-from relay_node.fleet.sessions import Sessions
 from relay_node.harnesses import display
 from relay_node.harnesses.interface import Harness
 from relay_node.net.events import Events
@@ -42,7 +41,6 @@ def add_handlers(
     home: Home,
     pager: Pager,
     roster: Roster,
-    sessions: Sessions,
     settings: Settings,
     sources: Sources,
     terminals: Terminals,
@@ -54,7 +52,7 @@ def add_handlers(
     @table.reads(methods.FOLDER_LIST)
     async def list_folders(call: Call, params: m.NoParams) -> list[str]:
         agents, pinned = [agent.record for agent in roster.all()], roster.conversations()
-        saved = await reading(lambda: catalog.listing(m.ConversationListParams(_LOOKED_AT), pinned, copies))
+        saved = await reading(lambda: catalog.listing(_LOOKED_AT, pinned, copies))
         used = [(each.updated_at, each.cwd) for each in agents] + [(each.updated_at, each.cwd) for each in saved]
         folders = dict.fromkeys(project_of(cwd) for _, cwd in sorted(used, reverse=True))
         return await reading(lambda: [cwd for cwd in folders if not cwd.startswith(copies) and os.path.isdir(cwd)])
@@ -62,12 +60,6 @@ def add_handlers(
     def project_of(folder: str) -> str:
         own = worktrees.containing(folder)
         return own.ancestors[0] if own else folder
-
-    @table.reads(methods.CONVERSATION_LIST)
-    async def list_conversations(call: Call, params: m.ConversationListParams) -> list[m.Conversation]:
-        pinned = roster.conversations()
-        listed = await sessions.with_identities(await reading(lambda: catalog.listing(params, pinned, copies)))
-        return list(map(terminals.marked, listed))
 
     @table.reads(methods.CONVERSATION_HISTORY)
     async def history(call: Call, params: m.HistoryParams) -> m.History:

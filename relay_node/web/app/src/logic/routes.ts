@@ -6,6 +6,8 @@ export interface ConversationRoute {
   id: string;
   /** One that was left. Without it, the active one. */
   branch?: string;
+  /** The one to open at. */
+  message?: string;
 }
 
 export interface CompareRoute {
@@ -32,12 +34,13 @@ export type Route = { screen: "roster" | "add" } | SettingsRoute | ConversationR
 
 export function parseRoute(hash: string): Route {
   try {
-    const [, screen, computer, id, part] = hash.split("/").map(decodeURIComponent);
+    const [, screen, computer, id, part, message] = hash.split("/").map(decodeURIComponent);
     if (screen === "settings" && computer === "health") return { screen, health: id ?? "" };
     if (screen === "settings" || screen === "add") return { screen };
     if ((screen === "feed" || screen === "lint") && computer) return { screen, computer };
     if (screen === "compare" && computer && id) return { screen, computer, source: id, set: part || undefined };
-    if (screen === "c" && computer && id) return { screen: "conversation", computer, id, branch: part || undefined };
+    if (screen === "c" && computer && id)
+      return { screen: "conversation", computer, id, branch: part || undefined, message };
   } catch {
     // A mangled address leads to the roster, like any unknown one.
   }
@@ -50,8 +53,8 @@ export const fleetHash = (screen: FleetRoute["screen"], computer: string): strin
 export const compareHash = (computer: string, source: string, set?: string): string =>
   `#/compare/${[computer, source, ...(set ? [set] : [])].map(encodeURIComponent).join("/")}`;
 
-export function conversationHash(computer: string, id: string, branch?: string): string {
-  return `#/c/${[computer, id, ...(branch ? [branch] : [])].map(encodeURIComponent).join("/")}`;
+export function conversationHash(computer: string, id: string, branch = "", message?: string): string {
+  return `#/c/${[computer, id, ...(message ? [branch, message] : branch ? [branch] : [])].map(encodeURIComponent).join("/")}`;
 }
 
 export const healthHash = (computer = ""): string => `#/settings/health/${encodeURIComponent(computer)}`;

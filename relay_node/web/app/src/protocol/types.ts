@@ -210,6 +210,10 @@ export interface Methods {
     params: ConversationListParams;
     result: Conversation[];
   };
+  "conversation.search": {
+    params: SearchParams;
+    result: Search;
+  };
   "conversation.history": {
     params: HistoryParams;
     result: History;
@@ -1092,7 +1096,7 @@ export interface FeedParams {
   before?: number | null;
 }
 /**
- * `search` is looked for in the title, first prompt, last words, folder and id.
+ * `search` is looked for as by `conversation.search`.
  *
  * Only a search lists the conversations of isolated forks that were removed.
  */
@@ -1123,6 +1127,60 @@ export interface Conversation {
   terminal_id?: string | null;
   carries_on?: boolean;
   folder_missing?: boolean;
+}
+/**
+ * A conversation is found if it has all the `words`, as parts of words too, in any case and with any accents.
+ *
+ * Its messages, title, folder and id count, and an agent's name. If much is not yet indexed, the node waits up to
+ * `wait` seconds for that.
+ */
+export interface SearchParams {
+  words: string;
+  limit?: number;
+  wait?: number;
+}
+/**
+ * One hit for each source: live ones first, then the newest. `index` is null if the settings turn that off.
+ */
+export interface Search {
+  hits: Hit[];
+  index: IndexProgress | null;
+}
+/**
+ * `source` and `branch` are for `conversation.history` and for a fork. `branch` is null unless it was left.
+ *
+ * With no `match`, the words are not in its messages. An agent that has said nothing has no `conversation`.
+ */
+export interface Hit {
+  source: string;
+  branch: string | null;
+  title: string;
+  agent_id: string | null;
+  conversation: Conversation | null;
+  match: Match | null;
+}
+/**
+ * The message `id` has the words. `parts` make up its `sentence`, and every second one is a match.
+ *
+ * A fork keeps a reply, and gives a prompt back as its draft, with this `fork_before`; null is the tip. A fork's
+ * `inherited` message is also its source's.
+ */
+export interface Match {
+  id: string;
+  role: string;
+  at: number | null;
+  sentence: string;
+  parts: string[];
+  fork_before: string | null;
+  inherited: boolean;
+}
+/**
+ * How many of the transcripts have been read. With a `problem`, it is not going on.
+ */
+export interface IndexProgress {
+  done: number;
+  total: number;
+  problem?: string | null;
 }
 /**
  * The newest `limit` messages, or those that precede the message `before`.

@@ -10,6 +10,7 @@ import type {
   CallerDescription,
   Check,
   Conversation,
+  Hit,
   NodeDescription,
   NodeStatus,
   NumberedEvent,
@@ -65,6 +66,7 @@ export class Computer {
   readonly shutOut;
   /** Conversations that a search found, which may be older than those listed. */
   readonly found = signal<Conversation[]>([]);
+  readonly hits = signal<Hit[]>([]);
   readonly approvals = signal<Approval[]>([]);
   readonly muted = signal<string[]>([]);
   /** Whether other code or settings wait for a restart. */
@@ -197,7 +199,8 @@ export class Computer {
     if (before === how || before === "revoked") return;
     batch(() => {
       this.shutOut.value = how;
-      for (const list of [this.agents, this.conversations, this.found, this.approvals, this.muted]) list.value = [];
+      for (const list of [this.agents, this.conversations, this.found, this.hits, this.approvals, this.muted])
+        list.value = [];
       this.terminals.seen.value = [];
       this.fleet.empty();
       if (!before) closeSheet();

@@ -74,11 +74,11 @@ export class Thread {
     };
   }
 
-  async loadOlder(): Promise<void> {
+  async loadOlder(limit?: number): Promise<void> {
     const before = this.timeline?.messages[0]?.id;
     if (!before || !this.timeline?.more || this.loadingOlder) return;
     this.loadingOlder = true;
-    const page = await this.read(before);
+    const page = await this.read(before, limit);
     this.loadingOlder = false;
     if (page && this.timeline.messages[0]?.id === before) this.show(withOlder(this.timeline, page));
   }
@@ -111,12 +111,12 @@ export class Thread {
     return page;
   }
 
-  private async read(before?: string): Promise<History | undefined> {
+  private async read(before?: string, limit = PAGE_LENGTH): Promise<History | undefined> {
     try {
       const page = await this.computer.link.call("conversation.history", {
         source: this.id,
         branch: this.branch,
-        limit: PAGE_LENGTH,
+        limit,
         before,
         tools: true,
       });

@@ -13,6 +13,8 @@ export { InstructionsSheet } from "./fleet/InstructionsSheet";
 export { LintScreen } from "./fleet/LintScreen";
 export { RenameSheet } from "./fleet/RenameSheet";
 export { ShareSheet } from "./fleet/ShareSheet";
+export { ForkAtHit, HitSentence, IndexNote } from "./search/Hits";
+export { Reveal } from "./search/Reveal";
 export { RestartSheet } from "./settings/RestartSheet";
 export { Settings } from "./settings/Settings";
 export { SharingSheet } from "./settings/SharingSheet";

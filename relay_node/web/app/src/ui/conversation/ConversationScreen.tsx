@@ -32,7 +32,7 @@ export function ConversationScreen({ route }: { route: ConversationRoute }) {
   // A link to its conversation would stay behind on /clear.
   const liveId = !branch && computer?.online.value && subject?.live && !subject.awaited ? subject.id : id;
   useEffect(() => {
-    if (liveId !== id) readdress(conversationHash(route.computer, liveId));
+    if (liveId !== id) readdress(conversationHash(route.computer, liveId, branch, route.message));
   }, [route.computer, id, liveId]);
   if (!computer) return <UnknownComputer title="Conversation" />;
   if (subject) return <Conversation key={`${key}/${branch}`} computer={computer} subject={subject} branch={branch} />;

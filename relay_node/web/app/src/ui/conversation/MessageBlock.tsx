@@ -32,7 +32,7 @@ export class MessageBlock extends Component<Props> {
     return (
       <div class="block" ref={this.element}>
         {block.messages.map((message, index) => (
-          <div key={message.id} class={index < block.inherited ? "entry inherited" : "entry"}>
+          <div key={message.id} data-message={message.id} class={index < block.inherited ? "entry inherited" : "entry"}>
             <MessageView thread={thread} message={message} inherited={index < block.inherited} source={source} />
           </div>
         ))}

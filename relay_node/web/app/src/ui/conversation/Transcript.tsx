@@ -3,6 +3,7 @@ import { useEffect } from "preact/hooks";
 import type { Subject } from "../../logic/subjects";
 import { takesOwnWords } from "../../logic/terminals";
 import type { Computer } from "../../state/computer";
+import { route } from "../../state/navigation";
 import type { Thread } from "../../state/thread";
 import * as later from "../later";
 import { Callout, Sentence } from "../parts/Callout";
@@ -18,7 +19,8 @@ import { useScrolling } from "./useScrolling";
 export function Transcript({ thread, subject }: { thread: Thread; subject: Subject }) {
   const { computer, id, branch } = thread;
   const blocks = thread.blocks.value;
-  const { scroller, onScroll, atEnd, toEnd } = useScrolling(blocks[0]?.messages[0]?.id, () => thread.loadOlder());
+  const { scroller, onScroll, atEnd, toEnd, show } = useScrolling(blocks[0]?.messages[0]?.id, () => thread.loadOlder());
+  const sought = route.value.screen === "conversation" && route.value.message;
   const outgoing = useOutgoing(thread, subject);
   const newestOutgoing = outgoing.at(-1)?.id;
   useEffect(() => {
@@ -75,6 +77,7 @@ export function Transcript({ thread, subject }: { thread: Thread; subject: Subje
           )}
         </div>
       </section>
+      {sought && <later.Reveal thread={thread} message={sought} show={show} />}
       {!atEnd && (
         <div class="to-end">
           <IconButton icon={ArrowDown} label="Go to the newest message" onClick={toEnd} />

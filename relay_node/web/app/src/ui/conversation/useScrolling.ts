@@ -56,5 +56,11 @@ export function useScrolling(firstMessage: string | undefined, loadOlder: () => 
     if (scrollTop < LOAD_AHEAD_PX && !following.current) loadOlder();
   };
 
-  return { scroller, onScroll, atEnd, toEnd };
+  const show = (element: Element) => {
+    following.current = false;
+    setAtEnd(false);
+    element.scrollIntoView({ block: element.clientHeight > innerHeight / 2 ? "start" : "center" });
+  };
+
+  return { scroller, onScroll, atEnd, toEnd, show };
 }

@@ -3,7 +3,8 @@ import { useEffect, useState } from "preact/hooks";
 import { groupsOf, matches, type Project, projectsOf } from "../../logic/roster";
 import { isDormant, isSourceOf } from "../../logic/subjects";
 import { folderName } from "../../logic/words";
-import type { Conversation } from "../../protocol";
+import type { Hit, Search } from "../../protocol";
+import { hasCode } from "../../protocol/errors";
 import type { Computer } from "../../state/computer";
 import { subjectsToList } from "../../state/computers";
 import { openSheet } from "../../state/navigation";
@@ -17,16 +18,24 @@ import { SharingOffer } from "./SharingOffer";
 import { Unpaired } from "./Unpaired";
 
 const TYPING_PAUSE_MS = 250;
+const INDEXING_PAUSE_MS = 1500;
+const HITS_SHOWN = 50;
 
 export function ComputerSection({ computer, search }: { computer: Computer; search: string }) {
-  const { ids: foundIds, error, searchAgain } = useSearch(computer, search);
+  const { ids: foundIds, index, error, searchAgain } = useSearch(computer, search);
   // What can only be read is not in the way, but a search finds it.
   const listed = subjectsToList(computer).filter((subject) => search || !(subject.folderMissing && isDormant(subject)));
-  const hits = listed.filter((subject) => matches(subject, search) || foundIds?.includes(subject.id));
+  const hits = listed.filter(
+    (subject) => matches(subject, search) || foundIds?.some((id) => id === subject.id || id === subject.sessionId),
+  );
   const subjects = listed.filter((subject) => hits.includes(subject) || hits.some((hit) => isSourceOf(hit, subject)));
   const projects = projectsOf(subjects);
   const searched = !computer.owned.value || foundIds;
-  const nothing = !search ? nothingYet(computer) : searched ? "Nothing matches." : !error && "Searching…";
+  const nothing = !search
+    ? nothingYet(computer)
+    : searched
+      ? `Nothing matches${index && index.done < index.total ? " so far" : ""}.`
+      : !error && "Searching…";
   const remark =
     search && !computer.online.value
       ? `${computer.name} is offline, so only what was last seen of it was searched.`
@@ -42,6 +51,7 @@ export function ComputerSection({ computer, search }: { computer: Computer; sear
       <Unpaired computer={computer} />
       {!search && <RestartOffer computer={computer} />}
       {!search && <SharingOffer computer={computer} />}
+      {index !== undefined && <later.IndexNote index={index} />}
       {groupsOf(subjects).map((group) => (
         <GroupCard key={group.name} computer={computer} group={group} searching={search !== ""} />
       ))}
@@ -49,7 +59,7 @@ export function ComputerSection({ computer, search }: { computer: Computer; sear
         <ProjectCard
           key={project.cwd}
           computer={computer}
-          project={project}
+          project={search ? { ...project, rows: [...project.rows, ...project.older], older: [] } : project}
           ambiguous={projects.some((other) => other !== project && folderName(other.cwd) === folderName(project.cwd))}
         />
       ))}
@@ -75,32 +85,47 @@ function nothingYet(computer: Computer): string {
     : "No agents yet.";
 }
 
-/** The roster holds only the newest conversations, so the computer is asked about the rest. */
+/** The roster holds only the newest conversations and their last words, so the computer is asked about the rest. */
 function useSearch(computer: Computer, search: string) {
-  const [found, setFound] = useState<{ search: string; ids?: string[]; error?: unknown }>();
+  const [found, setFound] = useState<{ search: string; ids?: string[]; index?: Search["index"]; error?: unknown }>();
   const [round, setRound] = useState(0);
   const able = computer.commandable.value;
   const listed = computer.conversations.value.map(({ id }) => id).sort();
   useEffect(() => {
+    computer.hits.value = [];
+  }, [computer, search]);
+  useEffect(() => {
     if (!search) computer.keepFound([]);
     if (!search || !able) return undefined;
     let current = true;
-    const show = (matches: Conversation[]) => {
-      computer.keepFound(matches);
-      setFound({ search, ids: matches.map(({ id }) => id) });
+    const show = ({ hits, index }: Awaited<ReturnType<typeof find>>) => {
+      computer.keepFound(hits.flatMap((hit) => (hit.agent_id ? [] : (hit.conversation ?? []))));
+      computer.hits.value = hits;
+      setFound({ search, ids: hits.map(({ source }) => source), index });
+      if (index && !index.problem && index.done < index.total) timer = setTimeout(ask, INDEXING_PAUSE_MS);
     };
     const ask = () =>
-      computer.search(search).then(
-        (matches) => current && show(matches),
+      find(computer, search).then(
+        (answer) => current && show(answer),
         (error: unknown) => current && setFound({ search, error }),
       );
-    const timer = setTimeout(ask, TYPING_PAUSE_MS);
+    let timer = setTimeout(ask, TYPING_PAUSE_MS);
     return () => {
       current = false;
       clearTimeout(timer);
     };
   }, [computer, search, able, listed.join(), round]);
   return { ...(found?.search === search ? found : {}), searchAgain: () => setRound(round + 1) };
+}
+
+async function find(computer: Computer, words: string): Promise<Partial<Search> & { hits: Hit[] }> {
+  try {
+    return await computer.link.call("conversation.search", { words, limit: HITS_SHOWN, wait: 0.5 });
+  } catch (error) {
+    if (!hasCode(error, "method_not_found")) throw error;
+    const plain = { branch: null, title: "", agent_id: null, match: null };
+    return { hits: (await computer.search(words)).map((each) => ({ ...plain, source: each.id, conversation: each })) };
+  }
 }
 
 interface ProjectProps {

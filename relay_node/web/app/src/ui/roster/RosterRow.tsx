@@ -31,10 +31,11 @@ export function RosterRow({ computer, subject, depth }: Row & { computer: Comput
   const shown = route.value;
   const current =
     shown.screen === "conversation" && shown.computer === computer.key && computer.subject(shown.id)?.id === subject.id;
+  const hit = computer.hits.value.find(({ source }) => source === subject.id || source === subject.sessionId);
   const text = (
     <>
       {depth > 0 && <CornerDownRight class="branch" size={16} />}
-      <RowText computer={computer} subject={subject} nested={depth > 0} />
+      <RowText computer={computer} subject={subject} nested={depth > 0} hit={hit} />
     </>
   );
   const style = { translate: `${-pulled}px`, "--depth": Math.min(depth, DEEPEST_INDENT) };
@@ -68,12 +69,15 @@ export function RosterRow({ computer, subject, depth }: Row & { computer: Comput
       <div class="row-face" style={style}>
         <a
           class="row-text"
-          href={conversationHash(computer.key, subject.id)}
+          href={conversationHash(computer.key, subject.id, hit?.branch ?? undefined, hit?.match?.id)}
           aria-current={current ? "page" : undefined}
           draggable={false}
         >
           {text}
         </a>
+        {hit?.match && computer.can(subject, "fork") && !subject.folderMissing && (
+          <later.ForkAtHit computer={computer} subject={subject} hit={hit} />
+        )}
         <IconButton
           icon={Ellipsis}
           label={`Actions for ${subject.title}`}

@@ -3,9 +3,10 @@ import { isMail } from "../../logic/authors";
 import type { Subject } from "../../logic/subjects";
 import { isDormant } from "../../logic/subjects";
 import { age, folderName, harnessLabel, withoutMarks } from "../../logic/words";
-import type { Subagent } from "../../protocol";
+import type { Hit, Subagent } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { now } from "../../state/device";
+import * as later from "../later";
 import { IdentityLabel, StateLabel } from "../parts/Status";
 
 const SUBAGENTS_SHOWN = 3;
@@ -15,9 +16,10 @@ interface Props {
   subject: Subject;
   /** Whether it sits under its source. */
   nested: boolean;
+  hit?: Hit;
 }
 
-export function RowText({ computer, subject, nested }: Props) {
+export function RowText({ computer, subject, nested, hit }: Props) {
   const { id, agent, live, origin, identity } = subject;
   const background = (agent ?? live)?.background?.length;
   const hasMail =
@@ -33,7 +35,8 @@ export function RowText({ computer, subject, nested }: Props) {
         {identity && computer.usesIdentities.value && <Identity identity={identity} />}
         <time>{age(subject.updatedAt, now.value)}</time>
       </span>
-      {subject.lastWords && (
+      {hit?.match && <later.HitSentence match={hit.match} branch={hit.branch} />}
+      {subject.lastWords && !hit?.match && (
         <span class="last-words" dir="auto">
           {withoutMarks(subject.lastWords)}
         </span>

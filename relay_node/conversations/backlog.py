@@ -1,0 +1,166 @@
+"""Keeps a digest up with the transcripts: a little while someone waits, and the rest in the background."""
+
+import os
+import sqlite3
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from relay_node.conversations import pacing
+from relay_node.conversations.catalog import Catalog, reading
+from relay_node.conversations.digests import Digest
+from relay_node.conversations.index import File, files_of
+from relay_node.harnesses.history import Transcript
+from relay_protocol.messages import IndexProgress
+
+T = TypeVar("T")
+log = structlog.get_logger()
+AT_ONCE_BYTES = 16 * 2**20
+_BYTES_FOR_A_FILE = 100_000
+"""Reading so many takes as long as opening one more."""
+_STINT_SECONDS = 1
+
+
+@dataclass
+class Survey:
+    """`read` has each transcript that the digest knows, with its id and its `about`, even if it has changed since."""
+
+    read: list[tuple[File, int, str | None]] = field(default_factory=list)
+    unread: list[File] = field(default_factory=list)
+    behind: dict[str, tuple[File | None, int]] = field(default_factory=dict)
+    """By path, what is to be read or else forgotten, with about how many bytes that takes."""
+    problem: str | None = None
+
+    @property
+    def progress(self) -> IndexProgress:
+        total = len(self.read) + len(self.unread)
+        return IndexProgress(total - sum(file is not None for file, _ in self.behind.values()), total, self.problem)
+
+
+class Backlog:
+    def __init__(
+        self, digest: Digest, catalog: Catalog, list_all: Callable[[], list[Transcript]], tasks: TaskGroup
+    ) -> None:
+        self._digest = digest
+        self._catalog = catalog
+        self._list_all = list_all
+        self._tasks = tasks
+        self._surveying = threading.Lock()
+        self._queue: dict[str, File | None] = {}
+        """The last is read first."""
+        self._in_hand: str | None = None
+        self._finished: anyio.Event | None = None
+        self._problem: str | None = None
+
+    async def read_ahead(self) -> None:
+        """Set the background going, if there is anything to read."""
+        await self._look(lambda database, survey: None, at_once=0)
+
+    async def ask(self, question: Callable[[sqlite3.Connection | None, Survey], T], wait: float) -> T:
+        """Catch up, for at most about `wait` seconds, and put a question in a thread.
+
+        The database is None if it cannot be used, and the survey says why.
+        """
+        deadline = anyio.current_time() + wait
+
+        def unless_behind(database: sqlite3.Connection | None, survey: Survey) -> list[T]:
+            return [] if wait and database and not survey.progress.is_complete else [question(database, survey)]
+
+        if answered := await self._look(unless_behind, AT_ONCE_BYTES):
+            return answered[0]
+        if self._finished:
+            with anyio.CancelScope(deadline=deadline):
+                await self._finished.wait()
+        return await self._look(question, AT_ONCE_BYTES)
+
+    async def _look(self, question: Callable[[sqlite3.Connection | None, Survey], T], at_once: int) -> T:
+        def look() -> T:
+            files = list(files_of(self._list_all()))
+            try:
+                return self._digest.use(lambda database: question(database, self._catch_up(database, files, at_once)))
+            except (sqlite3.Error, OSError) as error:
+                return question(None, Survey(unread=files, problem=_explained(error)))
+
+        try:
+            return await reading(look)
+        finally:
+            if self._queue and not self._finished:
+                self._finished = anyio.Event()
+                self._tasks.start_soon(self._work_off, self._finished)
+
+    def _catch_up(self, database: sqlite3.Connection, files: list[File], allowance: int) -> Survey:
+        with self._surveying:
+            in_hand = self._in_hand  # Before the survey, which may or may not see it finished.
+            survey, has_read = self._survey(database, files), False
+            newest_first = sorted(survey.behind.items(), key=lambda job: -job[1][0].modified if job[1][0] else 0)
+            queued, later = self._queue, []
+            for path, (file, cost) in newest_first:
+                # What already waited its turn was not just said.
+                if cost <= allowance and path != in_hand and (path not in queued or queued[path] != file):
+                    self._do(database, path, file, pacing.never)
+                    allowance, has_read = allowance - cost, True
+                else:
+                    later.append((path, file))
+            self._queue = dict(reversed(later))
+            return self._survey(database, files) if has_read else survey
+
+    def _survey(self, database: sqlite3.Connection, files: list[File]) -> Survey:
+        survey, encoding = Survey(), sys.getfilesystemencoding()
+        rows = {row[0]: row for row in database.execute("SELECT path, id, inode, size, modified, about FROM files")}
+        for file in files:
+            row = rows.pop(file.path.encode(encoding, "surrogateescape"), None)
+            if row is None or row[3] is None:
+                survey.unread.append(file)
+                survey.behind[file.path] = file, file.size + _BYTES_FOR_A_FILE
+                continue
+            survey.read.append((file, row[1], row[5]))
+            if row[3] != file.size or row[4] != file.modified or row[2] != str(file.inode):
+                grown = file.size - row[3] if row[3] < file.size and row[2] == str(file.inode) else file.size
+                survey.behind[file.path] = file, grown + _BYTES_FOR_A_FILE
+        for path, _, _, size, _, _ in rows.values():
+            survey.behind[os.fsdecode(path)] = None, (size or 0) // 4 + _BYTES_FOR_A_FILE
+        survey.problem = self._problem if survey.behind else None
+        return survey
+
+    async def _work_off(self, finished: anyio.Event) -> None:
+        try:
+            while self._queue:
+                await reading(lambda: self._digest.use(self._stint))
+            self._problem = None
+        except (sqlite3.Error, OSError) as error:
+            log.warning("index.stopped", error=str(error))
+            self._problem, self._queue = _explained(error), {}
+        finally:
+            self._finished = None
+            finished.set()
+
+    def _stint(self, database: sqlite3.Connection) -> None:
+        """A short one, so that a database which has been deleted is not written for long."""
+        end = time.monotonic() + _STINT_SECONDS
+        with pacing.giving_way() as pause:
+            while time.monotonic() < end:
+                with self._surveying:
+                    if not self._queue:
+                        return
+                    self._in_hand, file = self._queue.popitem()
+                try:
+                    self._do(database, self._in_hand, file, pause)
+                finally:
+                    self._in_hand = None
+
+    def _do(self, database: sqlite3.Connection, path: str, file: File | None, pause: pacing.Pause) -> None:
+        if file:
+            self._digest.read(database, file, self._catalog.reader(file.transcript.cli), pause)
+        else:
+            self._digest.forget(database, path, pause)
+
+
+def _explained(error: Exception) -> str:
+    return f"The index cannot be used: {error}. `relay-node doctor` checks the disk."

@@ -1,0 +1,1 @@
+"""Finding a conversation by anything that was said in it."""
