@@ -76,8 +76,8 @@ def turns(records: list[Json]) -> list[Json]:
     found: list[Json] = []
     for record in records:
         match record["payload"]:
-            case {"type": "task_started", "turn_id": turn_id, "started_at": started}:
-                times = {"startedAt": started, "completedAt": None}
+            case {"type": "task_started", "turn_id": turn_id} as start:
+                times = {"startedAt": start.get("started_at"), "completedAt": None}
                 found.append({"id": turn_id, "items": [], "itemsView": "summary", "status": "interrupted", **times})
             case {"type": "turn_aborted"} as end:
                 found[-1]["completedAt"] = end.get("completed_at")

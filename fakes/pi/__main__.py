@@ -78,7 +78,8 @@ def main() -> None:
     faults.spoil_start()
     tree = open_tree(home, flags, faults)
     saved_model, saved_level = tree.profile()
-    model = settings.model(flags.model or saved_model)
+    is_known = saved_model in [f"{model['provider']}/{model['id']}" for model in settings.available]
+    model = settings.model(flags.model or (saved_model if is_known else None))
     agent = Agent(tree, settings, model, flags.thinking or saved_level or "medium")
     agent.system_prompt = system_prompt(flags)
     if flags.extension:

@@ -124,6 +124,15 @@ SPAWN_PREPARE = Method(
     refused=ErrorCode.SPAWN_FORK_REFUSED,
     repeat="harmless",
 )
+SPAWN_PREVIEW = Method(
+    "spawn.preview",
+    "Check a `spawn`, and say what it would warn of. Nothing is started.",
+    m.SpawnParams,
+    m.SpawnPreview,
+    invalid=ErrorCode.SPAWN_INVALID_INPUT,
+    refused=ErrorCode.SPAWN_FORK_REFUSED,
+    repeat="harmless",
+)
 SPAWN_PROGRESS = Method(
     "spawn.progress", "Say how far a running spawn of the caller's is.", m.ProgressParams, m.Progress, repeat="harmless"
 )

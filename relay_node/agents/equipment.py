@@ -10,7 +10,7 @@ from relay_node.agents.records import AgentRecord
 from relay_node.git.attribution import attributing
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
-from relay_node.harnesses.session import Fork, Launch, Resume
+from relay_node.harnesses.session import Beginning, Launch
 from relay_node.profiles.copying import copy_layer
 from relay_node.profiles.homes import AgentHome
 from relay_node.profiles.identities import project_around
@@ -57,7 +57,7 @@ class Equipment:
         return (*(inside.ancestors if inside else ()), *homes)
 
     def launch_for(
-        self, record: AgentRecord, harness: Harness, origin: Resume | Fork | None, session_id: str | None
+        self, record: AgentRecord, harness: Harness, origin: Beginning | None, session_id: str | None
     ) -> tuple[Launch, str | None]:
         """Also return a digest of its instructions and skills, if it has any."""
         own, stack, cwd = self.home_of(record.id), self.stack_of(record), Path(record.cwd)
@@ -91,6 +91,7 @@ class Equipment:
             readable=(str(own.path), *writable),
             writable=writable,
             arguments=tuple(harness.without_session_flags(words)),
+            scratch=own.generated,
         )
         return launch, stack.digest if stack else None
 

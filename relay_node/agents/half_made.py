@@ -1,5 +1,6 @@
 """Deleting the conversation that a failed or cut-off spawn was making. No other transcript is ever deleted."""
 
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -11,10 +12,18 @@ from relay_node.harnesses import slash
 from relay_node.harnesses.history import History, Transcript
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
+from relay_node.harnesses.session import Fork, Import
 from relay_node.harnesses.wire import START_SECONDS
 
 log = structlog.get_logger()
 _CLOCK_SLACK_SECONDS = 0.05  # Files get their times from a coarser clock.
+
+
+def about_to_make(harness: Harness, origin: Fork | Import | None) -> HalfMade:
+    """To be stored before the session starts. An import is given its id here, so that a crash cannot lose it."""
+    if isinstance(origin, Import):
+        return HalfMade(time.time(), None, harness.new_conversation_id(), the_only_one=True)
+    return HalfMade(time.time(), origin.transcript.session_id if origin else None)
 
 
 async def delete_half_made(harness: Harness, record: AgentRecord, in_use: Callable[[], Awaitable[set[str]]]) -> None:

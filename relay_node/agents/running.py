@@ -16,7 +16,7 @@ from relay_node.agents.equipment import Equipment
 from relay_node.agents.records import CUT_OFF, AgentRecord, failure
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError, Unanswered
-from relay_node.harnesses.session import Fork, Launch, Listener, Resume, Session
+from relay_node.harnesses.session import Beginning, Import, Launch, Listener, Session
 from relay_node.process import failpoints
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Message, TurnResult
@@ -131,10 +131,13 @@ class Starter:
         self._live: WeakSet[Running] = WeakSet()
 
     async def start(
-        self, running: Running, record: AgentRecord, origin: Resume | Fork | None, session_id: str | None = None
+        self, running: Running, record: AgentRecord, origin: Beginning | None, session_id: str | None = None
     ) -> Session:
         """Launch it, and return at once."""
         harness = self._harnesses[record.cli]
+        if isinstance(origin, Import):
+            assert record.half_made
+            session_id = record.half_made.session_id
         await harness.program.version(Path(record.cwd))
         running.launch, running.layers = await anyio.to_thread.run_sync(
             self._equipment.launch_for, record, harness, origin, session_id

@@ -12,18 +12,18 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
-from relay_node.agents.half_made import delete_half_made
+from relay_node.agents.half_made import about_to_make, delete_half_made
 from relay_node.agents.life import Life
 from relay_node.agents.lifecycle import News
 from relay_node.agents.notes import Found, Label
-from relay_node.agents.records import CUT_OFF, HalfMade, failure
+from relay_node.agents.records import CUT_OFF, failure
 from relay_node.agents.running import Running, Silence, Starter
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import HarnessError, Unanswered
-from relay_node.harnesses.session import Fork, Listener, Report, Resume, Session
+from relay_node.harnesses.session import Beginning, Import, Listener, Report, Resume, Session
 from relay_node.harnesses.wire import Wire
 from relay_node.process import failpoints
 from relay_node.process.family import GRACE_SECONDS
@@ -117,7 +117,7 @@ class Start:
 
     async def on(
         self,
-        origin: Resume | Fork | None,
+        origin: Beginning | None,
         prepared: Running | None = None,
         meanwhile: Callable[[], Awaitable[object]] | None = None,
         session_id: str | None = None,
@@ -128,7 +128,7 @@ class Start:
         if life.record.ready:  # A spawn has taken its place already.
             self._room.check_room()
         if not isinstance(origin, Resume) and not (prepared and life.record.half_made):
-            life.change(half_made=HalfMade(time.time(), origin.transcript.session_id if origin else None))
+            life.change(half_made=about_to_make(self._harness, origin))
             life.save()
         running = life.running = prepared or Running()
         life.report, running.is_opening = Report("", life.record.cwd, life.chosen), True
@@ -144,9 +144,8 @@ class Start:
         if not life.claim(session.session_id):
             raise self._held()
         life.activity.quiet_since, running.is_opening = time.time(), False
-        life.become(
-            life.record.opened(session.profile.at(life.chosen.permissions), running.layers, is_new=origin is None)
-        )
+        is_new = origin is None or (isinstance(origin, Import) and not origin.has_system_prompt)
+        life.become(life.record.opened(session.profile.at(life.chosen.permissions), running.layers, is_new=is_new))
         life.hear(News.SESSION_OPENED)
         failpoints.reach("opened")
         return session

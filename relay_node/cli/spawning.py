@@ -70,6 +70,7 @@ set_up_options = together(class_option, group_option, profile_options, worktree_
 @tuning_options
 @before_option
 @worktree_option
+@click.option("--into", "fork_into", metavar="HARNESS", help="Convert it, to go on in claude, codex or pi.")
 @click.option("--role", metavar="TEXT", help="Make it a specialist, which takes over this part of the work for good.")
 @class_option
 @group_option
@@ -86,6 +87,7 @@ async def fork(run: Run, source: str, prepare: bool, wait: bool, **options: str 
 
     SOURCE is an agent's name, a terminal's id, or a conversation's id, title or id prefix (see `ls --all`). It is left
     untouched. The fork works in the same folder, with the same model and permissions, unless you choose otherwise.
+    With --into, it gets that harness's default model.
     """
     if not prepare:
         return await _spawn(run, wait, fork_from=source, **options)

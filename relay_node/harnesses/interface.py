@@ -1,11 +1,12 @@
 """What the node needs of a harness: that it starts a session. All else is an ability that it may lack."""
 
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from relay_node.harnesses.flags import Grammar
 from relay_node.harnesses.history import Context, History, NoHistory, Transcript
@@ -15,6 +16,9 @@ from relay_node.harnesses.session import Launch, Listener, Report, Session
 from relay_node.harnesses.sharing import Sharing
 from relay_node.harnesses.wire import Wire
 from relay_protocol.messages import ModelOption
+
+if TYPE_CHECKING:
+    from relay_node.harnesses.converter import Converter
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Harness(ABC):
     branches = False
     """Whether a branch that was left can be selected again. If not, a rewind is a fork."""
     compacts = False
+    converts = False
+    """Whether it has a `converter`, and takes a launch whose origin is an `Import`."""
     detaches_servers = False
     """Whether its servers, such as MCP's, run in process sessions of their own, as commands do."""
 
@@ -53,9 +59,17 @@ class Harness(ABC):
     def abilities(self) -> tuple[str, ...]:
         """As clients are told them."""
         has = {"history": not isinstance(self.history, NoHistory), "fork": self.fork, "branches": self.branches}
-        return tuple(
-            name for name, able in (has | {"terminal": self.terminal, "compact": self.compacts}).items() if able
-        )
+        more = {"terminal": self.terminal, "compact": self.compacts, "convert": self.converts}
+        return tuple(name for name, able in (has | more).items() if able)
+
+    @cached_property
+    def converter(self) -> "Converter":
+        """For a harness that `converts`. It is imported on first use."""
+        raise NotImplementedError
+
+    def new_conversation_id(self) -> str:
+        """For an `Import`, which is recorded under its id before anything is written."""
+        return str(uuid.uuid4())
 
     @abstractmethod
     async def launch(self, launch: Launch, listener: Listener) -> Session:

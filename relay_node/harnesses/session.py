@@ -1,7 +1,7 @@
 """A conversation while it runs: what it is started with, what it takes, and what it reports."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,31 @@ class Fork:
 
 
 @dataclass(frozen=True)
+class Blank:
+    """A conversation that is about to be written. `provider` is the one that it will use, where its file names that."""
+
+    session_id: str
+    cwd: Path
+    home: Path
+    provider: str | None = None
+
+
+@dataclass(frozen=True)
+class Import:
+    """Begin a new conversation from a transcript that the node makes. It gets the launch's `session_id`.
+
+    `lines` yields that in the harness's own format, in a worker thread. A header must have the blank's id and folder.
+    """
+
+    lines: Callable[[Blank], Iterable[bytes]]
+    has_system_prompt: bool = False
+    """Whether the harness may keep the one in the file, as on a fork, and ignore the launch's instructions."""
+
+
+Beginning = Resume | Fork | Import
+
+
+@dataclass(frozen=True)
 class Launch:
     """A session to start. With no `origin` the conversation is new, and gets `session_id` if the harness allows."""
 
@@ -43,7 +68,7 @@ class Launch:
     home: Path
     cwd: Path
     profile: Profile
-    origin: Resume | Fork | None
+    origin: Beginning | None
     session_id: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
     off_limits: tuple[str, ...] = ()
@@ -66,6 +91,12 @@ class Launch:
     """Folders outside `cwd` that it may edit as freely as `cwd`, like the profile's `directories`."""
     arguments: tuple[str, ...] = ()
     """Custom arguments, which have passed `without_session_flags`."""
+    scratch: Path | None = None
+    """A private folder for files that only the start needs. It is deleted with the agent's home."""
+
+    def blank(self, provider: str | None = None) -> Blank:
+        assert self.session_id
+        return Blank(self.session_id, self.cwd, self.home, provider)
 
     def at(self, level: Level) -> "Launch":
         return replace(self, profile=self.profile.at(level))

@@ -7,6 +7,7 @@ Failpoint = Literal[
     "planned",
     "recorded",
     "copied",
+    "imported",
     "launched",
     "made",
     "opened",

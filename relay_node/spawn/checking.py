@@ -19,10 +19,14 @@ _SAVE_POLL_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class Expected:
-    """A history that has the message `newest`, and stops short of `cut_before`."""
+    """A history that has the message `newest`, and stops short of `cut_before`.
+
+    Of one that the node wrote, the proof is that it reaches back to the message `oldest_id`.
+    """
 
     newest: Message | None = None
     cut_before: Message | None = None
+    oldest_id: str | None = None
 
     @classmethod
     def of(cls, reader: History, source: Transcript, cut_before: Message | None) -> Self:
@@ -45,9 +49,9 @@ async def tell_and_check(agent: Agent, session: Session, text: str, expected: Ex
         for message in messages:
             if expected.cut_before and message.id == expected.cut_before.id:
                 return False
-            if _same(message, expected.newest):
+            if message.id == expected.oldest_id or _same(message, expected.newest):
                 return True
-        return expected.newest is None
+        return expected.newest is None and expected.oldest_id is None
 
     await agent.tell(session, text)
     label = agent.harness.program.label

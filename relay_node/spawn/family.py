@@ -8,21 +8,20 @@ from relay_node.conversations.catalog import Catalog, Found
 from relay_node.harnesses.history import Transcript
 from relay_node.spawn.branches import Line, branches_of, line_id
 from relay_node.spawn.sources import Source
-from relay_protocol.messages import Branch
+from relay_protocol.messages import Branch, Origin
 
 Member = Agent | Transcript
 
 
 def family_tree(source: Source, roster: Roster, catalog: Catalog) -> list[Branch]:
     """Each branch comes after its parent. It blocks: call it through `reading`."""
-    reader, start = catalog.reader(source.cli), source.agent or source.transcript
-    if start is None:
+    if (start := source.agent or source.transcript) is None:
         return []
 
     root: Member = start if isinstance(start, Agent) else roster.with_branch(start.session_id) or start
     climbed = {root}
     while isinstance(root, Agent) and (origin := root.record.forked_from):
-        older = roster.with_branch(origin.session_id) or root.transcript(origin.session_id)
+        older = roster.with_branch(origin.session_id) or _transcript_of(origin, root, catalog)
         if older is None or older in climbed:
             break
         climbed.add(root := older)
@@ -31,6 +30,7 @@ def family_tree(source: Source, roster: Roster, catalog: Catalog) -> list[Branch
     members = [root]
     for member in members:
         agent = member if isinstance(member, Agent) else None
+        reader = catalog.reader(member.record.cli if isinstance(member, Agent) else member.cli)
         lines = branches_of(agent, None if isinstance(member, Agent) else member, reader)
         for line in lines:
             for found in catalog.summarized([line.transcript]):
@@ -39,6 +39,13 @@ def family_tree(source: Source, roster: Roster, catalog: Catalog) -> list[Branch
         forks = (a for a in roster.all() if a.record.forked_from and a.record.forked_from.session_id in sessions)
         members += [fork for fork in forks if fork not in members]
     return list(_depth_first(branches))
+
+
+def _transcript_of(origin: Origin, fork: Agent, catalog: Catalog) -> Transcript | None:
+    if not origin.converted_from:
+        return fork.transcript(origin.session_id)
+    found = (each.transcript for each in catalog.matching(origin.session_id))
+    return next((each for each in found if each.session_id == origin.session_id), None)
 
 
 def _parent(line: Line, known: dict[str, Branch]) -> str | None:

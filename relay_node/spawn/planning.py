@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio
+from msgspec import structs
 
 from relay_node.access.bounds import UNBOUNDED, Bounds
 from relay_node.agents.equipment import Equipment
@@ -24,7 +25,7 @@ from relay_node.harnesses.display import title_from
 from relay_node.harnesses.history import History, Inheritance, Transcript
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
-from relay_node.harnesses.session import Fork, Resume
+from relay_node.harnesses.session import Beginning, Fork, Resume
 from relay_node.profiles.classes import Classes
 from relay_node.profiles.permissions import check_ceiling, narrower
 from relay_node.profiles.profile import Profile
@@ -52,7 +53,7 @@ class Plan:
     cwd: Path
     profile: Profile
     name_stem: str
-    origin: Resume | Fork | None = None
+    origin: Beginning | None = None
     forked_from: Origin | None = None
     expected: Expected = field(default_factory=Expected)
     unfinished: Unfinished | None = None
@@ -69,6 +70,8 @@ class Plan:
     title: str | None = None
     """As in its record, unless it is given a name."""
     last_words: str = ""
+    told: tuple[str, ...] = ()
+    """More lines for its brief."""
 
     async def late_warnings(self) -> tuple[Notice, ...]:
         """These can take as long as the harness's own start, so they are asked for during it."""
@@ -111,17 +114,64 @@ class Planner:
 
     async def _plan_with_memory(self, reference: str, choices: Choices, cli: str | None, bounds: Bounds) -> Plan:
         params = choices.params
-        if cli:
+        into = params.fork_into and names.folded(params.fork_into)
+        if cli and not into:
             await self._check_can_fork(cli)
+        if into:
+            await self._check_can_fork(into)
         with lookup_limit(FOR_SPAWN):
             source = await self._find(reference, cli, bounds, adopting=bool(params.adopt))
-            await self._check_can_fork(source.cli, Path(source.cwd))
+            if converting := into not in (None, source.cli):  # The source's own program is not run, so it may be gone.
+                self._check_converts(source.cli, into)
+                choices = replace(choices, params=structs.replace(params, model=None, effort=None, arguments=None))
+            await self._check_can_fork(into or source.cli, Path(source.cwd))
             branch = await self._sources.branch_of(source, params.fork_branch, FOR_SPAWN)
             transcript = await reading(lambda: self._check_source(branch, params, cli))
         # Not part of the lookup: this may read the whole history, which takes long for a large one on a slow disk.
         with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
             plan = await reading(lambda: self._plan_from(branch, transcript, choices))
+        plan = await self.into(plan, params) if converting else plan
         return await self._with_files(plan, left_branch=branch.left) if params.worktree else plan
+
+    async def into(self, native: Plan, params: SpawnParams) -> Plan:
+        """The same fork in the harness `fork_into`, with the model, effort and arguments of `params`."""
+        from relay_node.spawn import converting
+
+        await self._check_can_fork(cli := names.folded(params.fork_into or ""), native.cwd)
+        self._check_converts(native.cli, cli)
+        source, target, fork = self._harnesses[native.cli], self._harnesses[cli], native.origin
+        assert native.forked_from
+        start = converting.converted_profile(native.profile)
+        own = structs.replace(params, permissions=None, agent_class=None, directories=None, persistent=None)
+        with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
+            choose = Choices(own, None, start.permissions).profile
+            profile, warnings = await reading(lambda: choose(start, target, self._equipment, isolating=False))
+            warnings += await reading(
+                lambda: converting.about_rules(source, target, native.home, native.cwd, native.profile)
+            )
+            told = await reading(lambda: converting.about_instructions(source, target, native.cwd))
+            place = (fork.transcript, fork.mark) if isinstance(fork, Fork) else (None, None)
+            made = await converting.convert(
+                await reading(lambda: converting.recollect(source, *place)), target, profile
+            )
+        return replace(
+            native,
+            cli=cli,
+            home=target.program.homes[0],
+            profile=profile,
+            origin=made.origin,
+            forked_from=structs.replace(native.forked_from, converted_from=native.cli),
+            expected=replace(made.expected, cut_before=native.expected.cut_before),
+            warnings=(*made.warnings, *warnings, *native.warnings),
+            widened=native.widened or profile.is_wider_than(start),
+            told=(*made.told, *told),
+        )
+
+    def _check_converts(self, *clis: str | None) -> None:
+        for harness in (self._harnesses[cli] for cli in clis if cli):
+            if not harness.converts:
+                message = f"{harness.program.label}'s conversations cannot be converted. Leave `fork_into` out."
+                raise RelayError(ErrorCode.SPAWN_FORK_UNSUPPORTED, message)
 
     async def _plan_blank(self, choices: Choices, cli: str | None, bounds: Bounds) -> Plan:
         source = None

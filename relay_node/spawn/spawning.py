@@ -183,7 +183,7 @@ class Spawner:
     async def _brief_and_check(self, spawn: _Spawn, session: Session) -> None:
         if spawn.plan.forked_from:
             spawn.show(Progress("briefing", "Telling the fork who it is, and checking what it remembers."))
-            brief = brief_for(spawn.agent.describe(), spawn.plan.unfinished)
+            brief = brief_for(spawn.agent.describe(), spawn.plan.unfinished, spawn.plan.told)
             await tell_and_check(spawn.agent, session, brief, spawn.plan.expected)
 
     async def _compact(self, spawn: _Spawn, session: Session) -> None:

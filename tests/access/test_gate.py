@@ -91,6 +91,7 @@ async def test_a_viewer_reads_the_roster_and_learns_of_no_other_conversation(sou
 def least_params(method):
     """Valid parameters, so that it is the gate that refuses and not the decoder."""
     special = {"spawn": {"fork_from": "x"}, "spawn.prepare": {"fork_from": "x"}, "agent.rewind": {"before": "x"}}
+    special["spawn.preview"] = special["spawn"]
     values = {
         "decision": "allow",
         "remedy": "fold",

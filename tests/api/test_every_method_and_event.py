@@ -20,6 +20,7 @@ from tests.support.rights import DevicePeer, paired, replay
 
 OWNERS_ONLY = """
     node.doctor node.logs node.backup node.restore node.status node.restart spawn spawn.prepare spawn.progress fanout
+    spawn.preview
     agent.send agent.interrupt agent.configure agent.rename agent.clear agent.options agent.pause agent.resume
     agent.wake agent.rewind agent.compact agent.attach agent.remove approval.answer
     roster.export class.list class.save class.remove argument.list layer.get layer.write
@@ -58,7 +59,7 @@ FIELDS = {
         created_at updated_at unsent worktree identity identity_state home group agent_class arguments directories
         persistent specialty subagents pending_permissions""",
     "Terminal": "state permissions mode abilities takes_no_message",
-    "Origin": "node agent_id name session_id title",
+    "Origin": "node agent_id name session_id title converted_from",
     "Worktree": "path branch source port fanout merge_waiting merge_problem merge_at_prompt came_from",
     "Homeland": "node address folder trip",
     "WaitingTerminal": "name cli session_id agent_id title",

@@ -130,7 +130,7 @@ from relay_protocol.messages.push import (
     PushWaitParams,
 )
 from relay_protocol.messages.search import Hit, IndexProgress, Match, Search, SearchParams
-from relay_protocol.messages.spawn import Prepared, Progress, ProgressParams, Spawned, SpawnParams
+from relay_protocol.messages.spawn import Prepared, Progress, ProgressParams, Spawned, SpawnParams, SpawnPreview
 from relay_protocol.messages.terminals import HarnessSharing, OpenTerminal, Sharing
 from relay_protocol.messages.uploads import (
     MAX_PIECE_BYTES,
@@ -317,6 +317,7 @@ __all__ = [
     "SourceDetails",
     "SourceParams",
     "SpawnParams",
+    "SpawnPreview",
     "Spawned",
     "Specialty",
     "Subagent",

@@ -33,6 +33,7 @@ class Origin(Result, frozen=True, omit_defaults=True):
 
     It has a `title` if people know it by other words than `name`, which may be the start of an id.
     `node` is the name of its computer, if that is another.
+    `converted_from` is its harness, if the fork runs in another.
     """
 
     agent_id: str | None
@@ -40,6 +41,7 @@ class Origin(Result, frozen=True, omit_defaults=True):
     session_id: str
     title: str | None = None
     node: str | None = None
+    converted_from: str | None = None
 
 
 class WaitingTerminal(Result, frozen=True):

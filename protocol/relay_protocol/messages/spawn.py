@@ -26,6 +26,7 @@ class SpawnParams(Params, frozen=True):
     """Start an agent: new (`cli` and `cwd`), forked (`fork_from`), on a closed conversation (`adopt`), or a `clone`.
 
     `fork_branch` picks a branch of the source that was left. `compact` compacts the agent before its task.
+    `fork_into` converts a fork for another harness; `model`, `effort` and `arguments` are then that one's.
     `worktree` gives it a copy of the folder's files, in a git worktree that the node makes.
     `role` makes a fork a specialist. A clone gets its source's settings and no memory; in the `profile` mode, also its
     own instructions and skills. What is given here comes before what `agent_class` says, and that before the source.
@@ -55,6 +56,7 @@ class SpawnParams(Params, frozen=True):
     directories: Folders | None = None
     persistent: bool | None = None
     start: bool | None = None
+    fork_into: Annotated[str, Meta(min_length=1, max_length=50)] | None = None
 
     def __post_init__(self) -> None:
         if self.name is not None:
@@ -68,6 +70,8 @@ class SpawnParams(Params, frozen=True):
             raise ValueError("Give only one of `fork_from`, `adopt` and `clone`")
         if (self.fork_before or self.fork_branch) and not self.fork_from:
             raise ValueError("`fork_before` and `fork_branch` need `fork_from`")
+        if self.fork_into and not self.fork_from:
+            raise ValueError("`fork_into` needs `fork_from`")
         if self.role is not None and not (self.fork_from and self.role.strip()):
             raise ValueError("A specialist needs `fork_from`, and a `role` that says what it takes over")
         if self.clone_mode and not self.clone:
@@ -114,6 +118,14 @@ class Spawned(Result, frozen=True):
     home: str | None = None
     specialty: Specialty | None = None
     message_id: str | None = None
+
+
+class SpawnPreview(Result, frozen=True):
+    """What a spawn would be given and would warn of, as far as is known before anything starts."""
+
+    cli: str
+    permissions: Level
+    warnings: list[Notice]
 
 
 class Prepared(Result, frozen=True):

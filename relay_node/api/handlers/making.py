@@ -35,6 +35,11 @@ def add_handlers(
     async def prepare(call: Call, params: m.SpawnParams) -> m.Prepared:
         return await spawner.prepare(params)
 
+    @table.reads(methods.SPAWN_PREVIEW)
+    async def spawn_preview(call: Call, params: m.SpawnParams) -> m.SpawnPreview:
+        plan = await spawner.planner.plan(params)
+        return m.SpawnPreview(plan.cli, plan.profile.permissions, list(plan.warnings))
+
     @table.handles(methods.SPAWN_PROGRESS)
     async def spawn_progress(call: Call, params: m.ProgressParams) -> m.Progress:
         return spawner.progress(call.caller, params.request_id)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import anyio
 import msgspec
@@ -24,6 +26,9 @@ from relay_node.process.children import StartChild
 from relay_node.storage.settings import HarnessSettings
 from relay_protocol.messages import ModelOption
 
+if TYPE_CHECKING:
+    from relay_node.harnesses.converter import Converter
+
 VERSIONS = Versions(
     line=rf"{NUMBER} \(Claude Code\)",
     oldest_tested="2.1.286",
@@ -40,6 +45,7 @@ class ClaudeCode(Harness):
     grammar = GRAMMAR
     fork = NativeFork(when_warmed=True)
     compacts = True
+    converts = True
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings, start: StartChild) -> None:
         self.program = Program(
@@ -60,6 +66,12 @@ class ClaudeCode(Harness):
         self._windows: dict[str, int] = {}
         self._asking = anyio.Lock()
 
+    @cached_property
+    def converter(self) -> "Converter":
+        from relay_node.harnesses.claude.converting import ClaudeConverter
+
+        return ClaudeConverter(self._window_of)
+
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await ClaudeSession.start(self.program, launch, listener)
 
@@ -78,16 +90,23 @@ class ClaudeCode(Harness):
             raise self.program.logged_out()
 
     async def context_window(self, context: Context) -> int | None:
-        """No transcript records it, so ask a process that loads no hooks, saves nothing and calls no model."""
+        return await self._window_of(context.model) if context.model else None
+
+    async def _window_of(self, model: str) -> int | None:
+        """No transcript records it, so ask a process that loads no hooks, saves nothing and calls no model.
+
+        With no name, it is the default model's.
+        """
         async with self._asking:
-            return await self._ask_window(context.model) if context.model else None
+            return await self._ask_window(model)
 
     async def _ask_window(self, model: str) -> int | None:
         if model not in self._windows:
             question = {"subtype": "get_context_usage", "detail": "summary"}
             with suppress(HarnessError):
                 answer = await self.program.output(
-                    *("-p", "--safe-mode", "--no-session-persistence", "--verbose", f"--model={model}"),
+                    *("-p", "--safe-mode", "--no-session-persistence", "--verbose"),
+                    *([f"--model={model}"] if model else []),
                     *("--input-format", "stream-json", "--output-format", "stream-json"),
                     given=msgspec.json.encode({"type": "control_request", "request_id": "1", "request": question})
                     + b"\n",

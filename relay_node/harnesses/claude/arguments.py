@@ -12,7 +12,7 @@ from relay_node.harnesses.claude import modes
 from relay_node.harnesses.claude.flags import GRAMMAR
 from relay_node.harnesses.flags import Option, spelled
 from relay_node.harnesses.program import HarnessError
-from relay_node.harnesses.session import Fork, Launch, Resume
+from relay_node.harnesses.session import Fork, Import, Launch, Resume
 from relay_node.harnesses.wire import Json
 
 _APPEND_TEXT, _APPEND_FILE = "--append-system-prompt", "--append-system-prompt-file"
@@ -29,6 +29,12 @@ def for_launch(launch: Launch, session_id: str | None, more_settings: Json | Non
         *([f"--plugin-dir={launch.skills}"] if places.skills_folder(launch) else []),
         *_conversation(launch, session_id),
     ]
+
+
+def import_file(launch: Launch) -> Path:
+    """Claude Code forks it, and so makes a transcript of its own where it wants that."""
+    assert launch.scratch
+    return launch.scratch / f"import-{launch.session_id}.jsonl"
 
 
 def _settings(launch: Launch) -> Json:
@@ -93,13 +99,14 @@ def _conversation(launch: Launch, session_id: str | None) -> list[str]:
     }
     # By path: by id, the harness finds nothing when two project folders hold the same one.
     if launch.origin:
-        flags["resume"] = str(launch.origin.transcript.path)
+        flags["resume"] = str(
+            import_file(launch) if isinstance(launch.origin, Import) else launch.origin.transcript.path
+        )
     if not isinstance(launch.origin, Resume):
         flags |= {"session-id": session_id, "name": launch.title}
-    forking = []
+    forking = ["--fork-session"] if isinstance(launch.origin, Fork | Import) else []
     if isinstance(launch.origin, Fork):
         flags["resume-session-at"] = launch.origin.mark
-        forking = ["--fork-session"]
     given = [(f"--{flag}", value) for flag, value in flags.items() if value]
     if flag := next((flag for flag, value in given if value.startswith("-")), None):
         raise HarnessError(f"The value for Claude Code's {flag} starts with a dash, so it was not passed on.")

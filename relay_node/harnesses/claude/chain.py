@@ -44,9 +44,11 @@ class Chain:
         self._path = path
         self._end = end
         self.broken = False
+        self.results: dict[str, Block] = {}
+        """By call, those of the messages that were last yielded, among others."""
 
     def __iter__(self) -> Iterator[tuple[Record, list[Message]]]:
-        results: dict[str, Block] = {}
+        results = self.results = {}
         # Parallel tool calls are one reply in several records, and not all of them lie on the chain.
         beside: list[Record] = []
         wanted: str | None = None
@@ -65,9 +67,9 @@ class Chain:
                 continue
             for member in [*(other for other in beside if _same_reply(other, record)), record]:
                 messages = messages_in(member, results)
+                yield member, messages
                 for message in messages:
                     results.pop(message.id, None)
-                yield member, messages
             if record.type == "assistant":
                 beside = []
             wanted, after_damage = record.parent_uuid or record.logical_parent_uuid, False

@@ -6,11 +6,13 @@ from typing import Any
 
 from msgspec import Struct, convert, field, structs
 
-from relay_node.harnesses import display
+from relay_node.harnesses import display, retelling
 from relay_node.harnesses.claude import tools, wrappers
 from relay_protocol.messages import Message, ToolCall
 
 SYNTHETIC_MODEL = "<synthetic>"
+CONVERTED = "converted-"
+"""How the id begins of a reply that the node wrote for another harness's."""
 # What the harness makes up as the reply when it loads a conversation that ends in a prompt. No field tells it apart.
 _FILLER = "No response requested."
 
@@ -33,6 +35,7 @@ class Block(Struct):
     tool_use_id: str = ""
     content: Any = None
     is_error: bool | None = None
+    source: Any = None
     outcome: Outcome | None = None
     """Of a result. It is copied here from the record."""
 
@@ -83,6 +86,7 @@ class Record(Struct, rename="camel"):
     is_sidechain: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
+    compact_metadata: Any = None
     timestamp: str | None = None
     cwd: str | None = None
     subtype: str | None = None
@@ -149,6 +153,8 @@ def messages_in(record: Record, results: Mapping[str, Block]) -> list[Message]:
         return _notice(id, _from_hook(attached), at)
     if record.type != "assistant" or not record.message:
         return []
+    if (record.message.id or "").startswith(CONVERTED):
+        return [retelling.shown(id, _text(record.blocks), at)]
     calls = [m for b in record.blocks if b.type == "tool_use" for m in tool_messages(b, results.get(b.id), at)]
     text, from_model = _text(record.blocks), record.message.model != SYNTHETIC_MODEL
     if not text.strip() or (text == _FILLER and not from_model):

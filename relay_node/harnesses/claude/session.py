@@ -12,15 +12,16 @@ import msgspec
 
 from relay_node.harnesses import display, slash
 from relay_node.harnesses.claude import launchers, modes, stream
-from relay_node.harnesses.claude.arguments import for_launch
+from relay_node.harnesses.claude.arguments import for_launch, import_file
 from relay_node.harnesses.claude.asking import Asking, going_on_at
 from relay_node.harnesses.claude.background import SCHEDULING_TOOLS, Background
 from relay_node.harnesses.claude.guard import Guard
 from relay_node.harnesses.claude.models import options_in
 from relay_node.harnesses.claude.records import Block, Record, folder_after, messages_in, tool_messages
+from relay_node.harnesses.importing import write_import
 from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import HarnessError, Program
-from relay_node.harnesses.session import Launch, Listener, Prompt, Report, Resume
+from relay_node.harnesses.session import Import, Launch, Listener, Prompt, Report, Resume
 from relay_node.harnesses.wire import REPLY_SECONDS, START_SECONDS, Json, Wire
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import AgentOptions, AnswerParams, Level, Message, SlashCommand, TurnResult
@@ -73,6 +74,8 @@ class ClaudeSession(KeptSession):
         else:
             session_id = launch.session_id or str(uuid.uuid4())
             listener.reported(Report(session_id, str(launch.cwd), launch.profile))  # Before a file can exist.
+        if isinstance(launch.origin, Import):
+            await anyio.to_thread.run_sync(write_import, launch.origin, launch.blank(), import_file(launch))
         arguments = [*_HEADLESS, *await anyio.to_thread.run_sync(for_launch, launch, session_id)]
         child = await program.start(arguments, launch.home, launch.cwd, launch.agent_id, launch.environment)
         session = cls(program, Wire(program.label, child), launch, listener)
@@ -136,6 +139,8 @@ class ClaudeSession(KeptSession):
 
     async def brief(self, text: str) -> None:
         await self._add_without_reply(text)
+        if isinstance(self._launch.origin, Import):  # It has its own copy by now.
+            await anyio.Path(import_file(self._launch)).unlink(missing_ok=True)
 
     async def _add_without_reply(self, content: str | list[Json]) -> None:
         self._state.briefing = True

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
-from relay_node.harnesses.codex import additions, guard, sandbox, terminal
+from relay_node.harnesses.codex import additions, guard, rollouts, sandbox, terminal
 from relay_node.harnesses.codex.app_server import AppServer
 from relay_node.harnesses.codex.flags import GRAMMAR
 from relay_node.harnesses.codex.models import options_in
@@ -25,6 +27,9 @@ from relay_node.process.children import StartChild
 from relay_node.storage.settings import HarnessSettings
 from relay_protocol.messages import ModelOption
 
+if TYPE_CHECKING:
+    from relay_node.harnesses.converter import Converter
+
 VERSIONS = Versions(
     line=f"codex-cli {NUMBER}",
     oldest_tested="0.159.3",
@@ -39,6 +44,7 @@ class Codex(Harness):
     grammar = GRAMMAR
     fork = NativeFork(when_warmed=False)
     compacts = True
+    converts = True
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings, start: StartChild) -> None:
         self.program = Program(
@@ -57,6 +63,12 @@ class Codex(Harness):
         self.terminal = self
         self.sharing = CodexSharing(self.program)
 
+    @cached_property
+    def converter(self) -> "Converter":
+        from relay_node.harnesses.codex.converting import CodexConverter
+
+        return CodexConverter(self.program.homes[0])
+
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         arguments = ["app-server", *spelled(GRAMMAR.checked(launch.arguments))]
         child = await self.program.start(arguments, launch.home, launch.cwd, launch.agent_id, launch.environment)
@@ -65,8 +77,17 @@ class Codex(Harness):
     def session_on(self, wire: Wire, launch: Launch, listener: Listener) -> KeptSession:
         return CodexSession(self.program, wire, launch, listener)
 
+    def new_conversation_id(self) -> str:
+        return rollouts.new_id()
+
     async def delete(self, transcript: Transcript) -> None:
-        await self._briefly(transcript.home, {"thread/delete": {"threadId": transcript.session_id}})
+        try:
+            await self._briefly(transcript.home, {"thread/delete": {"threadId": transcript.session_id}})
+        except HarnessError:
+            # An import that Codex could not open, or never got to, is only a file.
+            if not await anyio.to_thread.run_sync(rollouts.is_unopened_import, transcript.path):
+                raise
+            await super().delete(transcript)
 
     async def models(self) -> list[ModelOption]:
         return options_in(*await self._briefly(self.program.homes[0], {"model/list": {}}))

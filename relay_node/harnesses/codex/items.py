@@ -3,10 +3,12 @@
 import shlex
 from typing import Any, Literal
 
-from relay_node.harnesses import display
+from relay_node.harnesses import display, retelling
 from relay_protocol.messages import Message, ToolCall
 
 Item = dict[str, Any]
+CONVERTED = "converted-"
+"""How the id begins of a reply that the node wrote for another harness's."""
 _SHELL_FLAGS = (["-c"], ["-lc"])
 _AGENT_TOOLS = {
     "spawnagent": "Start a sub-agent",
@@ -26,6 +28,8 @@ def message_for(item: Item, at: float | None) -> Message | None:
             return display.said(own_id, "user", text_of(item["content"]), at, images=images)
         case "agentmessage" | "plan":
             text = _text(item, "text") or text_of(item.get("content", []))
+            if id.startswith(CONVERTED):
+                return retelling.shown(id, text, at)
             return display.said(id, "assistant", text, at) if text else None
         case "contextcompaction":
             return display.compacted(id, at)

@@ -45,9 +45,13 @@ class RawItems:
             text = text_of(item.get("content") or [])
             if item["role"] == "assistant":
                 return display.said(place, "assistant", _PLAN_TAGS.sub("", text), at)
-            if not _OWN_CONTEXT.match(text):
+            if not is_own_context(text):
                 return display.said(place, "user", text, at)
         return None
+
+
+def is_own_context(text: str) -> bool:
+    return bool(_OWN_CONTEXT.match(text))
 
 
 def _questions(id: str, item: Item, output: str, at: float | None) -> Message | None:

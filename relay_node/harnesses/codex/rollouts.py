@@ -5,6 +5,9 @@ place in an older segment. The first segment of a thread has the thread's id.
 """
 
 import re
+import secrets
+import time
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -87,9 +90,29 @@ def segments(home: Path) -> Iterator[Segment]:
                 yield Segment(name["segment"] or name["thread"], name["thread"], jsonl.path_of(entry), archived)
 
 
+def new_id() -> str:
+    """A UUIDv7, as Codex's own are: it lists threads in the order of their ids."""
+    random = secrets.randbits(74)
+    return str(uuid.UUID(int=time.time_ns() // 10**6 << 80 | 7 << 76 | random >> 62 << 64 | 2 << 62 | random % 2**62))
+
+
+def new_path(home: Path, thread_id: str) -> Path:
+    return home / time.strftime(f"sessions/%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S-{thread_id}.jsonl")
+
+
 def header(path: Path) -> dict[str, Any]:
     first = next((jsonl.decode(line, RECORD) for _, line in jsonl.lines_forward(path)), None)
     return first.payload if first and first.type == "session_meta" else {}
+
+
+def is_unopened_import(path: Path) -> bool:
+    """Codex writes to a thread as soon as the node has opened it, which is never in the moment of its making."""
+    first = header(path)
+    if first.get("history_base") or first.get("forked_from_id"):
+        return False
+    newest = next((record for _, line in jsonl.lines_backward(path) if (record := jsonl.decode(line, RECORD))), None)
+    began = display.seconds(first.get("timestamp")) or 0
+    return not first or not newest or (display.seconds(newest.timestamp) or 0) <= began
 
 
 class Rollout:

@@ -6,7 +6,7 @@ import anyio
 import msgspec
 
 from relay_node.harnesses import places
-from relay_node.harnesses.codex import additions, guard, leftovers, sandbox
+from relay_node.harnesses.codex import additions, guard, leftovers, rollouts, sandbox
 from relay_node.harnesses.codex.app_server import AppServer, RequestId
 from relay_node.harnesses.codex.models import options_in
 from relay_node.harnesses.codex.open_turn import TIP, OpenTurn, next_turn_id, open_turn, tip_of
@@ -14,9 +14,10 @@ from relay_node.harnesses.codex.requests import Received
 from relay_node.harnesses.codex.turns import PLAN, Turns
 from relay_node.harnesses.codex.turns_state import TurnsState
 from relay_node.harnesses.history import Transcript
+from relay_node.harnesses.importing import write_import
 from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import HarnessError, Program
-from relay_node.harnesses.session import Fork, Launch, Listener, Prompt, Resume
+from relay_node.harnesses.session import Fork, Import, Launch, Listener, Prompt, Resume
 from relay_node.harnesses.wire import START_SECONDS, Json, Wire
 from relay_node.profiles.permissions import narrower
 from relay_node.profiles.profile import Profile
@@ -90,6 +91,8 @@ class CodexSession(KeptSession):
                 await self._open_thread("thread/fork", threadId=source.session_id, beforeTurnId=mark)
             case Resume(transcript):
                 await self._open_thread("thread/resume", threadId=transcript.session_id)
+            case Import() as origin:
+                await self._import(origin)
             case None:
                 await self._open_thread("thread/start")
         await self.configure(self.profile)
@@ -97,8 +100,15 @@ class CodexSession(KeptSession):
             await self.set_title(launch.title)
         if turn and turn.items:
             await self._call("thread/inject_items", items=turn.items)
-        if launch.origin:
+        if isinstance(launch.origin, Resume | Fork):
             await self._take_over(launch.origin)
+
+    async def _import(self, origin: Import) -> None:
+        """Codex opens only a file among its own, and refuses one that names a provider which it does not know."""
+        configured = await self._configuration()
+        blank = self._launch.blank(self.profile.provider or configured.get("model_provider") or "openai")
+        await anyio.to_thread.run_sync(write_import, origin, blank, rollouts.new_path(blank.home, blank.session_id))
+        await self._open_thread("thread/resume", threadId=blank.session_id)
 
     async def _take_over(self, origin: Resume | Fork) -> None:
         was_planning = isinstance(origin, Resume) and self.profile.permissions == "read-only"

@@ -1,7 +1,9 @@
 """Pi, driven through `pi --mode rpc` and an extension of our own."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -25,6 +27,9 @@ from relay_node.storage.home import Home
 from relay_node.storage.settings import HarnessSettings
 from relay_protocol.messages import ModelOption
 
+if TYPE_CHECKING:
+    from relay_node.harnesses.converter import Converter
+
 
 class _InTerminal(msgspec.Struct):
     """As our extension writes it."""
@@ -44,6 +49,7 @@ class Pi(Harness):
     fork = NativeFork(when_warmed=True)
     branches = True
     compacts = True
+    converts = True
     detaches_servers = True
     program: PiProgram
 
@@ -64,6 +70,12 @@ class Pi(Harness):
         self.history = PiTranscripts(self.program.homes, self.program.chosen_session_folder, presence)
         self.sharing = PiSharing(self.program, self.history, presence)
         self.terminal = self
+
+    @cached_property
+    def converter(self) -> "Converter":
+        from relay_node.harnesses.pi.converting import PiConverter
+
+        return PiConverter(self.program)
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await PiSession.start(self.program, await with_provider(self.program, launch), listener)

@@ -73,7 +73,11 @@ def to_fork(file: Path) -> list[str]:
 
 
 def to_begin(home: Path, cwd: Path, chosen_folder: Path | None) -> list[str]:
-    """Name the folder that Pi would, cut to a length that exists. A project's own choice could not be found again."""
+    return ["--session-dir", str(folder_for(home, cwd, chosen_folder))]
+
+
+def folder_for(home: Path, cwd: Path, chosen_folder: Path | None) -> Path:
+    """The folder that Pi would use, cut to a length that exists. A project's own choice could not be found again."""
     name = f"--{re.sub(r'[/:]', '-', str(cwd).removeprefix('/'))}--".replace("\\", "-")
     usual = home / "sessions" / name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
-    return ["--session-dir", str(chosen_folder or usual)]
+    return chosen_folder or usual

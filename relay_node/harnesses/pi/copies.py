@@ -49,7 +49,7 @@ def _write(source: Path, lines: Iterable[bytes], cwd: Path) -> Path:
     check_header(source)
     id, now = str(uuid.uuid4()), datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     header = {"type": "session", "version": 3, "id": id, "timestamp": now, "cwd": str(cwd)}
-    copy = source.with_name(f"{now.replace(':', '-').replace('.', '-')}_{id}.jsonl")
+    copy = source.with_name(file_name(id))
     try:
         with open(copy, "xb", opener=private_opener) as new:
             new.write(msgspec.json.encode(header | {"parentSession": str(source)}) + b"\n")
@@ -62,6 +62,10 @@ def _write(source: Path, lines: Iterable[bytes], cwd: Path) -> Path:
         copy.unlink(missing_ok=True)
         raise
     return copy
+
+
+def file_name(session_id: str) -> str:
+    return f"{datetime.now(UTC).strftime('%Y-%m-%dT%H-%M-%S-%f')[:-3]}Z_{session_id}.jsonl"
 
 
 def too_big(advice: str) -> HarnessError:

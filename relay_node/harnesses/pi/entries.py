@@ -10,6 +10,8 @@ from relay_node.harnesses import jsonl
 from relay_node.harnesses.display import NoteKind
 from relay_node.harnesses.program import HarnessError
 
+CONVERTED = "relay-node-converted"
+"""In place of the model, in a reply that the node wrote for another harness's."""
 _MAX_HEADER_BYTES = 64 * 1024
 
 
@@ -21,12 +23,14 @@ class Header(msgspec.Struct, rename="camel"):
     parent_session: str | None = None
 
 
-class Block(msgspec.Struct):
+class Block(msgspec.Struct, rename="camel"):
     type: str
     text: str = ""
     id: str = ""
     name: str = ""
     arguments: Any = None
+    mime_type: Any = None
+    data: Any = None
 
 
 class Usage(msgspec.Struct, rename="camel"):
@@ -81,6 +85,7 @@ class Said(msgspec.Struct, rename="camel"):
     exit_code: int | None = None
     custom_type: str = ""
     display: bool = False
+    exclude_from_context: bool | None = None
 
     def blocks(self, kind: str) -> list[Block]:
         return [] if isinstance(self.content, str) else [block for block in self.content if block.type == kind]
@@ -105,6 +110,9 @@ class Entry(Link):
     thinking_level: str | None = None
     first_kept_entry_id: str | None = None
     tokens_before: int = 0
+    summary: str = ""
+    target_id: str = ""
+    replacement: Any = None
     custom_type: str = ""
     data: Any = None
     usage: Usage | None = None
@@ -115,7 +123,7 @@ class Entry(Link):
         if self.type == "model_change":
             return self.provider, self.model_id
         # One whose routing failed names the virtual model, and nothing answered.
-        if (said := self.message) and said.role == "assistant" and said.api != "pi-virtual":
+        if (said := self.message) and said.role == "assistant" and said.api not in ("pi-virtual", CONVERTED):
             return said.provider, said.model
         return None
 

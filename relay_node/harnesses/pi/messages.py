@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from relay_node.harnesses import display
+from relay_node.harnesses import display, retelling
 from relay_node.harnesses.pi import tools
-from relay_node.harnesses.pi.entries import Block, Entry, Said, Shown, text_of
+from relay_node.harnesses.pi.entries import CONVERTED, Block, Entry, Said, Shown, text_of
 from relay_protocol.messages import Message, ToolCall
 
 # What Pi tells the model about a call that the conversation went on without.
@@ -87,6 +87,8 @@ def shown(id: str, said: Said, results: Mapping[str, Said | None], at: float | N
         case "bashExecution":
             call = ToolCall("bash", "done" if said.exit_code == 0 else "failed", said.command, said.output)
             return [display.tool_used(id, said.command, call, at)]
+        case "assistant" if said.api == CONVERTED:
+            return [retelling.shown(f"{id}-{place}", part.text, at) for place, part in enumerate(said.blocks("text"))]
         case "assistant":
             messages = [display.said(id, "assistant", text, at)] if text.strip() else []
             if said.stop_reason == "aborted":

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from relay_node.harnesses.importing import write_import
 from relay_node.harnesses.pi import arguments, copies, tree
 from relay_node.harnesses.pi.entries import read_header
 from relay_node.harnesses.pi.transcripts import START
 from relay_node.harnesses.program import HarnessError
-from relay_node.harnesses.session import Fork, Launch, Resume
+from relay_node.harnesses.session import Fork, Import, Launch, Resume
 from relay_node.harnesses.wire import Json
 
 
@@ -21,8 +22,9 @@ class Opening:
 
 def in_its_folder(launch: Launch) -> Launch:
     """Pi goes on in the folder that a conversation began in. If that has moved, it must go on in a fork. It blocks."""
-    header = read_header(origin.transcript.path) if isinstance(origin := launch.origin, Resume) else None
-    if origin and header and Path(header.cwd).resolve() != launch.cwd.resolve():
+    if not isinstance(origin := launch.origin, Resume):
+        return launch
+    if (header := read_header(origin.transcript.path)) and Path(header.cwd).resolve() != launch.cwd.resolve():
         return replace(launch, origin=Fork(origin.transcript, origin.mark))
     return launch
 
@@ -31,6 +33,10 @@ def prepare(launch: Launch, chosen_folder: Path | None) -> Opening:
     """It blocks."""
     if (origin := launch.origin) is None:
         return Opening(arguments.to_begin(launch.home, launch.cwd, chosen_folder))
+    if isinstance(origin, Import):
+        blank, folder = launch.blank(), arguments.folder_for(launch.home, launch.cwd, chosen_folder)
+        file = write_import(origin, blank, folder / copies.file_name(blank.session_id))
+        return Opening(arguments.to_open(file), {"leaf": next((entry.id for entry in tree.Chain(file)), None)})
     file = origin.transcript.path
     try:
         # Named even at the tip: Pi would start blank after a last record that has no place in the tree.

@@ -12,7 +12,7 @@ from relay_node.harnesses.pi import settings
 from relay_node.harnesses.pi.flags import GRAMMAR
 from relay_node.harnesses.pi.tree import Chain
 from relay_node.harnesses.program import HarnessError, Program
-from relay_node.harnesses.session import Launch
+from relay_node.harnesses.session import Fork, Launch, Resume
 
 
 async def with_provider(program: Program, launch: Launch) -> Launch:
@@ -45,7 +45,7 @@ def _is_settled(launch: Launch) -> bool:
 
 def _last_used(launch: Launch) -> tuple[str, str] | None:
     try:
-        entries = Chain(launch.origin.transcript.path) if launch.origin else ()
+        entries = Chain(launch.origin.transcript.path) if isinstance(launch.origin, Resume | Fork) else ()
         return next((entry.names_model for entry in entries if entry.names_model), None)
     except OSError:
         return None  # Opening it will say why.

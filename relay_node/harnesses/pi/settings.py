@@ -12,6 +12,7 @@ T = TypeVar("T")
 class _Settings(msgspec.Struct, rename="camel"):
     session_dir: str | None = None
     default_provider: str | None = None
+    default_model: str | None = None
     default_project_trust: str | None = None
 
 
@@ -19,13 +20,14 @@ class _Resources(msgspec.Struct):
     extensions: list[str] = []
 
 
-class _Model(msgspec.Struct, rename="camel"):
+class Model(msgspec.Struct, rename="camel"):
     id: str
     context_window: int | None = None
+    input: tuple[str, ...] = ("text",)
 
 
 class _Provider(msgspec.Struct):
-    models: list[_Model] = []
+    models: list[Model] = []
 
 
 class _Models(msgspec.Struct):
@@ -70,7 +72,18 @@ def declared_window(home: Path, provider: str, model: str) -> int | None:
     return declared.context_window if declared else None
 
 
-def _declared(home: Path, provider: str, model: str) -> _Model | None:
+def default_model(home: Path) -> str | None:
+    return _read(home / "settings.json", _Settings).default_model
+
+
+def declared_choice(home: Path, model: str | None) -> Model | None:
+    """What a profile's name for a model, or none, stands for, if the person added that model."""
+    name = model or default_model(home) or ""
+    provider, _, rest = name.partition("/")
+    return _declared(home, default_provider(home) or "", name) or _declared(home, provider, rest)
+
+
+def _declared(home: Path, provider: str, model: str) -> Model | None:
     models = _read(home / "models.json", _Models).providers.get(provider, _Provider()).models
     return next((declared for declared in models if declared.id == model), None)
 

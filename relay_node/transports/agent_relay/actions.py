@@ -24,7 +24,7 @@ def spawn_request(invoke: Invoke) -> tuple[Json, str]:
     if source and (not is_name(source) or source == name):
         raise _invalid("`fork_from` must be the name of another agent.")
     params = {"cli": cli, "name": name, "cwd": cwd or ("" if source else "~"), "fork_from": source}
-    params["model"] = _text(given, "model")
+    params |= {key: _text(given, key) for key in ("model", "fork_into")}
     return {key: value for key, value in params.items() if value}, task
 
 

@@ -78,6 +78,10 @@ export interface Methods {
     params: SpawnParams;
     result: Prepared;
   };
+  "spawn.preview": {
+    params: SpawnParams;
+    result: SpawnPreview;
+  };
   "spawn.progress": {
     params: ProgressParams;
     result: Progress;
@@ -508,6 +512,7 @@ export interface CallerDescription {
  * Start an agent: new (`cli` and `cwd`), forked (`fork_from`), on a closed conversation (`adopt`), or a `clone`.
  *
  * `fork_branch` picks a branch of the source that was left. `compact` compacts the agent before its task.
+ * `fork_into` converts a fork for another harness; `model`, `effort` and `arguments` are then that one's.
  * `worktree` gives it a copy of the folder's files, in a git worktree that the node makes.
  * `role` makes a fork a specialist. A clone gets its source's settings and no memory; in the `profile` mode, also its
  * own instructions and skills. What is given here comes before what `agent_class` says, and that before the source.
@@ -537,6 +542,7 @@ export interface SpawnParams {
   directories?: string[] | null;
   persistent?: boolean | null;
   start?: boolean | null;
+  fork_into?: string | null;
 }
 /**
  * `draft` is the text of the `fork_before` message. One made with `start` false is not `ready`.
@@ -569,6 +575,7 @@ export interface Spawned {
  *
  * It has a `title` if people know it by other words than `name`, which may be the start of an id.
  * `node` is the name of its computer, if that is another.
+ * `converted_from` is its harness, if the fork runs in another.
  */
 export interface Origin {
   agent_id: string | null;
@@ -576,6 +583,7 @@ export interface Origin {
   session_id: string;
   title?: string | null;
   node?: string | null;
+  converted_from?: string | null;
 }
 /**
  * An isolated fork's own folder. It is a copy of the folder `source`, and `port` is kept free for it.
@@ -635,6 +643,14 @@ export interface Specialty {
 export interface Prepared {
   prepared: boolean;
   reason?: string | null;
+}
+/**
+ * What a spawn would be given and would warn of, as far as is known before anything starts.
+ */
+export interface SpawnPreview {
+  cli: string;
+  permissions: "ask" | "edit" | "full" | "read-only";
+  warnings: Notice[];
 }
 export interface ProgressParams {
   request_id: string;
