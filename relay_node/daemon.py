@@ -183,7 +183,9 @@ async def running_node(
         # Making agents, and what they do to files.
         sources = Sources(roster, catalog, terminals, home)
         planner = Planner(settings, harnesses, sources, classes, equipment, worktrees)
-        prepared = PreparedForks(settings.prepare_forks, harnesses, roster, records, equipment, starter, claims, tasks)
+        prepared = PreparedForks(
+            settings.prepare_forks, harnesses, roster, records, equipment, starter, claims, worktrees, tasks
+        )
         spawner = Spawner(
             planner,
             prepared,

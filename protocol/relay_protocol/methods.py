@@ -117,7 +117,7 @@ SPAWN = Method(
 )
 SPAWN_PREPARE = Method(
     "spawn.prepare",
-    "Start a fork's harness early, for the next `spawn` that matches. It answers once that is done.",
+    "Make a fork's worktree and start its harness early, for the next `spawn` that matches.",
     m.SpawnParams,
     m.Prepared,
     invalid=ErrorCode.SPAWN_INVALID_INPUT,
@@ -133,6 +133,9 @@ SPAWN_PREVIEW = Method(
     refused=ErrorCode.SPAWN_FORK_REFUSED,
     repeat="harmless",
 )
+SPAWN_DISCARD = Method(
+    "spawn.discard", "Undo what the caller has prepared for a source.", m.DiscardParams, m.Prepared, repeat="harmless"
+)
 SPAWN_PROGRESS = Method(
     "spawn.progress", "Say how far a running spawn of the caller's is.", m.ProgressParams, m.Progress, repeat="harmless"
 )
@@ -145,6 +148,15 @@ FANOUT = Method(
     invalid=ErrorCode.SPAWN_INVALID_INPUT,
     refused=ErrorCode.SPAWN_FORK_REFUSED,
     repeat="per_agent",
+)
+FANOUT_PREPARE = Method(
+    "fanout.prepare",
+    "As `spawn.prepare`, for each attempt of the next `fanout`.",
+    m.PrepareFanoutParams,
+    m.Prepared,
+    invalid=ErrorCode.SPAWN_INVALID_INPUT,
+    refused=ErrorCode.SPAWN_FORK_REFUSED,
+    repeat="harmless",
 )
 
 AGENT_LIST = Method(

@@ -115,4 +115,5 @@ class Remover:
         return [other for other in others if own.holds(other.record.cwd)]
 
     def _forks_of(self, own: WorktreeRecord) -> list[WorktreeRecord]:
-        return [other for other in self._worktrees.all() if other.source == own.place and not other.removal]
+        forks = (other for other in self._worktrees.all() if other.source == own.place)
+        return [fork for fork in forks if not fork.removal and not fork.prepared]

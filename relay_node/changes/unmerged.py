@@ -57,7 +57,7 @@ def stake_in(worktrees: Worktrees, locator: Locator, own: WorktreeRecord) -> Sta
     """It blocks."""
     repository = Repository(own.place, worktrees.environ)
     # Removed forks of it too, so that removing those first leaves its mark as it was.
-    seen: list[object] = [other.id for other in worktrees.all() if other.source == own.place]
+    seen: list[object] = [other.id for other in worktrees.all() if other.source == own.place and not other.prepared]
     try:
         why, files = _examined(locator, own, repository, seen)
     except (RelayError, OSError) as error:

@@ -25,7 +25,7 @@ SECTIONS = {
         "backing_up": "backup restore",
     },
     "Share your terminals": {"terminals": "terminals", "wrapping": "run"},
-    "Start agents": {"spawning": "fork fanout spawn clone adopt", "ignored": "ignored"},
+    "Start agents": {"spawning": "fork spawn clone adopt", "fanout": "fanout", "ignored": "ignored"},
     "Look": {"listing": "ls", "reading": "history show tree export"},
     "Talk to them": {"talking": "send wait interrupt", "watching": "watch", "attaching": "attach"},
     "Answer them": {"approvals": "approvals approve deny answer"},

@@ -55,6 +55,10 @@ def print_files(files: Sequence[m.FileChange], count: int, limit: int) -> None:
         output.say(f"  and {count - len(files[:limit]):,} more", dim=True)
 
 
+def who_runs(fork: m.Agent | m.Spawned, *, with_node: bool) -> str:
+    return " · ".join(filter(None, (fork.cli, with_node and f"on {fork.node}", fork.model, fork.effort)))
+
+
 def _print_diff(found: m.Diff, path: str | None) -> None:
     for line in found.text.removesuffix("\n").split("\n") if found.text else ():
         output.say(line.removesuffix("\r"), colour=_DIFF_COLOURS.get(line[:1]) if sys.stdout.isatty() else None)
@@ -65,6 +69,7 @@ def _print_diff(found: m.Diff, path: str | None) -> None:
 
 
 def _print_comparison(forks: list[m.Comparison]) -> None:
+    apart = len({fork.agent.node for fork in forks}) > 1
     rows = [
         (
             fork.agent.name,
@@ -74,15 +79,16 @@ def _print_comparison(forks: list[m.Comparison]) -> None:
             + ", merged" * (fork.merged and not fork.unmerged),
             f"{fork.usage.input + fork.usage.output:,}",
             _duration(fork.seconds),
-            fork.agent.model or fork.agent.cli,
+            who_runs(fork.agent, with_node=apart),
         )
         for fork in forks
     ]
-    output.print_table(("FORK", "STATE", "CHECKS", "CHANGES", "TOKENS", "TIME", "MODEL"), rows, squeeze=["MODEL"])
+    output.print_table(("FORK", "STATE", "CHECKS", "CHANGES", "TOKENS", "TIME", "RUN BY"), rows, squeeze=["RUN BY"])
     read, cached, written = (sum(getattr(fork.usage, kind) for fork in forks) for kind in ("input", "cached", "output"))
     output.say(f"In all, {read:,} tokens read ({cached:,} from the cache) and {written:,} written.", dim=True)
+    is_mixed = len({row[-1] for row in rows}) > 1
     for fork in forks:
-        _print_details(fork)
+        _print_details(fork, who_runs(fork.agent, with_node=apart) if is_mixed else None)
     output.say("\n`relay-node diff NAME` shows the changes, and `relay-node merge NAME` takes them.", dim=True)
 
 
@@ -94,9 +100,11 @@ def warn_of_prompts(fork: m.Agent) -> None:
         )
 
 
-def _print_details(fork: m.Comparison) -> None:
+def _print_details(fork: m.Comparison, run_by: str | None) -> None:
     output.say(f"\n{fork.agent.name}  ", bold=True, end="")
     output.say(textwrap.shorten(fork.task, 70, placeholder="…"), dim=True)
+    if run_by:  # The table may have had no room for it.
+        output.say(f"  {run_by}", dim=True)
     if fork.last_answer:
         output.say(output.quoted(textwrap.fill(textwrap.shorten(fork.last_answer, 300, placeholder="…"), 76)))
     print_files(fork.files, fork.file_count, _FILES_SHOWN)

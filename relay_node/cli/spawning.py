@@ -1,9 +1,6 @@
 """The commands that make an agent."""
 
-import itertools
-import shlex
 import sys
-import textwrap
 import uuid
 from contextlib import redirect_stdout, suppress
 
@@ -19,7 +16,6 @@ from relay_node.cli.running import (
     branch_option,
     class_option,
     params_for,
-    permissions_option,
     profile_options,
     text_or_stdin,
     together,
@@ -28,14 +24,10 @@ from relay_node.cli.running import (
     whole_path,
     with_client,
 )
-from relay_node.cli.waiting import ShownApprovals, Turns, as_fields, check_succeeded, exit_status, turns_of
-from relay_node.client.turns import OnApproval
+from relay_node.cli.waiting import ShownApprovals, as_fields, check_succeeded
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol.messages import (
-    AttemptResult,
     ConversationListParams,
-    FanoutParams,
-    SourceParams,
     Spawned,
     SpawnParams,
     TurnResult,
@@ -78,7 +70,7 @@ set_up_options = together(class_option, group_option, profile_options, worktree_
 @compact_option
 @click.option("--cli", help="The harness that SOURCE must belong to.")
 @click.option("--cwd", metavar="FOLDER", help="The folder that SOURCE must be in.")
-@click.option("--prepare", is_flag=True, help="Only start its harness, so that the same fork is quick for a while.")
+@click.option("--prepare", is_flag=True, help="Only get it ready, so that the same fork is quick for a while.")
 @request_id_option
 @wait_option
 @with_client
@@ -96,90 +88,6 @@ async def fork(run: Run, source: str, prepare: bool, wait: bool, **options: str 
     options["cwd"] = options["cwd"] and whole_path(options["cwd"])
     result = await run.client.prepare(params_for(methods.SPAWN_PREPARE, fork_from=source, **options))
     return run.show(result, f"A fork of {names.bare(source)} is prepared." if result.prepared else result.reason or "")
-
-
-@click.command()
-@agent_argument("source", or_terminal=True)
-@click.argument("tasks", metavar="TASK TASK...", nargs=-1)
-@click.option("--model", "models", multiple=True, help="Once for all of them, or once for each task.")
-@click.option("--name", "fork_names", multiple=True, help="Once for each task.")
-@permissions_option
-@before_option
-@branch_option("fork_branch")
-@request_id_option
-@click.option("--wait", is_flag=True, help="Wait for all the replies, and print each as it comes.")
-@with_client
-async def fanout(
-    run: Run,
-    source: str,
-    tasks: tuple[str, ...],
-    models: tuple[str, ...],
-    fork_names: tuple[str, ...],
-    wait: bool,
-    **options: str | None,
-) -> int:
-    """Try 2 to 8 ways at once: an isolated fork for each TASK.
-
-    All start from the same point. If some fail, the others go on. Without --json, it then exits with 1.
-    """
-    if not 2 <= len(tasks) <= 8:
-        raise click.UsageError("Give 2 to 8 tasks, each in quotes.")
-    if len(models) not in (0, 1, len(tasks)) or len(fork_names) not in (0, len(tasks)):
-        raise click.UsageError("Give --model once or once for each task, and --name once for each.")
-    each = itertools.zip_longest(tasks, models * len(tasks) if len(models) == 1 else models, fork_names)
-    attempts = [{"task": task, "model": model, "name": name} for task, model, name in each]
-    options["request_id"] = request_id = options["request_id"] or str(uuid.uuid4())
-    params = params_for(methods.FANOUT, fork_from=source, attempts=attempts, **options)
-    await offer_first(run, source)
-    async with anyio.create_task_group() as waiting:
-        if not run.as_json:
-            await _print_cost(run, params)
-            waiting.start_soon(_print_progress, run, f"{request_id}/1")
-        results = await run.client.fanout(params)
-        waiting.cancel_scope.cancel()
-    made = [result.agent for result in results if result.agent]
-    if not run.as_json:
-        _print_attempts(tasks, results)
-
-    async def turn(agent: Spawned, on_approval: OnApproval | None) -> TurnResult:
-        return await run.client.wait(agent, on_approval=on_approval)
-
-    turns = await turns_of(run, made, turn, always_named=True) if wait else {}
-    if run.as_json:
-        output.print_json([_attempt_as_json(result, turns) for result in results])
-        return 0
-    if made:
-        output.say(f"Next: relay-node compare {shlex.join(agent.name for agent in made)}")
-    return int(len(made) < len(results)) or exit_status(run, turns)
-
-
-def _attempt_as_json(result: AttemptResult, turns: Turns) -> object:
-    if result.error:
-        return {"spawned": False, **output.failure(result.error)}
-    if result.agent and result.agent.id in turns:
-        return msgspec.to_builtins(result.agent) | as_fields(turns[result.agent.id])
-    return result.agent
-
-
-async def _print_cost(run: Run, params: FanoutParams) -> None:
-    with suppress(RelayError):  # The fork itself says what is wrong with a source.
-        _, source = await run.client.find(methods.CONVERSATION_GET, SourceParams(params.fork_from, params.fork_branch))
-        if tokens := source.context_tokens:
-            count, about = len(params.attempts), "up to" if params.fork_before else "about"
-            output.remark(
-                f"Each of the {count} forks starts by reading {about} {tokens:,} tokens: {count * tokens:,} in all."
-            )
-
-
-def _print_attempts(tasks: tuple[str, ...], results: list[AttemptResult]) -> None:
-    made = [result.agent for result in results if result.agent]
-    for task, result in zip(tasks, results, strict=True):
-        if result.agent:
-            output.say(f"{result.agent.name}  ", bold=True, end="")
-            output.say(textwrap.shorten(task, 70, placeholder="…"))
-        elif result.error:
-            output.warn(f"Not started: {textwrap.shorten(task, 40, placeholder='…')}: {result.error.message}")
-    output.warn_of(dict.fromkeys(warning for agent in made for warning in agent.warnings))
 
 
 @click.command()
@@ -254,7 +162,7 @@ async def _spawn(run: Run, wait: bool, **options: str | None) -> None:
         await offer_first(run, params.fork_from)
     async with anyio.create_task_group() as tasks:
         if not run.as_json:
-            tasks.start_soon(_print_progress, run, request_id)
+            tasks.start_soon(print_progress, run, request_id)
         spawned = await run.client.spawn(params)
         tasks.cancel_scope.cancel()
     has_turn = bool((params.task or "").strip() or params.role)
@@ -285,7 +193,7 @@ async def _print_reply(run: Run, spawned: Spawned, params: SpawnParams) -> None:
         run.show(msgspec.to_builtins(spawned) | as_fields(result), words)
 
 
-async def _print_progress(run: Run, request_id: str) -> None:
+async def print_progress(run: Run, request_id: str) -> None:
     shown = None
     while True:
         await anyio.sleep(_PROGRESS_SECONDS)

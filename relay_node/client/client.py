@@ -172,8 +172,10 @@ class Client:
         """Spawn on the first node. If it has no such source, try the other installations on the same machine."""
         return await self._where_the_source_is(methods.SPAWN, params)
 
-    async def prepare(self, params: m.SpawnParams) -> m.Prepared:
-        """Start a fork early. It falls through like `spawn`."""
+    async def prepare(self, params: m.SpawnParams | m.PrepareFanoutParams) -> m.Prepared:
+        """Start a fork or a fan-out early. It falls through like `spawn`."""
+        if isinstance(params, m.PrepareFanoutParams):
+            return await self._where_the_source_is(methods.FANOUT_PREPARE, params)
         return await self._where_the_source_is(methods.SPAWN_PREPARE, params)
 
     async def fanout(self, params: m.FanoutParams) -> list[m.AttemptResult]:

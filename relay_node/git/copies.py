@@ -72,22 +72,36 @@ def make_copy(source: Repository, point: Point, copy: Snapshots, branch: str) ->
         source.git("worktree", "add", "--quiet", "--no-checkout", "-b", branch, own.root, commit)
     with copy.held():
         copy.check_out(point.files.tree)
+    fill_in(source, point, copy)
+    return commit
+
+
+def fill_in(source: Repository, point: Point, copy: Snapshots) -> None:
+    """Give a copy that has the point's tree all that a tree does not hold."""
+    own = copy.repository
+    with copy.held():
         for path, mode in point.modes.items():
             set_mode(copy.full(path), mode)
-        timed = indexes.copy_index(point.index, source, own) if point.index else []
-        if not point.index:
-            indexes.index_like(source, own)
+        give_index(source, point, copy)
         if point.carried:  # The repositories inside this clone are not those of the files.
             git_folders.make_submodule_folders(None, own)
         else:
-            timed += [bytes(file.relative_to(own.root)) for file in git_folders.copy_inner(source, own)]
-        indexes.enter_as_unchanged(copy.index, own, timed)
+            timed = [bytes(file.relative_to(own.root)) for file in git_folders.copy_inner(source, own)]
+            indexes.enter_as_unchanged(copy.index, own, timed)
     git_folders.finish(own, source.git_dir)
     for path in point.included:
         target = own.root / os.fsdecode(path)
         if target.parent.resolve() == target.parent and not os.path.lexists(target):  # No link on the way.
             _copy((point.carried.ignored if point.carried else source.root) / os.fsdecode(path), target)
-    return commit
+
+
+def give_index(source: Repository, point: Point, copy: Snapshots) -> None:
+    own = copy.repository
+    with copy.held():
+        if point.index:
+            indexes.enter_as_unchanged(copy.index, own, indexes.copy_index(point.index, source, own))
+        else:
+            indexes.index_like(source, own)
 
 
 def delete_copy(copy: Repository, branch: str, tip: str | None = None) -> None:

@@ -3,7 +3,6 @@
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -21,14 +20,6 @@ if TYPE_CHECKING:
     from relay_node.harnesses.converter import Converter
 
 
-@dataclass(frozen=True)
-class NativeFork:
-    """It takes a launch whose origin is a `Fork`."""
-
-    when_warmed: bool
-    """Whether the source is read by `warm_up`. If not, it is read only when the session is opened."""
-
-
 class Terminal(Protocol):
     def terminal_arguments(self, launch: Launch, notes: Path) -> list[str]:
         """The arguments that open a Resume in the harness's terminal interface, with its model and permissions.
@@ -44,7 +35,8 @@ class Harness(ABC):
     program: Program
     grammar: Grammar | None = None
     history: History = NoHistory()
-    fork: NativeFork | None = None
+    fork = False
+    """Whether it takes a launch whose origin is a `Fork`. The session has forked once it has warmed up."""
     terminal: Terminal | None = None
     sharing: Sharing | None = None
     branches = False

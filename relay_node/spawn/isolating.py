@@ -19,6 +19,7 @@ from relay_node.git.commits import BRANCH_PREFIXES
 from relay_node.git.repository import GitError, Place, Repository
 from relay_node.harnesses.display import one_line
 from relay_node.storage.home import make_private_folder
+from relay_node.storage.settings import Project
 from relay_node.worktrees import ignored
 from relay_node.worktrees.commands import Command, run_in
 from relay_node.worktrees.records import Arrival, WorktreeRecord
@@ -42,6 +43,8 @@ class Original:
     branch_prefix: str
     fanout: str | None = None
     arrival: Arrival | None = None
+    attempt: int = 1
+    """Its number in a fan-out."""
 
 
 def preview(worktrees: Worktrees, cwd: Path, before: str | None) -> Isolation:
@@ -68,18 +71,16 @@ def original_for(worktrees: Worktrees, cwd: Path, before: str | None, *, earlier
 
 def record_for(worktrees: Worktrees, original: Original, agent: AgentRecord, task: str | None) -> WorktreeRecord:
     id, source = secrets.token_hex(3), original.repository.place
-    # Plain enough that git uses it unchanged, for the branch and for the worktree's own git folder.
-    stem = "-".join([*re.findall(r"[A-Za-z0-9_]+", agent.name), id])
-    parent = worktrees.containing(source.root)
+    stem, parent = _stem(agent, id), worktrees.containing(source.root)
     return WorktreeRecord(
         id=id + secrets.token_hex(3),
         agent_id=agent.id,
         name=agent.name,
-        task=one_line(task or "", _TASK_KEPT),
+        task=as_kept(task),
         place=Place(
             str(worktrees.home.worktrees_folder / stem), f"{source.common_dir}/worktrees/{stem}", source.common_dir
         ),
-        branch=f"{original.branch_prefix}{stem}--{agent.identity}",
+        branch=branch_for(original, agent, id),
         port=_free_port({record.port for record in worktrees.all()}),
         source=source,
         ancestors=[*(parent.ancestors if parent else ()), source.root],
@@ -94,17 +95,34 @@ def record_for(worktrees: Worktrees, original: Original, agent: AgentRecord, tas
     )
 
 
-async def make(
-    worktrees: Worktrees, original: Original, own: WorktreeRecord, cwd: Path, report: Callable[[Progress], None]
+def branch_for(original: Original, agent: AgentRecord, worktree_id: str) -> str:
+    return "--".join(filter(None, (original.branch_prefix + _stem(agent, worktree_id), agent.identity)))
+
+
+def as_kept(task: str | None) -> str:
+    return one_line(task or "", _TASK_KEPT)
+
+
+def folder_in(own: WorktreeRecord, cwd: Path) -> Path:
+    """The copy of one of its source's folders."""
+    return Path(own.place.root, cwd.relative_to(own.source.root))
+
+
+def copy_files(worktrees: Worktrees, original: Original, own: WorktreeRecord) -> None:
+    """Make the worktree. After a failure, call `unmake`. It blocks."""
+    make_private_folder(worktrees.home.worktrees_folder)
+    worktrees.keep(own, own.origin)
+    own.start = copies.make_copy(original.repository, original.point, worktrees.snapshots(own.place), own.branch)
+
+
+async def set_up(
+    worktrees: Worktrees, own: WorktreeRecord, cwd: Path, report: Callable[[Progress], None]
 ) -> list[Notice]:
-    """Make the worktree, and set it up. After a failure, call `unmake`."""
     copy, warnings = worktrees.snapshots(own.place), []
 
-    def copy_files() -> None:
-        make_private_folder(worktrees.home.worktrees_folder)
-        worktrees.keep(own, own.origin)
-        own.start = copies.make_copy(original.repository, original.point, copy, own.branch)
+    def find_project() -> tuple[Project, Path]:
         cwd.mkdir(parents=True, exist_ok=True)
+        return worktrees.project_for(own.place.root, cwd)
 
     def begin_after_set_up() -> None:
         """What the command changed is not the fork's work."""
@@ -112,9 +130,7 @@ async def make(
             own.origin = own.base = work_in(copy, own).tree
             worktrees.keep(own, own.origin)
 
-    report(Progress("copying", "Copying the files into a worktree."))
-    await anyio.to_thread.run_sync(copy_files)
-    project, folder = await anyio.to_thread.run_sync(worktrees.project_for, own.place.root, cwd)
+    project, folder = await anyio.to_thread.run_sync(find_project)
     if project.setup:
         report(Progress("setting_up", f"Running `{one_line(project.setup)}`."))
         run = await run_in(worktrees, own, folder, Command(own.id, "setup", project.setup, project.seconds))
@@ -142,6 +158,11 @@ async def unmake(worktrees: Worktrees, own: WorktreeRecord) -> None:
 
     await anyio.to_thread.run_sync(delete)
     worktrees.delete(own)
+
+
+def _stem(agent: AgentRecord, worktree_id: str) -> str:
+    """Plain enough that git uses it unchanged, for the branch and for the worktree's own git folder."""
+    return "-".join([*re.findall(r"[A-Za-z0-9_]+", agent.name), worktree_id[:6]])
 
 
 def _copyable(worktrees: Worktrees, cwd: Path) -> Repository:

@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 import structlog
@@ -23,7 +23,7 @@ from relay_node.agents.records import AgentRecord
 from relay_node.agents.roster import Roster
 from relay_node.git.repository import GitError
 from relay_node.harnesses.program import HarnessError
-from relay_node.harnesses.session import Fork, Resume, Session
+from relay_node.harnesses.session import Fork, Import, Resume, Session
 from relay_node.process import failpoints
 from relay_node.profiles.identities import Identities
 from relay_node.spawn import isolating, splitting
@@ -40,6 +40,9 @@ from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import Notice, Prepared, Progress, Spawned, SpawnParams
 from relay_protocol.methods import SPAWN
 
+if TYPE_CHECKING:
+    from relay_node.spawn.prepared_copies import PreparedCopy
+
 log = structlog.get_logger()
 COMPACT_SECONDS = 900
 Planning = Callable[[SpawnParams], Awaitable[Plan]]
@@ -52,8 +55,10 @@ class _Spawn:
     params: SpawnParams
     plan: Plan
     agent: Agent
-    prepared: PreparedFork | None
     show: Callable[[Progress], None]
+    prepared: PreparedFork | None
+    """With a session that is warm."""
+    copy: "PreparedCopy | None"
     undo: AsyncExitStack = field(default_factory=AsyncExitStack)
     warnings: list[Notice] = field(default_factory=list)
 
@@ -74,11 +79,18 @@ class Spawner:
     _progress: dict[tuple[str, str | None], Progress] = field(default_factory=dict)
 
     async def spawn(
-        self, caller: Caller, params: SpawnParams, planned: Planning | None = None, bounds: Bounds = UNBOUNDED
+        self,
+        caller: Caller,
+        params: SpawnParams,
+        planned: Planning | None = None,
+        bounds: Bounds = UNBOUNDED,
+        *,
+        enrolled: Callable[[], None] = lambda: None,
     ) -> Spawned:
         """The caller has passed the gate. On failure no name, process, worktree or conversation is left behind.
 
         `planned` stands in for the planner, where forks share one plan or something must follow a good one.
+        `enrolled` is called once the agent has its name and its place.
         """
 
         async def act(memo: Memo[Spawned]) -> Spawned:
@@ -89,7 +101,9 @@ class Spawner:
                 if plan.widened:
                     check_is_person(caller, "raise a level", ErrorCode.SPAWN_FORK_REFUSED)
                 failpoints.reach("planned")
-                return await self._spawn(caller, await self._enrol(params, plan, show), memo, bounds)
+                spawn = await self._enrol(params, plan, show)
+                enrolled()
+                return await self._spawn(caller, spawn, memo, bounds)
             finally:
                 self._progress.pop(key, None)
 
@@ -120,17 +134,23 @@ class Spawner:
 
     async def _enrol(self, params: SpawnParams, plan: Plan, show: Callable[[Progress], None]) -> _Spawn:
         """Record first: after a crash, a row with no process is easy to drop. A process with no row works unseen."""
-        prepared = await self._prepared.find(plan) if _can_be_prepared(params, plan) else None
+        found = await self._prepared.find(plan) if _can_be_prepared(params, plan) else None
         async with self._worktrees.entering(plan.cwd):
             record = self._draft(params, plan)
             self._roster.check_can_add(record.name, paused=record.paused)
-            if prepared := prepared if prepared in self._prepared.waiting else None:
+            found = found if found in self._prepared.waiting else None
+            if prepared := found if found and found.inputs else None:
                 draft = prepared.draft
                 record = replace(record, id=draft.id, identity=draft.identity, half_made=draft.half_made)
-            spawn = _Spawn(params, plan, self._roster.add(record), prepared, show)
-        spawn.undo.callback(self._roster.remove, spawn.agent)
-        if prepared:
-            self._prepared.take(prepared)
+            spawn = _Spawn(params, plan, self._roster.add(record), show, prepared, found.copy if found else None)
+            spawn.undo.callback(self._roster.remove, spawn.agent)
+            if found:
+                self._prepared.take(found)
+            if spawn.copy:
+                spawn.undo.push_async_callback(self._unmake_folder, spawn.copy.own)
+            if prepared:
+                spawn.undo.push_async_callback(spawn.agent.start.abandon)
+                spawn.undo.push_async_callback(prepared.running.close)
         failpoints.reach("recorded")
         return spawn
 
@@ -153,14 +173,23 @@ class Spawner:
             await splitting.make_specialist(agent, role.strip(), source, self._equipment, self._identities)
 
     async def _make_folder(self, spawn: _Spawn) -> None:
-        if original := spawn.plan.original:
-            own = isolating.record_for(self._worktrees, original, spawn.agent.record, spawn.params.task)
-            self._worktrees.save(own)
+        agent, original, task = spawn.agent, spawn.plan.original, spawn.params.task
+        if not original:
+            return
+        spawn.show(Progress("copying", "Copying the files into a worktree."))
+        if spawn.copy:
+            spawn.copy.hand_over(original, agent.record, task)
+            own = spawn.copy.own
+        else:
+            self._worktrees.save(own := isolating.record_for(self._worktrees, original, agent.record, task))
             spawn.undo.push_async_callback(self._unmake_folder, own)
-            cwd = Path(own.place.root, spawn.plan.cwd.relative_to(own.source.root))
-            spawn.agent.amend(cwd=str(cwd))
-            spawn.warnings += await isolating.make(self._worktrees, original, own, cwd, spawn.show)
-            failpoints.reach("copied")
+        agent.amend(cwd=str(cwd := isolating.folder_in(own, spawn.plan.cwd)))
+        if spawn.copy:
+            await spawn.copy.become(original, agent.record)
+        else:
+            await anyio.to_thread.run_sync(isolating.copy_files, self._worktrees, original, own)
+        spawn.warnings += await isolating.set_up(self._worktrees, own, cwd, spawn.show)
+        failpoints.reach("copied")
 
     async def _unmake_folder(self, own: WorktreeRecord) -> None:
         with logged("worktree.not_deleted"):
@@ -222,20 +251,38 @@ class Spawner:
         failpoints.reach("committed")
         return result
 
-    async def prepare(self, params: SpawnParams) -> Prepared:
-        """Start a fork's harness, and no more. Nothing of it shows, and it is undone unless a spawn takes it."""
+    async def prepare(self, caller: Caller, params: SpawnParams) -> Prepared:
+        """Make a fork's worktree and start its harness. Nothing shows, and all is undone unless a spawn takes it."""
+
+        async def planned() -> list[tuple[SpawnParams, Plan]]:
+            return [(params, await self.planner.plan(params))]
+
+        if not params.fork_from or params.role:
+            return Prepared(False, "Only a fork with no role can be started early.")
+        return await self.prepare_all(caller, params.fork_from, planned)
+
+    async def prepare_all(
+        self, caller: Caller, source: str, planned: Callable[[], Awaitable[list[tuple[SpawnParams, Plan]]]]
+    ) -> Prepared:
+        """They take the place of what was prepared for that source."""
         if not self._prepared.enabled:
             return Prepared(False, "`prepare_forks` is off on this computer.")
-        if not params.fork_from or params.worktree or params.role:
-            return Prepared(False, "Only a fork with no worktree and no role can be started early.")
-        if not _can_be_prepared(params, plan := await self.planner.plan(params)):
-            return Prepared(False, "That fork has no history to read.")
-        self._roster.check_open()
-        self._roster.check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
-        fork = await self._prepared.prepare(plan, self._draft(params, plan))
-        if fork.problem:
-            raise _as_spawn_error(fork.problem)
-        return Prepared(fork.running.session is not None)
+        with self._prepared.asked_by(asker := (caller.id, source)):
+            wanted = [(plan, self._draft(own, plan)) for own, plan in await planned() if _can_be_prepared(own, plan)]
+            if not wanted:
+                return Prepared(False, "That fork has no history to read.")
+            self._roster.check_open()
+            self._roster.check_room(ErrorCode.SPAWN_CAPACITY_EXCEEDED)
+            forks = await self._prepared.prepare(asker, wanted)
+            if problem := next((fork.problem for fork in forks if fork.problem), None):
+                raise _as_spawn_error(problem)
+            if all(fork in self._prepared.waiting for fork in forks):
+                return Prepared(True)
+        return Prepared(False, "It has been used, replaced or called off meanwhile.")
+
+    def discard(self, caller: Caller, source: str) -> list[PreparedFork]:
+        """All that the caller has prepared, naming the source in those words."""
+        return self._prepared.discard((caller.id, source))
 
     def progress(self, caller: Caller, request_id: str) -> Progress:
         if progress := self._progress.get((caller.id, request_id)):
@@ -287,8 +334,10 @@ def _as_spawn_error(error: BaseException) -> BaseException:
 
 
 def _can_be_prepared(params: SpawnParams, plan: Plan) -> bool:
-    """A worktree or a role changes the folders that the session is started with."""
-    return isinstance(plan.origin, Fork) and not params.worktree and not params.role and params.start is not False
+    """A role changes the folders that the session is started with."""
+    has_work = plan.original or isinstance(plan.origin, Fork | Import)
+    is_from_here = plan.forked_from and not (plan.original and plan.original.arrival)
+    return bool(has_work and is_from_here and not params.role)
 
 
 def _result(spawn: _Spawn) -> Spawned:

@@ -106,6 +106,8 @@ class WorktreeRecord(msgspec.Struct, kw_only=True):
     merge_problem: str | None = None
     merge_at_prompt: tuple[m.WaitingTerminal, ...] = ()
     ready: bool = False
+    prepared: bool = False
+    """It was made ahead of time, and no spawn has taken it yet."""
     merges: list[DoneMerge] = []
     conflicts: list[bytes] = []
     """The files that it was last asked to resolve."""

@@ -28,7 +28,7 @@ OWNERS_ONLY = """
     conversation.list conversation.search conversation.get conversation.tree conversation.export
     worktree.preview worktree.compare worktree.diff worktree.check worktree.merge worktree.undo worktree.resolve
     worktree.removed worktree.recover worktree.cancel worktree.relocate
-    ignored.list ignored.choose
+    ignored.list ignored.choose spawn.discard fanout.prepare
     model.list folder.list device.rename
     device.invite device.list device.revoke push.subscribe push.unsubscribe push.mute push.status
     push.test push.wait push.confirm

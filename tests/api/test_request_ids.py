@@ -17,6 +17,7 @@ READING_VERBS = {
 }
 SAME_IF_REPEATED = {"roster.export", "spawn.prepare", "agent.wake", "events.subscribe", "device.pair", "caller.narrow"}
 SAME_IF_REPEATED |= {"upload.begin", "upload.write", "upload.cancel"}
+SAME_IF_REPEATED |= {"fanout.prepare", "spawn.discard"}
 CHANGES = [name for name in METHODS if name.rpartition(".")[2] not in READING_VERBS and name not in SAME_IF_REPEATED]
 
 

@@ -25,7 +25,7 @@ from tests.support.repositories import Repo
 
 SIZES = {"small": (0, 21), "150MB": (150, 9)}
 """Megabytes, and runs."""
-PREPARED_TARGETS = {"claude": 0.35, "codex": 0.55, "pi": 0.35}
+PREPARED_TARGET = 0.35
 TYPING_SECONDS = 2
 REST_SECONDS = 0.3
 SLOWER_BY_MS = 50
@@ -148,7 +148,7 @@ def measure(cli, size, runs, beside):
         forks = [functools.partial(way, prepared=prepared) for way in ways for prepared in (False, True)]
         baseline, cold, warm, *floors = interleaved(runs, bare, *forks)
     row(f"{cli}, {size}: fork", cold, baseline, times=1.2)
-    row(f"{cli}, {size}: prepared fork", warm, baseline, times=PREPARED_TARGETS[cli])
+    row(f"{cli}, {size}: prepared fork", warm, baseline, times=PREPARED_TARGET)
     for what, samples in zip(("no node, with a brief", "no node, with a brief, started early"), floors, strict=False):
         row(f"{cli}, {size}: {what}", samples, baseline)
 

@@ -130,7 +130,15 @@ from relay_protocol.messages.push import (
     PushWaitParams,
 )
 from relay_protocol.messages.search import Hit, IndexProgress, Match, Search, SearchParams
-from relay_protocol.messages.spawn import Prepared, Progress, ProgressParams, Spawned, SpawnParams, SpawnPreview
+from relay_protocol.messages.spawn import (
+    DiscardParams,
+    Prepared,
+    Progress,
+    ProgressParams,
+    Spawned,
+    SpawnParams,
+    SpawnPreview,
+)
 from relay_protocol.messages.terminals import HarnessSharing, OpenTerminal, Sharing
 from relay_protocol.messages.uploads import (
     MAX_PIECE_BYTES,
@@ -158,6 +166,7 @@ from relay_protocol.messages.worktrees import (
     Merged,
     MergeParams,
     MissingFolder,
+    PrepareFanoutParams,
     Relocated,
     RelocateParams,
     RemovedFork,
@@ -217,6 +226,7 @@ __all__ = [
     "DeviceRole",
     "Diff",
     "DiffParams",
+    "DiscardParams",
     "Event",
     "EventsLost",
     "Evidence",
@@ -277,6 +287,7 @@ __all__ = [
     "PieceParams",
     "Post",
     "PostParams",
+    "PrepareFanoutParams",
     "Prepared",
     "Progress",
     "ProgressParams",

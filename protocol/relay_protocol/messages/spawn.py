@@ -135,6 +135,12 @@ class Prepared(Result, frozen=True):
     reason: str | None = None
 
 
+class DiscardParams(Params, frozen=True):
+    """`fork_from` is spelt as it was when preparing."""
+
+    fork_from: Reference
+
+
 class ProgressParams(Params, frozen=True):
     request_id: RequestId
 

@@ -36,33 +36,51 @@ class Isolation(Result, frozen=True):
 
 
 class Attempt(Params, frozen=True):
-    task: Text
+    """`fork_into` is its harness, of which `model` and `effort` then are. `number` is for its name, and is its place
+    in the list unless others run on other computers.
+    """
+
+    task: Text = ""
     name: Annotated[str, Meta(max_length=200)] | None = None
     model: ModelName | None = None
     effort: Effort | None = None
+    fork_into: Annotated[str, Meta(min_length=1, max_length=50)] | None = None
+    number: Annotated[int, Meta(ge=1, le=8)] | None = None
 
 
 class FanoutParams(Params, frozen=True):
-    """Isolated forks from one point of a conversation and its files."""
+    """Two to eight isolated forks from one point of a conversation and its files. `task` is for those with none.
+
+    A device that carries some attempts to other computers makes up the `fanout` that all share. One may then be left.
+    """
 
     fork_from: Reference
-    attempts: Annotated[tuple[Attempt, ...], Meta(min_length=2, max_length=8)]
+    attempts: Annotated[tuple[Attempt, ...], Meta(min_length=1, max_length=8)]
     fork_before: Reference | None = None
     fork_branch: Reference | None = None
     permissions: Level | None = None
     request_id: Annotated[str, Meta(min_length=1, max_length=190)] | None = None
+    task: Text = ""
+    fanout: Annotated[str, Meta(pattern=r"^fanout-[0-9a-f]{12}$(?!\n)")] | None = None
 
     def __post_init__(self) -> None:
-        if not all(attempt.task.strip() for attempt in self.attempts):
+        if len(self.attempts) < 2 and not self.fanout:
+            raise ValueError("A fan-out needs two to eight `attempts`")
+        if not all(spawn.task for spawn in self.spawns()):
             raise ValueError("Each attempt needs a task")
-        self.spawns()
+
+    def number_of(self, index: int) -> int:
+        return self.attempts[index].number or index + 1
 
     def spawns(self) -> list[SpawnParams]:
         """Each has the request id ID/1, ID/2 and so on, by which `spawn.progress` knows it."""
+        if len(set(map(self.number_of, range(len(self.attempts))))) < len(self.attempts):
+            raise ValueError("Two attempts have the same `number`")
         return [
             SpawnParams(
                 name=attempt.name,
-                task=attempt.task,
+                task=next((task for task in (attempt.task, self.task) if task.strip()), None),
+                fork_into=attempt.fork_into,
                 model=attempt.model,
                 effort=attempt.effort,
                 permissions=self.permissions,
@@ -74,6 +92,13 @@ class FanoutParams(Params, frozen=True):
             )
             for number, attempt in enumerate(self.attempts, start=1)
         ]
+
+
+class PrepareFanoutParams(FanoutParams, frozen=True):
+    """Tasks may be missing."""
+
+    def __post_init__(self) -> None:
+        self.spawns()
 
 
 class AttemptError(Result, frozen=True):

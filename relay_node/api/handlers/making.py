@@ -6,7 +6,7 @@ from relay_node.access.audit import Audit
 from relay_node.agents.roster import Roster
 from relay_node.api.connection import Call, Table
 from relay_node.api.workspace_callers import WorkspaceCallers
-from relay_node.changes.fanout import fan_out
+from relay_node.changes.fanout import fan_out, prepare_fan_out
 from relay_node.conversations.catalog import reading
 from relay_node.spawn import isolating, rewinding
 from relay_node.spawn.sources import Sources
@@ -33,7 +33,13 @@ def add_handlers(
 
     @table.handles(methods.SPAWN_PREPARE)
     async def prepare(call: Call, params: m.SpawnParams) -> m.Prepared:
-        return await spawner.prepare(params)
+        return await spawner.prepare(call.caller, params)
+
+    @table.handles(methods.SPAWN_DISCARD)
+    async def discard(call: Call, params: m.DiscardParams) -> m.Prepared:
+        for fork in spawner.discard(call.caller, params.fork_from):
+            await fork.gone.wait()
+        return m.Prepared(False)
 
     @table.reads(methods.SPAWN_PREVIEW)
     async def spawn_preview(call: Call, params: m.SpawnParams) -> m.SpawnPreview:
@@ -53,6 +59,10 @@ def add_handlers(
     @table.handles(methods.FANOUT)
     async def fanout(call: Call, params: m.FanoutParams) -> list[m.AttemptResult]:
         return await fan_out(spawner, call.caller, params)
+
+    @table.handles(methods.FANOUT_PREPARE)
+    async def prepare_fanout(call: Call, params: m.PrepareFanoutParams) -> m.Prepared:
+        return await prepare_fan_out(spawner, call.caller, params)
 
     @table.reads(methods.WORKTREE_PREVIEW)
     async def preview(call: Call, params: m.IsolationParams) -> m.Isolation:

@@ -16,7 +16,7 @@ from relay_node.harnesses.claude.sharing import MOD_SINCE, ClaudeSharing
 from relay_node.harnesses.claude.terminal import ClaudeTerminal
 from relay_node.harnesses.claude.transcripts import ClaudeTranscripts
 from relay_node.harnesses.history import Context
-from relay_node.harnesses.interface import Harness, NativeFork
+from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import HarnessError, Program
 from relay_node.harnesses.session import Launch, Listener, Session
@@ -43,7 +43,7 @@ VERSIONS = Versions(
 
 class ClaudeCode(Harness):
     grammar = GRAMMAR
-    fork = NativeFork(when_warmed=True)
+    fork = True
     compacts = True
     converts = True
 

@@ -17,7 +17,7 @@ from relay_node.harnesses.codex.sharing import CodexSharing
 from relay_node.harnesses.codex.transcripts import CodexTranscripts
 from relay_node.harnesses.flags import spelled
 from relay_node.harnesses.history import Transcript
-from relay_node.harnesses.interface import Harness, NativeFork
+from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import QUICK_COMMAND_SECONDS, HarnessError, Program
 from relay_node.harnesses.session import Launch, Listener, Report, Session
@@ -42,7 +42,7 @@ VERSIONS = Versions(
 
 class Codex(Harness):
     grammar = GRAMMAR
-    fork = NativeFork(when_warmed=False)
+    fork = True
     compacts = True
     converts = True
 

@@ -70,7 +70,7 @@ class CodexSession(KeptSession):
     async def run(self) -> str:
         return await self._server.run(self._handle)
 
-    async def warm_up(self) -> None:
+    async def _start_server(self) -> None:
         await self._server.open(START_SECONDS)
         launch = self._launch
         self._additions = await anyio.to_thread.run_sync(additions.for_thread, launch, await self._configuration())
@@ -78,11 +78,14 @@ class CodexSession(KeptSession):
             self._additions[f"permissions.{guard.PROFILE}"], self._access.needs_profile = own, True
         if skills := await anyio.to_thread.run_sync(places.skills_folder, launch):
             await self._server.call("skills/extraRoots/set", {"extraRoots": [str(skills)]})
-        self._warm = True
 
     async def open(self) -> None:
         if not self._warm:
             await self.warm_up()
+
+    async def warm_up(self) -> None:
+        self._warm = True
+        await self._start_server()
         launch, turn = self._launch, None
         match launch.origin:
             case Fork(source, mark) if mark is None or mark.startswith(TIP):

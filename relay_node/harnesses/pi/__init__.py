@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from relay_node.harnesses import jsonl
-from relay_node.harnesses.interface import Harness, NativeFork
+from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.pi import arguments
 from relay_node.harnesses.pi.flags import GRAMMAR
@@ -46,7 +46,7 @@ _IN_TERMINAL = msgspec.json.Decoder(_InTerminal)
 
 class Pi(Harness):
     grammar = GRAMMAR
-    fork = NativeFork(when_warmed=True)
+    fork = True
     branches = True
     compacts = True
     converts = True

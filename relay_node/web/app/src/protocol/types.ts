@@ -82,6 +82,10 @@ export interface Methods {
     params: SpawnParams;
     result: SpawnPreview;
   };
+  "spawn.discard": {
+    params: DiscardParams;
+    result: Prepared;
+  };
   "spawn.progress": {
     params: ProgressParams;
     result: Progress;
@@ -89,6 +93,10 @@ export interface Methods {
   fanout: {
     params: FanoutParams;
     result: AttemptResult[];
+  };
+  "fanout.prepare": {
+    params: PrepareFanoutParams;
+    result: Prepared;
   };
   "agent.list": {
     params: NoParams;
@@ -652,6 +660,12 @@ export interface SpawnPreview {
   permissions: "ask" | "edit" | "full" | "read-only";
   warnings: Notice[];
 }
+/**
+ * `fork_from` is spelt as it was when preparing.
+ */
+export interface DiscardParams {
+  fork_from: string;
+}
 export interface ProgressParams {
   request_id: string;
 }
@@ -663,12 +677,14 @@ export interface Progress {
   message: string;
 }
 /**
- * Isolated forks from one point of a conversation and its files.
+ * Two to eight isolated forks from one point of a conversation and its files. `task` is for those with none.
+ *
+ * A device that carries some attempts to other computers makes up the `fanout` that all share. One may then be left.
  */
 export interface FanoutParams {
   fork_from: string;
   /**
-   * @minItems 2
+   * @minItems 1
    * @maxItems 8
    */
   attempts: Attempt[];
@@ -676,12 +692,20 @@ export interface FanoutParams {
   fork_branch?: string | null;
   permissions?: ("ask" | "edit" | "full" | "read-only") | null;
   request_id?: string | null;
+  task?: string;
+  fanout?: string | null;
 }
+/**
+ * `fork_into` is its harness, of which `model` and `effort` then are. `number` is for its name, and is its place
+ * in the list unless others run on other computers.
+ */
 export interface Attempt {
-  task: string;
+  task?: string;
   name?: string | null;
   model?: string | null;
   effort?: string | null;
+  fork_into?: string | null;
+  number?: number | null;
 }
 /**
  * One of the two is null.
@@ -694,6 +718,23 @@ export interface AttemptError {
   code: string;
   message: string;
   data: {};
+}
+/**
+ * Tasks may be missing.
+ */
+export interface PrepareFanoutParams {
+  fork_from: string;
+  /**
+   * @minItems 1
+   * @maxItems 8
+   */
+  attempts: Attempt[];
+  fork_before?: string | null;
+  fork_branch?: string | null;
+  permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+  request_id?: string | null;
+  task?: string;
+  fanout?: string | null;
 }
 /**
  * An entry on the roster. `problem` says why it failed, is out of quota or was cut off.

@@ -1,41 +1,39 @@
-import { Plus, X } from "lucide-preact";
-import type { ComponentChildren } from "preact";
+import { Plus } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { spawnProblem } from "../../logic/problems";
 import type { Subject } from "../../logic/subjects";
+import { attemptOf, isUsual, type Way } from "../../logic/ways";
 import { roughly } from "../../logic/words";
 import type { Level, Message, Progress } from "../../protocol";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { draftsAt, useDraft } from "../../state/drafts";
 import { go, sheet } from "../../state/navigation";
+import { usePrepared } from "../../state/prepared";
 import { fanOut } from "../../state/spawning";
 import { newRequestId } from "../../state/storage";
 import { toast } from "../../state/toasts";
+import { RunnerFields, WayFields } from "../fanout/WayFields";
 import { ProblemCallout } from "../parts/Callout";
-import { submitting } from "../parts/Field";
-import { IconButton } from "../parts/IconButton";
+import { Field, submitting } from "../parts/Field";
 import { Sheet } from "../parts/Sheet";
+import { Switch } from "../parts/Switch";
 import { useAction } from "../parts/useAction";
 import { IsolationNotes } from "./IsolationNotes";
 import { LevelChoices } from "./LevelChoices";
-import { asSource, ModelSelect, useModels } from "./ModelField";
 import { Confirm } from "./SpawnFields";
 import { useSpawn } from "./useSpawn";
 
 const FEWEST = 2;
 const MOST = 8;
 
-interface Way {
-  task: string;
-  model: string;
-}
-
 /** It is kept with its request id, so that sending it again after a reload starts nothing twice. */
 interface Form {
   id: string;
   ways: Way[];
   permissions?: Level;
+  /** The first way's task is that of all. */
+  oneTask?: boolean;
 }
 
 interface Props {
@@ -51,12 +49,12 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
   const [stored, store] = useDraft(key);
   const [blank] = useState<Form>(() => ({ id: newRequestId(), ways: [before?.text ?? "", ""].map(wayWith) }));
   const form: Form = stored ? JSON.parse(stored) : blank;
-  const { ways } = form;
+  const { ways, oneTask = false } = form;
+  const firstTask = ways[0]?.task ?? "";
   const change = (changes: Partial<Form>) => store(JSON.stringify({ ...form, ...changes, id: newRequestId() }));
   const details = useAnswer(computer, "conversation.get", { source: source.id, branch }, !obstacle).result;
   const tokens = details?.context_tokens;
-  const [choosing, setChoosing] = useState(ways.some(({ model }) => model));
-  const { models, standIn } = useModels(computer, source.cli, choosing && !obstacle);
+  const [choosing, setChoosing] = useState(oneTask || !ways.every(isUsual));
   const isolation = useAnswer(
     computer,
     "worktree.preview",
@@ -65,19 +63,22 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
   ).result;
   const { busy, error, run } = useAction();
   const [progress, setProgress] = useState<Progress>();
+  const attempts = ways.map((way, index) => attemptOf(oneTask ? { ...way, task: firstTask } : way, index));
+  const point = { fork_from: source.id, fork_branch: branch, fork_before: before?.id, permissions: form.permissions };
+  const here = attempts.filter((_, index) => !ways[index]?.computer);
+  const ready = !obstacle && isolation && !isolation.problem && here.length > 0;
+  usePrepared(computer, "fanout.prepare", ready ? { ...point, attempts: here } : undefined, busy);
+  const changeWay = (index: number, way: Way) => change({ ways: ways.with(index, way) });
+  const remove = (index: number) =>
+    change({
+      ways: ways.toSpliced(index, 1).map((way, at) => (oneTask && at === 0 ? { ...way, task: firstTask } : way)),
+    });
 
   const start = () =>
     run(async () => {
       const own = sheet.peek();
       await first.current?.();
-      const request = {
-        fork_from: source.id,
-        fork_branch: branch,
-        fork_before: before?.id,
-        attempts: ways.map(({ task, model }) => ({ task, model: model || undefined })),
-        permissions: form.permissions,
-        request_id: form.id,
-      };
+      const request = { ...point, attempts, request_id: form.id };
       const hash = await fanOut(computer, request, draftsAt([key]), setProgress);
       if (sheet.peek() === own) go(hash);
       else toast(`The forks of ${source.title} have started.`, hash);
@@ -102,27 +103,43 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
             </span>
             <span>{tokens ? `${ways.length} × ${roughly(tokens)} tokens` : `${ways.length} × the conversation`}</span>
           </p>
+          {choosing && <Switch label="One task for all" on={oneTask} onToggle={(on) => change({ oneTask: on })} />}
         </div>
+        {oneTask && (
+          <Field label="Task">
+            <textarea
+              rows={2}
+              required
+              value={firstTask}
+              placeholder="What should they all do?"
+              onInput={(event) => changeWay(0, { ...ways[0], task: event.currentTarget.value })}
+            />
+          </Field>
+        )}
         {ways.map((way, index) => (
           <WayFields
             key={index}
             number={index + 1}
-            way={way}
-            onChange={(changed) => change({ ways: ways.with(index, changed) })}
-            onRemove={ways.length > FEWEST ? () => change({ ways: ways.toSpliced(index, 1) }) : undefined}
+            task={oneTask ? undefined : way.task}
+            onTask={(task) => changeWay(index, { ...way, task })}
+            onRemove={ways.length > FEWEST ? () => remove(index) : undefined}
           >
-            {models && (
-              <ModelSelect
-                label={`Model ${index + 1}`}
-                models={models}
-                usual={asSource(details?.model)}
-                value={way.model}
-                onChoose={(model) => change({ ways: ways.with(index, { ...way, model }) })}
+            {choosing && (
+              <RunnerFields
+                computer={computer}
+                source={{ cli: source.cli, model: details?.model }}
+                number={index + 1}
+                way={way}
+                onChange={(changed) => changeWay(index, changed)}
               />
             )}
           </WayFields>
         ))}
-        {standIn}
+        {ways.some(({ cli }) => cli) && (
+          <p class="hint">
+            For another coding agent the conversation is converted: tool calls become text, and thinking is left out.
+          </p>
+        )}
         <div class="buttons">
           {ways.length < MOST && (
             <button type="button" class="button tinted" onClick={() => change({ ways: [...ways, wayWith("")] })}>
@@ -132,7 +149,7 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
           )}
           {!choosing && (
             <button type="button" class="button tinted" onClick={() => setChoosing(true)}>
-              Choose models
+              Choose who runs each
             </button>
           )}
         </div>
@@ -164,30 +181,4 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
   );
 }
 
-const wayWith = (task: string): Way => ({ task, model: "" });
-
-interface WayProps {
-  number: number;
-  way: Way;
-  onChange(way: Way): void;
-  onRemove?(): void;
-  children: ComponentChildren;
-}
-
-function WayFields({ number, way, onChange, onRemove, children }: WayProps) {
-  return (
-    <fieldset class="field way">
-      <legend>Way {number}</legend>
-      {onRemove && <IconButton icon={X} label={`Remove way ${number}`} onClick={onRemove} />}
-      <textarea
-        rows={2}
-        required
-        aria-label={`Task ${number}`}
-        value={way.task}
-        placeholder="What should this one try?"
-        onInput={(event) => onChange({ ...way, task: event.currentTarget.value })}
-      />
-      {children}
-    </fieldset>
-  );
-}
+const wayWith = (task: string): Way => ({ task });

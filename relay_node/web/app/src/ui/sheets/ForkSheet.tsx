@@ -8,7 +8,7 @@ import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { useDraft } from "../../state/drafts";
 import { type Outgoing, redirect } from "../../state/outbox";
-import { usePreparedFork } from "../../state/preparing";
+import { usePrepared } from "../../state/prepared";
 import { toastFailure } from "../../state/toasts";
 import { ProblemCallout } from "../parts/Callout";
 import { Choices } from "../parts/Choices";
@@ -71,7 +71,8 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
     worktree: isolated || undefined,
     role: specialist ? role.trim() : undefined,
   };
-  usePreparedFork(computer, params, !obstacle && !spawning.busy);
+  // A role changes the folders that the harness is started with.
+  usePrepared(computer, "spawn.prepare", obstacle || specialist ? undefined : params, spawning.busy);
   const fork = () =>
     spawning.start(params, [...(takesTask ? [taskKey] : []), ...(specialist ? [roleKey] : [])], (started) => {
       if (refused) toastFailure(redirect(refused, started.computer, started.id));
