@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import time
 from contextlib import suppress
 
@@ -41,7 +42,30 @@ def is_within(pid: int, root: int) -> bool:
 
 def ancestors(pid: int) -> list[int]:
     """Return the pids above a process, nearest first. Raises psutil.Error if it cannot be traced."""
-    return [parent.pid for parent in psutil.Process(pid).parents()]
+    if sys.platform != "linux":
+        return [parent.pid for parent in psutil.Process(pid).parents()]
+    # Every local connection asks this, and psutil takes several times as long.
+    found: list[int] = []
+    parent, started = _parent_and_start(pid)
+    with suppress(psutil.NoSuchProcess):
+        while parent:
+            above, parent_started = _parent_and_start(parent)
+            if parent_started > started:
+                break  # A later process has been given the parent's pid.
+            found.append(parent)
+            parent, started = above, parent_started
+    return found
+
+
+def _parent_and_start(pid: int) -> tuple[int, int]:
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as status:
+            fields = status.read().rpartition(b")")[2].split()
+        return int(fields[1]), int(fields[19])
+    except PermissionError:
+        raise psutil.AccessDenied(pid) from None
+    except (FileNotFoundError, ProcessLookupError, IndexError):
+        raise psutil.NoSuchProcess(pid) from None
 
 
 def own_users_peer(connection: socket.socket) -> int | None:

@@ -79,11 +79,11 @@ def main() -> None:
     from relay_node.process.pipes import Pipes
 
     Keeper(harness, Pipes(stdin, stdout, stderr, f"{record}.spool"), 0, record, home_lock, adopts=adopts).keep()
-    from contextlib import suppress
-
     for file in (record + SUFFIX, record):
-        with suppress(OSError):
+        try:  # noqa: SIM105 - importing contextlib would add a quarter to what a keeper costs
             os.unlink(file)
+        except OSError:
+            pass
 
 
 if __name__ == "__main__":
