@@ -19,8 +19,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
-    gc.freeze()  # Or each full collection walks every module and test again.
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is collected lasts, so the garbage collector need not walk it, now or later."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """A sub-agent: a conversation of its own with the model, kept beside its parent's transcript."""
 
 import json
-import secrets
+import os
 from collections.abc import Awaitable, Callable
 
 from fakes.claude.session import Session
@@ -13,7 +13,7 @@ Use = Callable[[Json], Awaitable[tuple[str, bool]]]
 
 
 async def run(session: Session, arguments: Json, use: Use) -> tuple[str, Json]:
-    id, parent = f"a{secrets.token_hex(8)}", session.transcript
+    id, parent = f"a{os.urandom(8).hex()}", session.transcript
     transcript = Transcript(parent.path.with_suffix("") / f"subagents/agent-{id}.jsonl", parent.session_id)
     meta_file = transcript.path.with_suffix(".meta.json")
     meta = {"agentType": "general-purpose", "description": arguments["description"]}

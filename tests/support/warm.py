@@ -35,7 +35,10 @@ _PRELOADED = (
     "fakes.codex.server",
     "fakes.pi.rpc",
     "anyio._backends._asyncio",
+    "anyio._core._signals",
+    "anyio._core._subprocesses",
     "concurrent.futures.thread",
+    "cryptography.hazmat.backends.openssl.backend",
     "encodings.idna",
 )
 _ENVIRONMENT = {"LANG": "C.UTF-8"}
@@ -250,6 +253,19 @@ def _leave(statuses):
         os._exit(statuses[0])
 
 
+def _remember_the_build():
+    """A fork runs the code that the server found, so it need not read every file again to name its build."""
+    from relay_node.system import builds
+
+    fingerprint, found = builds.fingerprint, builds.fingerprint()
+
+    def at_launch(*packages):
+        builds.fingerprint = fingerprint
+        return fingerprint(*packages) if packages else found
+
+    builds.fingerprint = at_launch
+
+
 def main():
     statuses = []
     atexit.register(_leave, statuses)  # First, so that it runs last.
@@ -257,6 +273,7 @@ def main():
     sys.path.append(os.path.abspath(f"{__file__}/../../.."))
     for module in _PRELOADED:
         importlib.import_module(module)
+    _remember_the_build()
     sys.path.pop()
     gc.freeze()
     gc.enable()
