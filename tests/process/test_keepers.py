@@ -155,7 +155,7 @@ async def test_a_socket_that_is_not_the_recorded_keepers_is_told_nothing(home, m
 async def test_a_keeper_of_a_later_version_is_ended(home, monkeypatch):
     await leave(child := await home.start("/bin/cat"))
     family = [psutil.Process(child.pid), *tree_of(child.pid)]
-    monkeypatch.setattr(keepers.frames, "VERSION", 0)
+    monkeypatch.setattr(keepers.frames, "KNOWN_VERSIONS", range(0))
 
     assert (await home.next_node(), alive(family)) == ([], [])
 
