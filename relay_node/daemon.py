@@ -83,6 +83,8 @@ from relay_node.transports.built_in import OwnUplink
 from relay_node.transports.local import serve_locally
 from relay_node.transports.terminals import serve_terminals
 from relay_node.transports.uplink import keep_uplink
+from relay_node.travel.parts import Parts
+from relay_node.travel.tidying import keep_sweeping_parcels
 from relay_node.turns.recording import Turns
 from relay_node.turns.records import TurnRecords
 from relay_node.worktrees.checkpoints import Checkpoints
@@ -287,6 +289,10 @@ async def running_node(
         handlers.removing.add_handlers(table, audit, equipment, locator, recoverer, remover, callers)
         handlers.searching.add_handlers(table, catalog, home, roster, sessions, settings, tasks, terminals)
         handlers.terminals.add_handlers(table, audit, setup, survey, terminals)
+        travel = Parts(
+            home, settings, harnesses, catalog, roster, equipment, sources, spawner, worktrees, locator, merger, uploads
+        )
+        handlers.travel.add_handlers(table, audit, travel)
         handlers.uploads.add_handlers(table, uploads)
         handlers.workspace.add_handlers(table, audit, membership, roster, settings)
         api = Api(table, devices, viewers, events, audit, home, outcomes, tasks)
@@ -311,6 +317,7 @@ async def running_node(
             tasks.start_soon(job)
         tasks.start_soon(terminals.keep_sharing)
         tasks.start_soon(uploads.keep_sweeping)
+        tasks.start_soon(keep_sweeping_parcels, worktrees)
         tasks.start_soon(allocator.keep_trimmed)
         if settings.keep_awake:
             tasks.start_soon(stay_awake.run)

@@ -330,6 +330,57 @@ WORKTREE_REMOVED = Method(
 WORKTREE_RECOVER = Method("worktree.recover", "Put a removed fork back, with its files.", m.AgentParams, m.Agent)
 WORKTREE_RELOCATE = Method("worktree.relocate", "Say where a folder has moved to.", m.RelocateParams, m.Relocated)
 
+TRAVEL_DESCRIBE = Method(
+    "travel.describe",
+    "Say by which commits another computer knows a source's project.",
+    m.ProjectParams,
+    m.Project,
+    invalid=ErrorCode.SPAWN_INVALID_INPUT,
+    refused=ErrorCode.SPAWN_FORK_REFUSED,
+    repeat="harmless",
+)
+TRAVEL_LOCATE = Method(
+    "travel.locate",
+    "Find this computer's clone of a project.",
+    m.LocateParams,
+    m.Clone,
+    invalid=ErrorCode.SPAWN_INVALID_INPUT,
+    refused=ErrorCode.SPAWN_FORK_REFUSED,
+    repeat="harmless",
+)
+TRAVEL_PACK = Method(
+    "travel.pack",
+    "Pack a fork's conversation and files for another computer.",
+    m.PackParams,
+    m.Parcel,
+    invalid=ErrorCode.SPAWN_INVALID_INPUT,
+    refused=ErrorCode.SPAWN_FORK_REFUSED,
+)
+TRAVEL_READ = Method("travel.read", "Read a piece of a parcel.", m.ReadParcelParams, m.ParcelPiece, repeat="harmless")
+TRAVEL_DROP = Method("travel.drop", "Delete a parcel, if it exists.", m.ParcelParams, m.ParcelPiece, repeat="harmless")
+TRAVEL_LAND = Method(
+    "travel.land",
+    "Start the fork that a parcel holds, and answer once it is ready.",
+    m.LandParams,
+    m.Spawned,
+    invalid=ErrorCode.SPAWN_INVALID_INPUT,
+    refused=ErrorCode.SPAWN_FORK_REFUSED,
+    repeat="per_agent",
+)
+TRAVEL_PACK_WORK = Method("travel.pack_work", "Pack what a carried fork has changed.", m.PackWorkParams, m.Parcel)
+TRAVEL_TAKE_WORK = Method(
+    "travel.take_work", "Take in a far fork's work, ready to be merged. No file changes.", m.TakeWorkParams, m.TakenWork
+)
+TRAVEL_NOTE_MERGE = Method(
+    "travel.note_merge", "Tell a carried fork how much of its work is merged at home.", m.NoteMergeParams, m.Agent
+)
+TRAVEL_PACK_CONFLICTS = Method(
+    "travel.pack_conflicts", "Pack the source's side of a far fork's conflicts.", m.AgentParams, m.Parcel
+)
+TRAVEL_TAKE_CONFLICTS = Method(
+    "travel.take_conflicts", "Ask a carried fork to resolve the conflicts in a parcel.", m.TakeConflictsParams, m.Merged
+)
+
 UPLOAD_BEGIN = Method(
     "upload.begin", "Begin to send a file, or ask how far it got.", m.BeginUploadParams, m.Upload, repeat="harmless"
 )

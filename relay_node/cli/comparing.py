@@ -8,7 +8,9 @@ import anyio
 import click
 
 from relay_node.cli import output
-from relay_node.cli.running import Run, agent_argument, complete_agent, params_for, with_client
+from relay_node.cli.running import Run, agent_argument, complete_agent, with_client
+from relay_node.cli.travelling import forks_to_compare
+from relay_node.client import Node
 from relay_protocol import messages as m
 from relay_protocol import methods
 
@@ -23,16 +25,20 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @with_client
 async def compare(run: Run, names: tuple[str, ...], check: bool) -> None:
     """Show isolated forks side by side. A source's name stands for all of its own."""
-    params = params_for(methods.WORKTREE_COMPARE, agents=names)
-    node, forks = await run.client.find(methods.WORKTREE_COMPARE, params)
+    asked = await forks_to_compare(run, names)
+
+    async def compared() -> list[tuple[Node, m.Comparison]]:
+        return [(node, fork) for node in asked for fork in await node.call(methods.WORKTREE_COMPARE, asked[node])]
+
+    forks = await compared()
     if check:
         if not run.as_json:
             output.remark(f"Running the checks in {output.counted(len(forks), 'worktree')}.")
         async with anyio.create_task_group() as tasks:
-            for fork in forks:
+            for node, fork in forks:
                 tasks.start_soon(node.call, methods.WORKTREE_CHECK, m.CheckParams(fork.agent.id))
-        forks = await node.call(methods.WORKTREE_COMPARE, params)
-    run.show(forks, _print_comparison)
+        forks = await compared()
+    run.show([fork for _, fork in forks], _print_comparison)
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """`merge`, `resolve` and `recover`."""
 
+import functools
 import time
 from contextlib import suppress
 
@@ -10,6 +11,7 @@ import msgspec
 from relay_node.cli import output
 from relay_node.cli.comparing import print_files, warn_of_prompts
 from relay_node.cli.running import Run, agent_argument, params_for, whole_path, with_client
+from relay_node.cli.travelling import far_fork
 from relay_node.client import Node
 from relay_protocol import RelayError, methods
 from relay_protocol import messages as m
@@ -52,18 +54,21 @@ async def merge(
         if wait or allow_settings:
             raise click.UsageError("--undo goes only with --preview, --mark and --despite-prompts.")
         how = {"preview": preview, "despite_prompts": despite_prompts}
-        merged = await run.ask(methods.WORKTREE_UNDO, agent=name, mark=mark, **how)
+        undoing, far = params_for(methods.WORKTREE_UNDO, agent=name, mark=mark, **how), await far_fork(run, name)
+        merged = await far.undo(undoing) if far else (await run.client.find(methods.WORKTREE_UNDO, undoing))[1]
         return run.show(merged, _print_undo_preview if preview else _print_undone)
     how = {"preview": preview or allow_settings, "wait": wait, "despite_prompts": despite_prompts}
     params = params_for(methods.WORKTREE_MERGE, agent=name, mark=mark, **how)
     node, _ = await run.client.find(methods.AGENT_GET, m.AgentParams(name))
+    far = await far_fork(run, name)
+    merging = far.merge if far else functools.partial(node.call, methods.WORKTREE_MERGE)
     async with anyio.create_task_group() as beside:
         if wait:
             beside.start_soon(_tell_of_prompts, node, name)
-        merged = await node.call(methods.WORKTREE_MERGE, params)
+        merged = await merging(params)
         if allow_settings and not preview:
             allowed = msgspec.structs.replace(params, preview=False, confirm=merged.confirmation)
-            merged = await node.call(methods.WORKTREE_MERGE, allowed)
+            merged = await merging(allowed)
         beside.cancel_scope.cancel()
     return run.show(merged, _print_preview if preview else _print_merged)
 
@@ -73,7 +78,8 @@ async def merge(
 @with_client
 async def resolve(run: Run, name: str) -> None:
     """Ask an isolated fork to resolve its conflicts, in its own worktree."""
-    merged = await run.ask(methods.WORKTREE_RESOLVE, agent=name)
+    far = await far_fork(run, name)
+    merged = await (far.resolve() if far else run.ask(methods.WORKTREE_RESOLVE, agent=name))
     asked = f"Asked {merged.agent} to resolve {', '.join(merged.conflicts)}."
     run.show(merged, f"{asked}\nNext: relay-node merge {merged.agent} --wait")
 

@@ -139,10 +139,10 @@ async def rm(
 
 
 async def _others_of_fanout(run: Run, name: str) -> list[str]:
-    node, kept = await run.find(methods.AGENT_GET, agent=name)
+    _, kept = await run.find(methods.AGENT_GET, agent=name)
     if not (fanout := kept.worktree and kept.worktree.fanout):
         raise RelayError(ErrorCode.INVALID_INPUT, f"{kept.name} is no fork of a fan-out. Name the agents to remove.")
-    agents = await node.call(methods.AGENT_LIST)
+    agents = await run.from_every_node(methods.AGENT_LIST)
     others = [a.id for a in agents if a.worktree and a.worktree.fanout == fanout and a.id != kept.id]
     if not others and not run.as_json:
         output.say(f"{kept.name} is the only fork of its fan-out that is left.")

@@ -1,7 +1,9 @@
 """The commands that make an agent."""
 
+import functools
 import sys
 import uuid
+from collections.abc import Awaitable, Callable
 from contextlib import redirect_stdout, suppress
 
 import anyio
@@ -35,6 +37,7 @@ from relay_protocol.messages import (
 
 _PROGRESS_SECONDS = 1
 _RECENT_CONVERSATIONS = 10
+_Carry = Callable[[SpawnParams], Awaitable[Spawned]]
 
 task_argument = click.argument("task", required=False)
 name_option = click.option("--name", help="The agent's name. Default: one from its source or folder.")
@@ -63,24 +66,49 @@ set_up_options = together(class_option, group_option, profile_options, worktree_
 @before_option
 @worktree_option
 @click.option("--into", "fork_into", metavar="HARNESS", help="Convert it, to go on in claude, codex or pi.")
+@click.option("--to", metavar="NODE", help="Carry it to another computer, with the files.")
+@click.option("--with-ignored", multiple=True, metavar="PATH", help="With --to: an ignored file or folder to take.")
+@click.option("--allow-settings", is_flag=True, help="With --to: allow its hooks, settings and set-up there.")
+@click.option("--confirm", metavar="MARK", help="With --to: allow just those that a refusal showed.")
 @click.option("--role", metavar="TEXT", help="Make it a specialist, which takes over this part of the work for good.")
 @class_option
 @group_option
 @branch_option("fork_branch")
 @compact_option
 @click.option("--cli", help="The harness that SOURCE must belong to.")
-@click.option("--cwd", metavar="FOLDER", help="The folder that SOURCE must be in.")
+@click.option("--cwd", metavar="FOLDER", help="The folder that SOURCE must be in; with --to, the clone there.")
 @click.option("--prepare", is_flag=True, help="Only get it ready, so that the same fork is quick for a while.")
 @request_id_option
 @wait_option
 @with_client
-async def fork(run: Run, source: str, prepare: bool, wait: bool, **options: str | None) -> None:
+async def fork(
+    run: Run,
+    source: str,
+    prepare: bool,
+    wait: bool,
+    to: str | None,
+    with_ignored: tuple[str, ...],
+    allow_settings: bool,
+    confirm: str | None,
+    **options: str | None,
+) -> None:
     """Fork a conversation: a new agent that remembers it.
 
     SOURCE is an agent's name, a terminal's id, or a conversation's id, title or id prefix (see `ls --all`). It is left
     untouched. The fork works in the same folder, with the same model and permissions, unless you choose otherwise.
     With --into, it gets that harness's default model.
     """
+    if to is not None and not prepare:
+        from relay_node.cli.travelling import fork_to
+
+        carry = functools.partial(
+            fork_to, run, to, ignored=with_ignored, allow_settings=allow_settings, confirmed=confirm
+        )
+        return await _spawn(run, wait, carry, fork_from=source, **options)
+    if to is not None or with_ignored or allow_settings or confirm:
+        raise click.UsageError(
+            "--with-ignored, --allow-settings and --confirm need --to, and --prepare does not go with it."
+        )
     if not prepare:
         return await _spawn(run, wait, fork_from=source, **options)
     if wait:
@@ -153,17 +181,17 @@ async def adopt(run: Run, source: str, wait: bool, **options: str | None) -> Non
     await _spawn(run, wait, adopt=source, **options)
 
 
-async def _spawn(run: Run, wait: bool, **options: str | None) -> None:
+async def _spawn(run: Run, wait: bool, carry: _Carry | None = None, /, **options: str | None) -> None:
     task, cwd = options.pop("task"), options.pop("cwd", None)
     request_id = options.pop("request_id") or str(uuid.uuid4())
     folder = None if cwd is None else whole_path(cwd or ".")
     params = params_for(methods.SPAWN, task=task and text_or_stdin(task), cwd=folder, request_id=request_id, **options)
-    if params.fork_from and params.worktree:
+    if params.fork_from and params.worktree and not carry:
         await offer_first(run, params.fork_from)
     async with anyio.create_task_group() as tasks:
-        if not run.as_json:
+        if not run.as_json and not carry:
             tasks.start_soon(print_progress, run, request_id)
-        spawned = await run.client.spawn(params)
+        spawned = await (carry or run.client.spawn)(params)
         tasks.cancel_scope.cancel()
     has_turn = bool((params.task or "").strip() or params.role)
     if wait and has_turn:
@@ -215,7 +243,8 @@ def _print_spawned(agent: Spawned, asked: SpawnParams) -> None:
     facts = (identity, agent.cli, agent.model, f"{agent.permissions} permissions", output.short_path(agent.cwd))
     output.say("  " + " · ".join(filter(None, facts)), dim=True)
     if own := agent.worktree:
-        output.say(f"  a copy of {output.short_path(own.source)} · port {own.port}", dim=True)
+        copied = f"{own.came_from.folder} on {own.came_from.node}" if own.came_from else output.short_path(own.source)
+        output.say(f"  a copy of {copied} · port {own.port}", dim=True)
     output.warn_of(agent.warnings)
     if agent.draft:
         output.say(f"It has not seen this message:\n{agent.draft}")

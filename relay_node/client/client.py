@@ -3,10 +3,12 @@
 import functools
 import os
 import socket
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
+
+import msgspec
 
 from relay_node.client.absence import fate_of
 from relay_node.client.connection import Connection
@@ -137,10 +139,7 @@ class Client:
 
     async def nodes(self) -> AsyncIterator[Node]:
         """Yield each node that answers, in order. Raises if none does, or if the one asked for does not."""
-        preferred = [n for n in self._nodes.values() if names.folded(n.name) == names.folded(self._preferred or "")]
-        if self._preferred and not preferred:
-            known = ", ".join(node.name for node in self._nodes.values()) or "none"
-            raise RelayError(ErrorCode.UNREACHABLE, f"No node is called {self._preferred}. Those known here: {known}.")
+        preferred = self._called(self._preferred) if self._preferred else []
         answered, in_the_way = False, None
         for node in dict.fromkeys([*preferred, *self._nodes.values()]):
             try:
@@ -181,6 +180,31 @@ class Client:
     async def fanout(self, params: m.FanoutParams) -> list[m.AttemptResult]:
         """It falls through like `spawn`."""
         return await self._where_the_source_is(methods.FANOUT, params)
+
+    async def fork_to(
+        self,
+        node: str,
+        params: m.SpawnParams,
+        *,
+        ignored: Sequence[str] = (),
+        fanout: str | None = None,
+        on_progress: Callable[[m.Progress], None] | None = None,
+        confirm: Callable[[m.Held], Awaitable[bool]] | None = None,
+    ) -> m.Spawned:
+        """Carry a fork to the node of that name, where `params.cwd` is the project's clone.
+
+        `ignored` files and folders go too. Unless `confirm` allows them, hooks, harness settings and a set-up command
+        are `needs_confirmation`.
+        """
+        from relay_node.client import travelling
+
+        if len(named := self._called(node)) > 1:
+            raise RelayError(ErrorCode.SPAWN_INVALID_INPUT, f"{len(named)} nodes are called {node}. Rename one.")
+        source = methods.TRAVEL_PACK.decode_params({"fork": msgspec.to_builtins(params)}).fork.fork_from or ""
+        home, project = await travelling.source_among(self._on_one_machine(besides=named[0]), named[0], source)
+        made = await travelling.fork(home, named[0], project, params, ignored, fanout, on_progress, confirm)
+        self._node_of[made.id] = named[0]
+        return made
 
     async def send(self, agent: str, text: str) -> m.Sent:
         """Message an agent or a shared terminal, on whichever node has it."""
@@ -225,10 +249,18 @@ class Client:
                 self._node_of[made.id] = node
         return result
 
-    async def _on_one_machine(self) -> AsyncIterator[Node]:
+    def _called(self, name: str) -> list[Node]:
+        if found := [node for node in self._nodes.values() if names.folded(node.name) == names.folded(name)]:
+            return found
+        known = ", ".join(node.name for node in self._nodes.values()) or "none"
+        raise RelayError(ErrorCode.UNREACHABLE, f"No node is called {name}. Those known here: {known}.")
+
+    async def _on_one_machine(self, besides: Node | None = None) -> AsyncIterator[Node]:
         """The first node, then the others on its machine that can fork."""
-        nodes = self.nodes()
-        yield (first := await anext(nodes))
+        nodes = (node async for node in self.nodes() if node is not besides)
+        if not (first := await anext(nodes, None)):
+            return
+        yield first
         machine_id = (await first.describe()).machine_id
         async for node in nodes:
             description = await node.describe()

@@ -74,7 +74,7 @@ class Node:
             return msgspec.convert(await self._change(method, params, request_id), method.result)
         if method.name == methods.AGENT_WAIT.name:
             return await self._ask(method, params, FOR_A_TURN)
-        if method.name == methods.UPLOAD_WRITE.name:
+        if method.name in (methods.UPLOAD_WRITE.name, methods.TRAVEL_READ.name):
             return await self._ask(method, params, FOR_A_PIECE)
         await self._reach()
         return await self._ask(method, params, ONLY_A_RESTART if self.local else FOR_AN_ANSWER)

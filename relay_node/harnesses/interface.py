@@ -17,6 +17,7 @@ from relay_node.harnesses.wire import Wire
 from relay_protocol.messages import ModelOption
 
 if TYPE_CHECKING:
+    from relay_node.harnesses.carrier import Carrier
     from relay_node.harnesses.converter import Converter
 
 
@@ -58,6 +59,11 @@ class Harness(ABC):
     def converter(self) -> "Converter":
         """For a harness that `converts`. It is imported on first use."""
         raise NotImplementedError
+
+    @property
+    def carrier(self) -> "Carrier | None":
+        """What takes its conversations to another computer. It is imported on first use."""
+        return None
 
     def new_conversation_id(self) -> str:
         """For an `Import`, which is recorded under its id before anything is written."""

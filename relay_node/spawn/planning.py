@@ -63,6 +63,8 @@ class Plan:
     group: str | None = None
     layers_from: AgentRecord | None = None
     """The agent whose own instructions and skills it gets a copy of."""
+    instructions: str = ""
+    """Its own, if its source is on another computer."""
     layers_told: str | None = None
     check_whole: Callable[[], tuple[Notice, ...]] | None = None
     widened: bool = False
@@ -91,11 +93,14 @@ class Planner:
     _equipment: Equipment
     _worktrees: Worktrees
 
-    async def plan(self, params: SpawnParams, bounds: Bounds = UNBOUNDED) -> Plan:
+    def choices(self, params: SpawnParams, bounds: Bounds = UNBOUNDED) -> Choices:
         check_ceiling(params.permissions, self._settings.permission_ceiling, _INVALID)
         check_ceiling(params.permissions, bounds.ceiling, _INVALID)
         picked = self._classes.get(name, _INVALID) if (name := names.bare(params.agent_class or "")) else None
-        choices = Choices(params, picked, narrower(self._settings.permission_ceiling, bounds.ceiling))
+        return Choices(params, picked, narrower(self._settings.permission_ceiling, bounds.ceiling))
+
+    async def plan(self, params: SpawnParams, bounds: Bounds = UNBOUNDED) -> Plan:
+        choices = self.choices(params, bounds)
         cli = params.cli and names.folded(params.cli)
         if params.source:
             plan = await self._plan_with_memory(params.source, choices, cli, bounds)
@@ -116,15 +121,15 @@ class Planner:
         params = choices.params
         into = params.fork_into and names.folded(params.fork_into)
         if cli and not into:
-            await self._check_can_fork(cli)
+            await self.check_can_fork(cli)
         if into:
-            await self._check_can_fork(into)
+            await self.check_can_fork(into)
         with lookup_limit(FOR_SPAWN):
             source = await self._find(reference, cli, bounds, adopting=bool(params.adopt))
             if converting := into not in (None, source.cli):  # The source's own program is not run, so it may be gone.
                 self._check_converts(source.cli, into)
                 choices = replace(choices, params=structs.replace(params, model=None, effort=None, arguments=None))
-            await self._check_can_fork(into or source.cli, Path(source.cwd))
+            await self.check_can_fork(into or source.cli, Path(source.cwd))
             branch = await self._sources.branch_of(source, params.fork_branch, FOR_SPAWN)
             transcript = await reading(lambda: self._check_source(branch, params, cli))
         # Not part of the lookup: this may read the whole history, which takes long for a large one on a slow disk.
@@ -137,7 +142,7 @@ class Planner:
         """The same fork in the harness `fork_into`, with the model, effort and arguments of `params`."""
         from relay_node.spawn import converting
 
-        await self._check_can_fork(cli := names.folded(params.fork_into or ""), native.cwd)
+        await self.check_can_fork(cli := names.folded(params.fork_into or ""), native.cwd)
         self._check_converts(native.cli, cli)
         source, target, fork = self._harnesses[native.cli], self._harnesses[cli], native.origin
         assert native.forked_from
@@ -237,7 +242,7 @@ class Planner:
         carried = carried_over(profile, same_harness=cli == source.cli, argument_sets=sets)
         return Profile(**carried), [*warnings, *about_what_stayed(profile, carried, cli)]
 
-    async def _check_can_fork(self, cli: str, folder: Path | None = None) -> None:
+    async def check_can_fork(self, cli: str, folder: Path | None = None) -> None:
         if not (harness := self._harnesses.get(cli)):
             known = ", ".join(self._harnesses)
             raise RelayError(ErrorCode.SPAWN_FORK_UNSUPPORTED, f"This node cannot fork {cli}. It knows {known}.")

@@ -26,6 +26,7 @@ from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.session import Fork, Import, Resume, Session
 from relay_node.process import failpoints
 from relay_node.profiles.identities import Identities
+from relay_node.profiles.layers import LayerFolder
 from relay_node.spawn import isolating, splitting
 from relay_node.spawn.checking import tell_and_check
 from relay_node.spawn.planning import Plan, Planner
@@ -164,6 +165,9 @@ class Spawner:
         left_out = await anyio.to_thread.run_sync(
             self._equipment.make_home, agent.record, source, not spawn.params.clone
         )
+        if text := spawn.plan.instructions:
+            own = LayerFolder.of_agent(self._equipment.home, agent.record.id, agent.record.name)
+            await anyio.to_thread.run_sync(own.write, text)
         if left_out:
             some = ", ".join(sorted(left_out)[:5]) + " and more" * (len(left_out) > 5)
             spawn.warnings.append(

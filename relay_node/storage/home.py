@@ -63,6 +63,8 @@ class Home:
         self.index_file = self.path / "index.sqlite"
         self.search_file = self.path / "search.sqlite"
         self.exports_folder = self.path / "exports"
+        self.parcels_folder = self.path / "parcels"
+        self.clones_folder = self.path / "clones"
         self.uploads_folder = self.path / "uploads"
         self.terminals_folder = self.path / "terminals"
         self.terminals_socket = self.path / "terminals.sock"

@@ -92,6 +92,8 @@ def least_params(method):
     """Valid parameters, so that it is the gate that refuses and not the decoder."""
     special = {"spawn": {"fork_from": "x"}, "spawn.prepare": {"fork_from": "x"}, "agent.rewind": {"before": "x"}}
     special["spawn.preview"] = special["spawn"]
+    special |= {"travel.land": special["spawn"], "travel.pack": {"fork": special["spawn"]}}
+    special |= {"travel.read": {"id": "0" * 32, "length": 1}, "travel.drop": {"id": "0" * 32}}
     values = {
         "decision": "allow",
         "remedy": "fold",

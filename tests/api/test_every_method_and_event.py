@@ -32,6 +32,8 @@ OWNERS_ONLY = """
     model.list folder.list device.rename
     device.invite device.list device.revoke push.subscribe push.unsubscribe push.mute push.status
     push.test push.wait push.confirm
+    travel.describe travel.locate travel.pack travel.read travel.drop travel.land travel.pack_work travel.take_work
+    travel.note_merge travel.pack_conflicts travel.take_conflicts
     upload.begin upload.write upload.cancel
     terminal.list terminal.status terminal.install terminal.uninstall
     workspace.join workspace.leave workspace.status workspace.share

@@ -16,6 +16,7 @@ READING_VERBS = {
     *("read", "tree", "preview", "compare", "diff", "removed", "status"),
 }
 SAME_IF_REPEATED = {"roster.export", "spawn.prepare", "agent.wake", "events.subscribe", "device.pair", "caller.narrow"}
+SAME_IF_REPEATED |= {"travel.locate", "travel.drop"}
 SAME_IF_REPEATED |= {"upload.begin", "upload.write", "upload.cancel"}
 SAME_IF_REPEATED |= {"fanout.prepare", "spawn.discard"}
 CHANGES = [name for name in METHODS if name.rpartition(".")[2] not in READING_VERBS and name not in SAME_IF_REPEATED]
@@ -48,7 +49,7 @@ async def test_no_change_reaches_its_handler_twice(core, monkeypatch):
         assert await core.call(name, **params) == name
 
     assert reached == changes
-    assert set(CHANGES) - set(changes) == {"spawn", "fanout"}
+    assert set(CHANGES) - set(changes) == {"spawn", "fanout", "travel.land"}
 
 
 async def test_a_rewind_and_a_post_whose_answers_were_lost_happen_once(source, core):

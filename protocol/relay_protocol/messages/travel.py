@@ -45,13 +45,15 @@ class Clone(Result, frozen=True):
 class PackParams(Params, frozen=True):
     """Of `fork`, only the source, the point and the harness count. `has` and `filters` are the `Clone`'s.
 
-    `ignored` are the ignored files and folders that travel too, from the top of the repository.
+    `ignored` are the ignored files and folders that travel too, from the top of the repository. A source in no
+    repository goes `without_files`.
     """
 
     fork: SpawnParams
     has: Commits = ()
     filters: Annotated[tuple[_Path, ...], Meta(max_length=100)] = ()
     ignored: Annotated[tuple[_Path, ...], Meta(max_length=1000)] = ()
+    without_files: bool = False
 
     def __post_init__(self) -> None:
         _check_can_travel(self.fork)

@@ -16,5 +16,6 @@ from relay_node.api.handlers import profiles as profiles
 from relay_node.api.handlers import removing as removing
 from relay_node.api.handlers import searching as searching
 from relay_node.api.handlers import terminals as terminals
+from relay_node.api.handlers import travel as travel
 from relay_node.api.handlers import uploads as uploads
 from relay_node.api.handlers import workspace as workspace

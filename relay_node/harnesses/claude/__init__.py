@@ -27,6 +27,7 @@ from relay_node.storage.settings import HarnessSettings
 from relay_protocol.messages import ModelOption
 
 if TYPE_CHECKING:
+    from relay_node.harnesses.carrier import Carrier
     from relay_node.harnesses.converter import Converter
 
 VERSIONS = Versions(
@@ -71,6 +72,12 @@ class ClaudeCode(Harness):
         from relay_node.harnesses.claude.converting import ClaudeConverter
 
         return ClaudeConverter(self._window_of)
+
+    @property
+    def carrier(self) -> "Carrier":
+        from relay_node.harnesses.claude import carrying
+
+        return carrying
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await ClaudeSession.start(self.program, launch, listener)

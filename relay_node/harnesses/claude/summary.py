@@ -57,7 +57,7 @@ def _opening(path: Path) -> Summary:
 
 
 def is_filed_under(path: Path, folder: str) -> bool:
-    return _filing_name(folder)[:200] == path.parent.name[:200]
+    return filing_name(folder)[:200] == path.parent.name[:200]
 
 
 def _project_folder(path: Path, first_cwd: str | None, last_cwd: str | None) -> str:
@@ -68,6 +68,6 @@ def _project_folder(path: Path, first_cwd: str | None, last_cwd: str | None) -> 
     return next(filed, recorded[0] if recorded else "")
 
 
-def _filing_name(folder: str) -> str:
+def filing_name(folder: str) -> str:
     # One dash for each UTF-16 unit, as in JavaScript.
     return re.sub(r"[^A-Za-z0-9]", lambda char: "--" if ord(char[0]) > 0xFFFF else "-", folder)

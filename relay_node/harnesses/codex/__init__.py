@@ -28,6 +28,7 @@ from relay_node.storage.settings import HarnessSettings
 from relay_protocol.messages import ModelOption
 
 if TYPE_CHECKING:
+    from relay_node.harnesses.carrier import Carrier
     from relay_node.harnesses.converter import Converter
 
 VERSIONS = Versions(
@@ -68,6 +69,12 @@ class Codex(Harness):
         from relay_node.harnesses.codex.converting import CodexConverter
 
         return CodexConverter(self.program.homes[0])
+
+    @property
+    def carrier(self) -> "Carrier":
+        from relay_node.harnesses.codex import carrying
+
+        return carrying
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         arguments = ["app-server", *spelled(GRAMMAR.checked(launch.arguments))]

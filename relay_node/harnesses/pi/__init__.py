@@ -28,6 +28,7 @@ from relay_node.storage.settings import HarnessSettings
 from relay_protocol.messages import ModelOption
 
 if TYPE_CHECKING:
+    from relay_node.harnesses.carrier import Carrier
     from relay_node.harnesses.converter import Converter
 
 
@@ -76,6 +77,12 @@ class Pi(Harness):
         from relay_node.harnesses.pi.converting import PiConverter
 
         return PiConverter(self.program)
+
+    @property
+    def carrier(self) -> "Carrier":
+        from relay_node.harnesses.pi import carrying
+
+        return carrying
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await PiSession.start(self.program, await with_provider(self.program, launch), listener)

@@ -35,10 +35,10 @@ def write_excerpt(source: Path, leaf: str | None, cwd: Path) -> Path:
     """Make one out of the entries that the model remembers at `leaf`. None is the place before them all."""
     chain = Chain(source, leaf)
     offsets = array("Q", (chain.offset for _ in chain.remembered()) if leaf else ())
-    return _write(source, _lines_at(source, reversed(offsets)), cwd)
+    return _write(source, lines_at(source, reversed(offsets)), cwd)
 
 
-def _lines_at(source: Path, offsets: Iterable[int]) -> Iterator[bytes]:
+def lines_at(source: Path, offsets: Iterable[int]) -> Iterator[bytes]:
     with source.open("rb") as file:
         for offset in offsets:
             file.seek(offset)

@@ -298,6 +298,50 @@ export interface Methods {
     params: RelocateParams;
     result: Relocated;
   };
+  "travel.describe": {
+    params: ProjectParams;
+    result: Project;
+  };
+  "travel.locate": {
+    params: LocateParams;
+    result: Clone;
+  };
+  "travel.pack": {
+    params: PackParams;
+    result: Parcel;
+  };
+  "travel.read": {
+    params: ReadParcelParams;
+    result: ParcelPiece;
+  };
+  "travel.drop": {
+    params: ParcelParams;
+    result: ParcelPiece;
+  };
+  "travel.land": {
+    params: LandParams;
+    result: Spawned;
+  };
+  "travel.pack_work": {
+    params: PackWorkParams;
+    result: Parcel;
+  };
+  "travel.take_work": {
+    params: TakeWorkParams;
+    result: TakenWork;
+  };
+  "travel.note_merge": {
+    params: NoteMergeParams;
+    result: Agent;
+  };
+  "travel.pack_conflicts": {
+    params: AgentParamsWithRequestId;
+    result: Parcel;
+  };
+  "travel.take_conflicts": {
+    params: TakeConflictsParams;
+    result: Merged;
+  };
   "upload.begin": {
     params: BeginUploadParams;
     result: Upload;
@@ -1623,6 +1667,139 @@ export interface Relocated {
   old: string;
   new: string;
 }
+export interface ProjectParams {
+  source: string;
+}
+/**
+ * `commits` are its root commits and some later ones. They are null if the source works in no repository.
+ */
+export interface Project {
+  cli: string;
+  commits: string[] | null;
+}
+/**
+ * `commits` and `cli` are a `Project`'s, or `cli` is the harness to convert into. `cwd` names the clone.
+ */
+export interface LocateParams {
+  cli: string;
+  commits?: string[] | null;
+  cwd?: string | null;
+}
+/**
+ * With no `folder` there is none, and the repository is sent. It `has` these commits and git `filters`.
+ */
+export interface Clone {
+  folder: string | null;
+  has?: string[];
+  filters?: string[];
+}
+/**
+ * Of `fork`, only the source, the point and the harness count. `has` and `filters` are the `Clone`'s.
+ *
+ * `ignored` are the ignored files and folders that travel too, from the top of the repository. A source in no
+ * repository goes `without_files`.
+ */
+export interface PackParams {
+  fork: SpawnParams;
+  /**
+   * @maxItems 2000
+   */
+  has?: string[];
+  /**
+   * @maxItems 100
+   */
+  filters?: string[];
+  /**
+   * @maxItems 1000
+   */
+  ignored?: string[];
+  without_files?: boolean;
+  request_id?: string | null;
+}
+/**
+ * It is kept until `travel.drop`, for an hour after it was last read. One of a fork's work has its `state`.
+ */
+export interface Parcel {
+  id: string;
+  size: number;
+  sha256: string;
+  state?: string | null;
+}
+export interface ReadParcelParams {
+  id: string;
+  offset: number;
+  length: number;
+}
+export interface ParcelPiece {
+  data: string;
+}
+export interface ParcelParams {
+  id: string;
+}
+/**
+ * A `spawn` whose source is in an `upload`. `folder` is the `Clone`'s, and `confirm` a `Held.confirmation`.
+ */
+export interface LandParams {
+  name?: string | null;
+  cli?: string | null;
+  task?: string | null;
+  cwd?: string | null;
+  model?: string | null;
+  effort?: string | null;
+  permissions?: ("ask" | "edit" | "full" | "read-only") | null;
+  fork_from?: string | null;
+  fork_before?: string | null;
+  adopt?: string | null;
+  worktree?: boolean | null;
+  request_id?: string | null;
+  fork_branch?: string | null;
+  compact?: boolean | null;
+  clone?: string | null;
+  clone_mode?: ("fresh" | "profile") | null;
+  role?: string | null;
+  agent_class?: string | null;
+  group?: string | null;
+  arguments?: string[] | null;
+  directories?: string[] | null;
+  persistent?: boolean | null;
+  start?: boolean | null;
+  fork_into?: string | null;
+  upload: string;
+  folder?: string | null;
+  confirm?: string | null;
+  fanout?: string | null;
+}
+/**
+ * While the fork works this is refused, unless it is only to look at the `unfinished` work.
+ */
+export interface PackWorkParams {
+  agent: string;
+  unfinished?: boolean;
+  request_id?: string | null;
+}
+export interface TakeWorkParams {
+  upload: string;
+  request_id?: string | null;
+}
+/**
+ * `worktree.merge`, `worktree.undo` and their diffs now take `trip` for an `agent`.
+ */
+export interface TakenWork {
+  trip: string;
+}
+/**
+ * `state` is that of the parcel that was merged at home. Without it, a merge was undone there.
+ */
+export interface NoteMergeParams {
+  agent: string;
+  state?: string | null;
+  request_id?: string | null;
+}
+export interface TakeConflictsParams {
+  agent: string;
+  upload: string;
+  request_id?: string | null;
+}
 /**
  * With an `id` that is known, it says where to go on. `sha256` is of the whole file, in hexadecimal.
  */
@@ -2047,6 +2224,13 @@ export const CHANGES: readonly (keyof Methods)[] = [
   "worktree.resolve",
   "worktree.recover",
   "worktree.relocate",
+  "travel.pack",
+  "travel.land",
+  "travel.pack_work",
+  "travel.take_work",
+  "travel.note_merge",
+  "travel.pack_conflicts",
+  "travel.take_conflicts",
   "approval.answer",
   "terminal.install",
   "terminal.uninstall",

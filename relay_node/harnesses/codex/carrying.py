@@ -1,0 +1,70 @@
+"""A Codex thread on its way to another computer: all its files as one, since Codex opens no file outside its home."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from relay_node import __version__
+from relay_node.harnesses import jsonl
+from relay_node.harnesses.carrier import fields_in, records_in, text_at
+from relay_node.harnesses.codex.app_server import CLIENT
+from relay_node.harnesses.codex.open_turn import TIP, open_turn
+from relay_node.harnesses.codex.rollouts import RECORD, header, segments
+from relay_node.harnesses.converter import timestamp
+from relay_node.harnesses.history import Transcript
+from relay_node.harnesses.session import Blank
+
+_CONVERSATION = ("response_item", "event_msg", "compacted")
+"""The other records hold its folders, sandbox, provider and tools. Codex then tells the model its own afresh."""
+_SETTINGS_EVENTS = ("thread_settings_applied", "thread_goal_updated", "session_configured")
+
+
+def pack(transcript: Transcript, mark: str) -> Iterator[bytes]:
+    """A turn that is still running goes as its bare items, as in a fork on one computer."""
+    end = int(mark.removeprefix(TIP)) if mark.startswith(TIP) else None
+    turn = None if end is None else open_turn(transcript, end)
+    stop = turn.id if turn else mark if end is None else None
+    yield msgspec.json.encode({"history_mode": header(transcript.path).get("history_mode")})
+    for line in () if turn and turn.compacted else _oldest_first(transcript, end):
+        record = jsonl.decode(line, RECORD) if stop and stop.encode() in line else None
+        if record and record.event == "task_started" and record.payload.get("turn_id") == stop:
+            break
+        yield line
+    for item in turn.items if turn else ():
+        yield msgspec.json.encode({"timestamp": timestamp(), "type": "response_item", "payload": item})
+
+
+def unpack(lines: Iterable[bytes], blank: Blank, project: Path) -> Iterator[bytes]:
+    records, now = records_in(lines), timestamp()
+    is_paginated = text_at(next(records, {}), "history_mode") == "paginated"
+    first = {"id": blank.session_id, "timestamp": now, "cwd": str(blank.cwd), "source": "vscode"}
+    first |= {"originator": CLIENT["name"], "cli_version": __version__, "model_provider": blank.provider or "openai"}
+    first["history_mode"], count = "paginated" if is_paginated else "legacy", 0
+
+    def line(at: object, kind: str, payload: object) -> bytes:
+        ordinal = {"ordinal": count} if is_paginated else {}
+        return msgspec.json.encode({"timestamp": at, **ordinal, "type": kind, "payload": payload})
+
+    yield line(now, "session_meta", first)
+    for fields in records:
+        kind, payload = text_at(fields, "type"), fields_in(fields.get("payload", b""))
+        if kind in _CONVERSATION and payload and text_at(payload, "type") not in _SETTINGS_EVENTS:
+            own = {"thread_id": blank.session_id} if "thread_id" in payload else {}
+            count += 1
+            yield line(fields.get("timestamp", now), kind, {**payload, **own})
+
+
+def _oldest_first(transcript: Transcript, end: int | None) -> Iterator[bytes]:
+    files = {transcript.path: end}
+    while base := header(next(reversed(files))).get("history_base"):
+        older = next((each.path for each in segments(transcript.home) if each.id == base.get("thread_id")), None)
+        if older is None or older in files:
+            break
+        files[older] = base.get("end_byte_offset")
+    for path, stop in reversed(files.items()):
+        for offset, line in jsonl.lines_forward(path):
+            if stop is not None and offset >= stop:
+                break
+            if offset:
+                yield line

@@ -1,0 +1,1 @@
+"""Forks onto other computers, and their work coming home. Nodes do not trust each other: a device carries parcels."""
