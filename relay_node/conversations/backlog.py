@@ -101,6 +101,8 @@ class Backlog:
             survey, has_read = self._survey(database, files), False
             newest_first = sorted(survey.behind.items(), key=lambda job: -job[1][0].modified if job[1][0] else 0)
             queued, later = self._queue, []
+            if sum(cost for _, cost in survey.behind.values()) > allowance:
+                allowance //= 4  # The answer will be incomplete in any case.
             for path, (file, cost) in newest_first:
                 # What already waited its turn was not just said.
                 if cost <= allowance and path != in_hand and (path not in queued or queued[path] != file):
@@ -108,6 +110,7 @@ class Backlog:
                     allowance, has_read = allowance - cost, True
                 else:
                     later.append((path, file))
+            database.commit()
             self._queue = dict(reversed(later))
             return self._survey(database, files) if has_read else survey
 
@@ -142,16 +145,29 @@ class Backlog:
             finished.set()
 
     def _stint(self, database: sqlite3.Connection) -> None:
-        """A short one, so that a database which has been deleted is not written for long."""
+        """One transaction, since each commit costs FTS5 as much as reading a transcript does. A survey cuts in."""
+
+        def make_room() -> None:
+            if not self._surveying.acquire(blocking=False):
+                database.commit()
+                self._surveying.acquire()
+
+        def pause() -> None:
+            give_way()
+            make_room()
+            self._surveying.release()
+
         end = time.monotonic() + _STINT_SECONDS
-        with pacing.giving_way() as pause:
+        with pacing.giving_way() as give_way:
             while time.monotonic() < end:
-                with self._surveying:
-                    if not self._queue:
-                        return
-                    self._in_hand, file = self._queue.popitem()
+                make_room()
+                job = self._queue.popitem() if self._queue else None
+                self._in_hand = job[0] if job else None
+                self._surveying.release()
+                if job is None:
+                    return
                 try:
-                    self._do(database, self._in_hand, file, pause)
+                    self._do(database, *job, pause)
                 finally:
                     self._in_hand = None
 

@@ -41,9 +41,9 @@ class Digest(ABC):
     def take_in(
         self, database: sqlite3.Connection, id: int, file: File, reader: History, place: bytes | None, pause: Pause
     ) -> bytes:
-        """Read on from the `place` that the last call returned, or afresh. It never pauses inside a transaction.
+        """Read on from the `place` that the last call returned, or afresh.
 
-        What it leaves uncommitted is stored together with the new place.
+        A pause may commit what has been written so far, and a crash may then keep the new place from being stored.
         """
 
     @abstractmethod
@@ -65,8 +65,7 @@ class Digest(ABC):
 
     def read(self, database: sqlite3.Connection, file: File, reader: History, pause: Pause) -> None:
         path = os.fsencode(file.path)
-        with database:
-            database.execute("INSERT OR IGNORE INTO files (path) VALUES (?)", (path,))
+        database.execute("INSERT OR IGNORE INTO files (path) VALUES (?)", (path,))
         id, inode, size, modified, seam, place = database.execute(
             "SELECT id, inode, size, modified, seam, place FROM files LEFT JOIN places ON file = id WHERE path = ?",
             (path,),
@@ -79,20 +78,17 @@ class Digest(ABC):
             place = self.take_in(database, id, file, reader, place if has_only_grown else None, pause)
         except (OSError, LookupError, TypeError, AttributeError) as error:  # One transcript must not hold up the rest.
             log.warning("index.passed_over", file=file.path, error=type(error).__name__)
-            database.rollback()
             self.leave_out(database, id, pause)
             place = None
-        with database:
-            stamp = (str(file.inode), file.size, file.modified, seam, id)  # An inode can be too large for SQLite.
-            database.execute("UPDATE files SET inode = ?, size = ?, modified = ?, seam = ? WHERE id = ?", stamp)
-            database.execute("INSERT OR REPLACE INTO places VALUES (?, ?)", (id, place))
+        stamp = (str(file.inode), file.size, file.modified, seam, id)  # An inode can be too large for SQLite.
+        database.execute("UPDATE files SET inode = ?, size = ?, modified = ?, seam = ? WHERE id = ?", stamp)
+        database.execute("INSERT OR REPLACE INTO places VALUES (?, ?)", (id, place))
 
     def forget(self, database: sqlite3.Connection, path: str, pause: Pause) -> None:
         for (id,) in database.execute("SELECT id FROM files WHERE path = ?", (os.fsencode(path),)).fetchall():
             self.leave_out(database, id, pause)
-            with database:
-                database.execute("DELETE FROM files WHERE id = ?", (id,))
-                database.execute("DELETE FROM places WHERE file = ?", (id,))
+            database.execute("DELETE FROM files WHERE id = ?", (id,))
+            database.execute("DELETE FROM places WHERE file = ?", (id,))
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
@@ -107,7 +103,8 @@ class Digest(ABC):
                 database.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {made} COMMIT")
             elif version != self.version:
                 raise ValueError("another version wrote it")
-            yield database
+            with database:
+                yield database
 
     def _delete(self, *endings: str) -> None:
         for ending in endings:

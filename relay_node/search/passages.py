@@ -67,7 +67,7 @@ class Passages(Digest):
         );
     """
     # To delete a passage's terms they must be worked out again, exactly as they were.
-    version = zlib.crc32(f"1 {unicodedata.unidata_version}".encode()) >> 1
+    version = zlib.crc32(f"2 {unicodedata.unidata_version}".encode()) >> 1
 
     def take_in(
         self, database: sqlite3.Connection, id: int, file: File, reader: History, place: bytes | None, pause: Pause
@@ -188,9 +188,8 @@ class _Writer:
         self.last += 1
         terms, prompt = _terms(passage, self._pause), next((s.id for s in reversed(passage) if s.forkable), None)
         row = (self.last, self._batch, branch, is_left, passage[0].inherited, prompt, msgspec.json.encode(passage))
-        with self._database:
-            self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-            self._database.execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (self.last, terms))
+        self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        self._database.execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (self.last, terms))
 
 
 def _pieces(text: str) -> Iterator[str]:
@@ -215,6 +214,5 @@ def _delete(database: sqlite3.Connection, first: int, last: int, pause: Pause) -
     for id in itertools.chain.from_iterable(ids):
         [stored] = database.execute("SELECT said FROM passages WHERE id = ?", (id,)).fetchone()
         terms = _terms(_SAID.decode(stored), pause)
-        with database:
-            database.execute("INSERT INTO terms (terms, rowid, text) VALUES ('delete', ?, ?)", (id, terms))
-            database.execute("DELETE FROM passages WHERE id = ?", (id,))
+        database.execute("INSERT INTO terms (terms, rowid, text) VALUES ('delete', ?, ?)", (id, terms))
+        database.execute("DELETE FROM passages WHERE id = ?", (id,))

@@ -34,8 +34,8 @@ def words_of(typed: str) -> list[str]:
 def terms_of(words: Iterable[str]) -> str:
     """What FTS5 gets for these words. Its trigrams find nothing shorter than three, so such parts are filled up."""
     text = " ".join(sorted(words))
-    short = sorted(part for part in set(text).union(map(operator.add, text, text[1:])) if " " not in part)
-    return f"{text} {''.join(part.ljust(3, _FILLER) for part in short)}"
+    letters, pairs = sorted(set(text)), sorted(set(map(operator.add, text, text[1:])))
+    return _FILLER.join([text, *pairs, (_FILLER * 2).join([*letters, ""])])
 
 
 def query_for(word: str) -> str:

@@ -20,7 +20,7 @@ from tests.support.nodes import REAL_CLIS
 
 CONVERSATIONS, BYTES_EACH, TURNS = 5000, 400_000, 20
 PROMPT_CHARS, REPLY_CHARS = 200, 800
-RUNS, REQUESTS = 15, 300
+RUNS, REQUESTS = 7, 300
 PAUSE_SECONDS = 0.02
 RARE, IN_ONE_OF = "Zugunruhe 渡り", 500
 SEARCHES = {"a word that 10 have": "zugunruhe", "two characters": "渡り", "a word that none has": "xyzzyplugh"}
