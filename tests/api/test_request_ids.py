@@ -13,7 +13,7 @@ from tests.support.core import PHONE
 
 READING_VERBS = {
     *("describe", "doctor", "logs", "progress", "list", "get", "wait", "options", "whoami", "lint", "history"),
-    *("read", "tree", "preview", "compare", "diff", "removed", "status"),
+    *("search", "read", "tree", "preview", "compare", "diff", "removed", "status"),
 }
 SAME_IF_REPEATED = {"roster.export", "spawn.prepare", "agent.wake", "events.subscribe", "device.pair", "caller.narrow"}
 SAME_IF_REPEATED |= {"travel.locate", "travel.drop"}
