@@ -46,7 +46,7 @@ class Thread:
     def record_context(self) -> None:
         """Instructions are given only at the start. Skills are listed again when they have changed."""
         said = history.model_input(self.records)
-        begun = any(item.get("role") == "assistant" for item in said)
+        begun = any(record["payload"].get("type") == "token_count" for record in self.records)
         files = [file for root in self.skill_roots for file in sorted(root.glob("*/SKILL.md"))]
         skills = "\n".join(f"- {file.parent.name}: (file: {file.resolve()})" for file in files)
         for text in (None if begun else self.config.get("developer_instructions"), skills):

@@ -212,7 +212,7 @@ async def _print_reply(run: Run, spawned: Spawned, params: SpawnParams) -> None:
             _print_spawned(spawned, params)
     try:
         result = await run.client.wait(spawned, on_approval=None if run.as_json else asked.show)
-        check_succeeded(result)
+        check_succeeded(run, result, spawned.name)
     except RelayError as error:
         error.data |= {"id": spawned.id, "name": spawned.name}  # The agent is there all the same.
         raise

@@ -54,7 +54,7 @@ async def send(run: Run, name: str, text: str, wait: bool, images: tuple[Path, .
         return run.show(sent, f"Sent. `relay-node watch {output.as_argument(name)}` shows the reply.")
     asked = ShownApprovals()
     result = await turn_of(node, sent.agent_id, sent.message_id, None if run.as_json else asked.show)
-    check_succeeded(result)
+    check_succeeded(run, result, name)
     if result.reply in asked.plans:
         return None
     if result.outcome == "completed":

@@ -35,9 +35,11 @@ class ShownApprovals:
             self.plans.append(approval.detail)
 
 
-def check_succeeded(result: TurnResult) -> None:
+def check_succeeded(run: Run, result: TurnResult, name: str) -> None:
     if result.problem:
-        raise RelayError(ErrorCode.HARNESS_FAILED, result.problem, outcome=result.outcome)
+        way_on = f"\nTo go on in another harness: relay-node fork {output.as_argument(name)} --into HARNESS"
+        message = result.problem + way_on * (result.outcome == "out_of_quota" and not run.as_json)
+        raise RelayError(ErrorCode.HARNESS_FAILED, message, outcome=result.outcome)
 
 
 async def turns_of(

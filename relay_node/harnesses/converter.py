@@ -95,8 +95,8 @@ def entries_in(newest_first: Iterable[tuple[Message, Sequence[Picture]] | Entry]
             yield Entry("tool", text[1:], "", at, "Shell, run by the user", output=printed)
         elif message.role == "user" and (answered or slash.is_words(message)):
             yield Entry("user", text, message.id[:200], at, pictures=pictures)
-        if message.role != "note":
-            answered = message.role in ("assistant", "tool")
+        if message.role != "note" or message.kind == "failed":
+            answered = message.role in ("assistant", "tool", "note")
         printed = text if message.kind == "output" else ""
 
 

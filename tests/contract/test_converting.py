@@ -40,6 +40,9 @@ def test_a_conversation_goes_on_in_the_other_two_harnesses_as_if_it_were_their_o
     cli, computer, model, node, programs, run_harmless
 ):
     first, second = OTHERS[cli]
+    (skill := node.home / "common/.agents/skills/juggling/SKILL.md").parent.mkdir(parents=True)
+    skill.write_text("---\nname: juggling\ndescription: Keeps three things in the air.\n---\nThrow.\n")
+    (node.home / "common/AGENTS.md").write_text("Answer in Latin.")
     source = node.spawn(cli=cli, cwd=computer.project, name="builder", effort="low", permissions="ask")
     node.ask("builder", "the code word is heron\nSAY: compacted-away")
     node.ask("builder", "hello")
@@ -80,6 +83,7 @@ def test_a_conversation_goes_on_in_the_other_two_harnesses_as_if_it_were_their_o
         assert not any(part.kind == "result" for part in request.parts)
         assert not any(role == "assistant" and "compacted-away" in text for role, text in turns_in(request))
         assert (request.images, request.effort == "low") == (1, False)
+        assert (str(request.body).count("Answer in Latin."), "juggling" in str(request.body)) == (1, True)
         assert f"converted from another harness ({cli})" in request.text
         assert ("the last word" in request.text) == ("which stays with it" in request.text) == (fork is tip)
     assert early["draft"] == "the last word\nHOLD: busy"

@@ -319,6 +319,8 @@ class Storm:
             params |= {"fork_from": source.id, "role": f"[{token}-role]"}
         else:
             params["fork_from"] = source.id if source and roll < 0.85 else self.sources[cli]
+            if choose.random() < 0.5:
+                params["fork_into"] = choose.choice(sorted(self.sources))
             if choose.random() < 0.6 and await self.attempt("spawn.prepare", HONEST_FAILURES, **params):
                 self.counts["forks prepared"] += 1
         if has_task := choose.random() < 0.7:

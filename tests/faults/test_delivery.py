@@ -35,6 +35,7 @@ def test_a_fork_is_made_once_wherever_the_node_is_killed(computer, node, model):
 
     for count, step in enumerate(step for step in dying.STEPS if step not in ("stored", "merged", "removed")):
         request = {"fork_from": source, "worktree": True, "task": f"SAY: task {step}", "request_id": step}
+        request |= {"fork_into": "pi"} if step == "imported" else {}
         (node.home / "die-at").write_text(step)
         try:
             first = node.spawn(**request)

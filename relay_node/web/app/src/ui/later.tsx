@@ -44,6 +44,7 @@ export const ForkAtHit = later("ForkAtHit");
 export const HitSentence = later("HitSentence");
 export const IndexNote = later("IndexNote");
 export const Reveal = later("Reveal");
+export const GoOnElsewhere = later("GoOnElsewhere");
 export const GroupSheet = later("GroupSheet");
 export const IdentitySheet = later("IdentitySheet");
 export const InstructionsSheet = later("InstructionsSheet");

@@ -1,6 +1,7 @@
 // Loaded as one piece by later.tsx. What the first screen loads may not import these, or it would hold them too.
 export { CompareScreen } from "./compare/CompareScreen";
 export { MergeSheet } from "./compare/MergeSheet";
+export { GoOnElsewhere } from "./converting/GoOnElsewhere";
 export { AnswerAlike } from "./fanout/AnswerAlike";
 export { AgentSettingsSheet } from "./fleet/AgentSettingsSheet";
 export { ClearSheet } from "./fleet/ClearSheet";

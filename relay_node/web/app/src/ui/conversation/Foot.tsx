@@ -74,6 +74,7 @@ function Notices({ computer, agent }: { computer: Computer; agent: Agent }) {
       {problem && (
         <Callout tone="error" action={state === "failed" && resume}>
           <Sentence text={problem} />
+          {state === "out_of_quota" && <later.GoOnElsewhere computer={computer} agent={agent} />}
         </Callout>
       )}
       {Boolean(unsent) && state !== "starting" && (

@@ -10,6 +10,7 @@ import { useDraft } from "../../state/drafts";
 import { type Outgoing, redirect } from "../../state/outbox";
 import { usePrepared } from "../../state/prepared";
 import { toastFailure } from "../../state/toasts";
+import { ConversionNotes, HarnessChoices } from "../converting/HarnessChoices";
 import { ProblemCallout } from "../parts/Callout";
 import { Choices } from "../parts/Choices";
 import { Field, submitting } from "../parts/Field";
@@ -37,7 +38,8 @@ interface Props {
 export function ForkSheet({ computer, source, branch, before, refused }: Props) {
   const { id, title, cli, cwd } =
     typeof source === "string" ? { id: source, title: source, cli: undefined, cwd: undefined } : source;
-  const spawning = useSpawn(computer, cli);
+  const [into, setInto] = useState<string>();
+  const spawning = useSpawn(computer, into ?? cli);
   const { obstacle, candidates } = spawning;
   const [name, setName] = useState(() => suggestName(computer, title));
   const [taskKey, roleKey] = [`${computer.key}/${id}/fork`, `${computer.key}/${id}/role`];
@@ -62,6 +64,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
     fork_from: meant,
     fork_branch: branch,
     fork_before: before?.id,
+    fork_into: into,
     name: name || undefined,
     task: (takesTask && task.trim()) || undefined,
     permissions,
@@ -78,10 +81,23 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
       if (refused) toastFailure(redirect(refused, started.computer, started.id));
     });
 
+  const harnessChoices = harness && computer.owned.value && (
+    <HarnessChoices
+      computer={computer}
+      cli={harness}
+      into={into}
+      onChoose={(chosen) => {
+        setInto(chosen);
+        setModel({});
+      }}
+    />
+  );
+
   if (obstacle)
     return (
       <Sheet title={`Fork ${title}`}>
         <ProblemCallout problem={obstacle} />
+        {harnessChoices}
       </Sheet>
     );
   return (
@@ -109,6 +125,8 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             <Quote text={(before ?? refused)?.text ?? ""} />
           </div>
         )}
+        {harnessChoices}
+        {into && <ConversionNotes computer={computer} params={params} />}
         <LevelChoices
           computer={computer}
           level={permissions}
@@ -118,15 +136,16 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
         />
         {harness && (
           <ModelField
+            key={into}
             computer={computer}
-            cli={harness}
-            usual={asSource(details.result?.model)}
+            cli={into ?? harness}
+            usual={into ? `${harnessLabel(into)}'s default` : asSource(details.result?.model)}
             value={{ model, effort }}
             onChange={setModel}
           />
         )}
         <div class="panel">
-          <ContextMeter details={details} />
+          {!into && <ContextMeter details={details} />}
           {(typeof source === "string" || computer.can(source, "compact")) && (
             <Switch
               label="Compact the fork first"

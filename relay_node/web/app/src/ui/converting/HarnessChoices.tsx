@@ -1,0 +1,61 @@
+import { harnessLabel } from "../../logic/words";
+import type { SpawnParams } from "../../protocol";
+import { useAnswer } from "../../state/answers";
+import type { Computer } from "../../state/computer";
+import { Callout, Sentence } from "../parts/Callout";
+import { Choices } from "../parts/Choices";
+import { Waiting } from "../parts/Waiting";
+import { targetsFor } from "./targets";
+
+const NEEDS_A_LOOK = ["history_shortened", "history_incomplete", "restriction_not_carried"];
+
+interface Props {
+  /** The one that the fork will run on. */
+  computer: Computer;
+  /** The source's harness. */
+  cli: string;
+  into: string | undefined;
+  onChoose(into: string | undefined): void;
+}
+
+export function HarnessChoices({ computer, cli, into, onChoose }: Props) {
+  const targets = targetsFor(computer, cli);
+  if (targets.length === 0) return null;
+  return (
+    <Choices
+      legend="Harness"
+      segmented
+      options={[cli, ...targets].map((each) => ({ value: each, label: harnessLabel(each) }))}
+      chosen={[into ?? cli]}
+      onChoose={(each) => onChoose(each === cli ? undefined : each)}
+    />
+  );
+}
+
+/** What a converted fork would lose, in the computer's own words. */
+export function ConversionNotes({ computer, params }: { computer: Computer; params: SpawnParams }) {
+  const { fork_from, fork_branch, fork_before, fork_into, model } = params;
+  const { result, error } = useAnswer(computer, "spawn.preview", {
+    fork_from,
+    fork_branch,
+    fork_before,
+    fork_into,
+    model,
+  });
+  if (!result)
+    return (
+      <Waiting computer={computer} error={error}>
+        Looking at what can come along…
+      </Waiting>
+    );
+  const losses = result.warnings.filter(({ code }) => NEEDS_A_LOOK.includes(code));
+  return (
+    <Callout tone={losses.length > 0 ? "warning" : "info"}>
+      {[...result.warnings.filter(({ code }) => code === "converted"), ...losses].map(({ message }) => (
+        <p key={message}>
+          <Sentence text={message} />
+        </p>
+      ))}
+    </Callout>
+  );
+}
