@@ -380,6 +380,13 @@ TRAVEL_PACK_CONFLICTS = Method(
 TRAVEL_TAKE_CONFLICTS = Method(
     "travel.take_conflicts", "Ask a carried fork to resolve the conflicts in a parcel.", m.TakeConflictsParams, m.Merged
 )
+TURN_LIST = Method(
+    "turn.list", "List turns, with how much each changed.", m.TurnListParams, list[m.TurnChanges], repeat="harmless"
+)
+CHANGES_LIST = Method(
+    "changes.list", "List the files that an agent has changed.", m.ChangesParams, m.Changes, repeat="harmless"
+)
+CHANGES_DIFF = Method("changes.diff", "Give the patch of those changes.", m.PatchParams, m.Patch, repeat="harmless")
 
 UPLOAD_BEGIN = Method(
     "upload.begin", "Begin to send a file, or ask how far it got.", m.BeginUploadParams, m.Upload, repeat="harmless"

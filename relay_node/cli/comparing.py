@@ -1,6 +1,5 @@
-"""`compare` and `diff`."""
+"""`compare`."""
 
-import sys
 import textwrap
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ import anyio
 import click
 
 from relay_node.cli import output
-from relay_node.cli.running import Run, agent_argument, complete_agent, with_client
+from relay_node.cli.running import Run, complete_agent, with_client
 from relay_node.cli.travelling import forks_to_compare
 from relay_node.client import Node
 from relay_protocol import messages as m
@@ -16,7 +15,6 @@ from relay_protocol import methods
 
 _FILES_SHOWN = 10
 _OUTPUT_LINES = 8
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @click.command()
@@ -41,17 +39,6 @@ async def compare(run: Run, names: tuple[str, ...], check: bool) -> None:
     run.show([fork for _, fork in forks], _print_comparison)
 
 
-@click.command()
-@agent_argument()
-@click.argument("path", required=False)
-@click.option("--merge", is_flag=True, help="Show what a merge would change now.")
-@with_client
-async def diff(run: Run, name: str, path: str | None, merge: bool) -> None:
-    """Show what an isolated fork has changed since its fork point. PATH is from the top of the repository."""
-    found = await run.ask(methods.WORKTREE_DIFF, agent=name, path=path, of="merge" if merge else None)
-    run.show(found, lambda found: _print_diff(found, path))
-
-
 def print_files(files: Sequence[m.FileChange], count: int, limit: int) -> None:
     for file in files[:limit]:
         lines = "binary" if file.added is None else f"+{file.added} -{file.removed}"
@@ -63,15 +50,6 @@ def print_files(files: Sequence[m.FileChange], count: int, limit: int) -> None:
 
 def who_runs(fork: m.Agent | m.Spawned, *, with_node: bool) -> str:
     return " · ".join(filter(None, (fork.cli, with_node and f"on {fork.node}", fork.model, fork.effort)))
-
-
-def _print_diff(found: m.Diff, path: str | None) -> None:
-    for line in found.text.removesuffix("\n").split("\n") if found.text else ():
-        output.say(line.removesuffix("\r"), colour=_DIFF_COLOURS.get(line[:1]) if sys.stdout.isatty() else None)
-    if not found.text:
-        output.remark(f"{path} has not changed." if path else "Nothing has changed.")
-    elif found.shortened:
-        output.remark("There is more: ask for one PATH at a time.")
 
 
 def _print_comparison(forks: list[m.Comparison]) -> None:

@@ -49,7 +49,7 @@ def composed(vault: Vault, turns: Sequence[tuple[str, str]]) -> Composed:
                 without.setdefault(change.path, change.old)
             elif change.path in without:
                 own = without.pop(change.path)
-                if own != change.old:
+                if own not in (change.old, change.new):  # Or nothing of the writer's is left.
                     version, overlaps = _carried(vault, own, change)
                     without[change.path] = version
                     shared.add(change.path)

@@ -47,10 +47,10 @@ def differences(vault: Vault, old: str, new: str, *options: str) -> list[Differe
     ]
 
 
-def patch(vault: Vault, old: str, new: str, paths: Iterable[bytes] = (), *options: str, renames: bool = True) -> bytes:
+def patch(vault: Vault, old: str, new: str, paths: Iterable[bytes] = (), *options: str) -> bytes:
     """A renamed file needs both of its paths."""
     wanted = (b":(literal)" + path for path in paths)
-    return vault.git(*_DIFF, "-p", "-M" if renames else "--no-renames", *options, old, new, "--", *wanted)
+    return vault.git(*_DIFF, "-p", "-M", *options, old, new, "--", *wanted)
 
 
 def changes_along(vault: Vault, trees: Sequence[str]) -> list[list[Change]]:

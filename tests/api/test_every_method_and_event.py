@@ -34,6 +34,7 @@ OWNERS_ONLY = """
     push.test push.wait push.confirm
     travel.describe travel.locate travel.pack travel.read travel.drop travel.land travel.pack_work travel.take_work
     travel.note_merge travel.pack_conflicts travel.take_conflicts
+    turn.list changes.list changes.diff
     upload.begin upload.write upload.cancel
     terminal.list terminal.status terminal.install terminal.uninstall
     workspace.join workspace.leave workspace.status workspace.share

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.fleet import run_allowed
 from tests.support.nodes import REAL_CLIS
 from tests.support.processes import eventually
 from tests.support.repositories import Repo
@@ -39,6 +40,14 @@ def test_a_fork_edits_its_own_copy_and_cannot_edit_its_sources(cli, computer, re
             node.call("approval.answer", id=node.approval()["id"], decision="deny")
         assert (model.requests[-1].prompt.endswith(task), len(model.requests[-1].results)) == (True, 1), "never tried"
     assert repo.status() == ""
+
+    repo.at(fork["cwd"]).write({"a.txt": "the person's"})
+    run_allowed(node, "scout", "WRITE: edited.txt by a tool\nRUN: echo by a command > run.txt")
+    shown = node.json("diff", "scout", "--turn")
+    assert ([file["path"] for file in shown["files"]], shown["warnings"]) == (["edited.txt", "run.txt"], [])
+    assert ("+by a tool" in shown["text"], "+by a command" in shown["text"]) == (True, True)
+    said = [message for message in node.json("history", "scout") if message["role"] == "user"][-1]
+    assert shown["turn"]["message_id"] == said["id"]
 
 
 @pytest.mark.parametrize("busy", [False, True], ids=["idle", "busy"])

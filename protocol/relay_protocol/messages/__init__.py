@@ -129,6 +129,15 @@ from relay_protocol.messages.push import (
     PushTestParams,
     PushWaitParams,
 )
+from relay_protocol.messages.reviewing import (
+    ChangedFile,
+    Changes,
+    ChangesParams,
+    Patch,
+    PatchParams,
+    TurnChanges,
+    TurnListParams,
+)
 from relay_protocol.messages.search import Hit, IndexProgress, Match, Search, SearchParams
 from relay_protocol.messages.spawn import (
     DiscardParams,
@@ -224,6 +233,9 @@ __all__ = [
     "Branch",
     "CallerDescription",
     "Capability",
+    "ChangedFile",
+    "Changes",
+    "ChangesParams",
     "Check",
     "CheckParams",
     "CheckRun",
@@ -312,6 +324,8 @@ __all__ = [
     "Parcel",
     "ParcelParams",
     "ParcelPiece",
+    "Patch",
+    "PatchParams",
     "PieceParams",
     "Post",
     "PostParams",
@@ -372,7 +386,9 @@ __all__ = [
     "TerminalChanged",
     "TerminalClosed",
     "ToolCall",
+    "TurnChanges",
     "TurnEnded",
+    "TurnListParams",
     "TurnResult",
     "UndoParams",
     "Upload",

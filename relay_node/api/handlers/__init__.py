@@ -14,6 +14,7 @@ from relay_node.api.handlers import models as models
 from relay_node.api.handlers import node as node
 from relay_node.api.handlers import profiles as profiles
 from relay_node.api.handlers import removing as removing
+from relay_node.api.handlers import reviewing as reviewing
 from relay_node.api.handlers import searching as searching
 from relay_node.api.handlers import terminals as terminals
 from relay_node.api.handlers import travel as travel
