@@ -342,6 +342,18 @@ export interface Methods {
     params: TakeConflictsParams;
     result: Merged;
   };
+  "turn.list": {
+    params: TurnListParams;
+    result: TurnChanges[];
+  };
+  "changes.list": {
+    params: ChangesParams;
+    result: Changes;
+  };
+  "changes.diff": {
+    params: PatchParams;
+    result: Patch;
+  };
   "upload.begin": {
     params: BeginUploadParams;
     result: Upload;
@@ -1799,6 +1811,96 @@ export interface TakeConflictsParams {
   agent: string;
   upload: string;
   request_id?: string | null;
+}
+/**
+ * `source` is as `fork_from`. The newest `limit` turns are given, oldest first.
+ */
+export interface TurnListParams {
+  source: string;
+  limit?: number;
+}
+/**
+ * One turn in a git repository. A rewind leaves it on the list, as it leaves the files.
+ *
+ * `message_id` began it, and is null if the harness did. The counts are 0 until it has `ended_at`, and unless it is
+ * `known`, which takes both of its checkpoints. One that is `inexact` is not to be reverted. `others` were at work in
+ * the same folder meanwhile.
+ */
+export interface TurnChanges {
+  id: string;
+  number: number;
+  session_id: string;
+  message_id: string | null;
+  prompt: string;
+  began_at: number;
+  ended_at: number | null;
+  known: boolean;
+  file_count: number;
+  added: number;
+  removed: number;
+  inexact: boolean;
+  others: string[];
+}
+/**
+ * `turn` is `last`, a turn's number or id, or the id of the message that began it.
+ *
+ * With no `turn`, `of` is what all of its `turns` changed, what an isolated `fork` has changed since its fork point,
+ * or what is `uncommitted` in its folder. By default it is `fork` for an isolated fork, `turns` for any other agent
+ * or shared terminal, and else `uncommitted`.
+ */
+export interface ChangesParams {
+  source: string;
+  turn?: string | null;
+  of?: ("fork" | "turns" | "uncommitted") | null;
+}
+/**
+ * `of` is `turn`, `turns`, `fork` or `uncommitted`, and `label` says that in words.
+ *
+ * `files` has the first 2,000 of `file_count`. `warnings` say where these may not be exactly the agent's changes.
+ */
+export interface Changes {
+  of: string;
+  label: string;
+  root: string;
+  files: ChangedFile[];
+  file_count: number;
+  added: number;
+  removed: number;
+  warnings: Notice[];
+  mark: string;
+  turn?: TurnChanges | null;
+}
+/**
+ * `path` is from the top of the repository. The counts are of lines, and null for a binary file.
+ *
+ * `status` is `added`, `changed`, `deleted`, or `renamed` from `old_path`. `version` changes when its patch does.
+ */
+export interface ChangedFile {
+  path: string;
+  status: string;
+  added: number | null;
+  removed: number | null;
+  old_path?: string | null;
+  version?: string;
+}
+/**
+ * `path` is a file or a folder. With the `mark` of a list, the patch is of what that listed, or is refused.
+ */
+export interface PatchParams {
+  source: string;
+  turn?: string | null;
+  of?: ("fork" | "turns" | "uncommitted") | null;
+  path?: string | null;
+  mark?: string | null;
+  offset?: number;
+}
+/**
+ * Up to 1 MiB of a unified diff, which goes on at `next_offset`. One of over 32 MiB is `shortened` to that.
+ */
+export interface Patch {
+  text: string;
+  next_offset: number | null;
+  shortened: boolean;
 }
 /**
  * With an `id` that is known, it says where to go on. `sha256` is of the whole file, in hexadecimal.
