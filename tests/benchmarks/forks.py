@@ -1,7 +1,7 @@
 """Fork time: from a paired client's `spawn`, through the relay, to the fork's first request reaching the model.
 
 The baseline is the bare CLI, started to fork the same source and given the same task. Both work in a git repository.
-Claude Code has two more rows, with no node in them: what it takes to save a brief before the task is sent.
+Claude Code and Codex have two more rows, with no node in them: what it takes to save a brief before the task is sent.
 
     ./run bench forks [claude|codex|pi]... [small|150MB]... [--runs N] [--beside CHECKOUT]
 
@@ -118,6 +118,21 @@ def measure(cli, size, runs, beside):
             tidy_up()
             return taken
 
+        def briefed_codex(*, prepared):
+            task, began = next(tasks), time.perf_counter()
+            with AppServerPeer(computer.bin / cli, computer.project, computer.env) as peer:
+                peer.initialize()
+                fork = peer.call("thread/fork", threadId=source, excludeTurns=True)["thread"]["id"]
+                if prepared:
+                    time.sleep(TYPING_SECONDS)
+                    began = time.perf_counter()
+                brief = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": "A fork."}]}
+                peer.call("thread/inject_items", threadId=fork, items=[brief])
+                peer.call("turn/start", threadId=fork, input=[{"type": "text", "text": task}])
+                taken = model.milliseconds_until(task, began)
+            tidy_up()
+            return taken
+
         def through_node(phone=phone, *, prepared):
             async def fork(client):
                 node, task = await client.first(), next(tasks)
@@ -144,7 +159,7 @@ def measure(cli, size, runs, beside):
                 ours, theirs = interleaved(runs, *forks)
                 row(f"{cli}, {size}: {what}", ours, theirs, under=round(statistics.median(theirs)) + SLOWER_BY_MS)
             return
-        ways = (through_node, briefed) if cli == "claude" else (through_node,)
+        ways = (through_node, *{"claude": [briefed], "codex": [briefed_codex]}.get(cli, []))
         forks = [functools.partial(way, prepared=prepared) for way in ways for prepared in (False, True)]
         baseline, cold, warm, *floors = interleaved(runs, bare, *forks)
     row(f"{cli}, {size}: fork", cold, baseline, times=1.2)
