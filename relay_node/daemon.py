@@ -61,6 +61,7 @@ from relay_node.process.keepers import Keepers
 from relay_node.profiles.classes import Classes
 from relay_node.profiles.identities import Identities
 from relay_node.relay.server import serve_relay
+from relay_node.spawn.fanout_points import FanoutPoints
 from relay_node.spawn.planning import Planner
 from relay_node.spawn.prepared import PreparedForks
 from relay_node.spawn.sources import Sources
@@ -191,6 +192,7 @@ async def running_node(
         )
         spawner = Spawner(
             planner,
+            FanoutPoints(tasks),
             prepared,
             roster,
             delivery,

@@ -10,6 +10,7 @@ import anyio
 import msgspec
 
 from relay_node.access.gate import Caller
+from relay_node.spawn.fanout_points import stem_of_attempt
 from relay_node.spawn.planning import Plan, Planner
 from relay_node.spawn.spawning import Spawner
 from relay_node.storage.database import storage_explained
@@ -37,7 +38,7 @@ async def fan_out(spawner: Spawner, caller: Caller, params: m.FanoutParams) -> l
         for earlier in turns_over[:index]:
             await earlier.wait()
         try:
-            shared = shared or await _plan_of_all(spawner.planner, own)
+            shared = shared or spawner.points.shared(params.fanout, await _plan_of_all(spawner.planner, own))
         except RelayError as error:
             shared = error
         if isinstance(shared, RelayError):
@@ -86,6 +87,6 @@ async def _plan_of_one(planner: Planner, plan: Plan, number: int, params: m.Spaw
     if params.fork_into and names.folded(params.fork_into) != plan.cli:
         plan = await planner.into(plan, params)
     chosen = {"model": params.model or plan.profile.model, "effort": params.effort or plan.profile.effort}
-    stem = f"{plan.name_stem.removesuffix('-fork')}-try-{number}"
+    stem = stem_of_attempt(plan, number)
     original = plan.original and replace(plan.original, fanout=fanout, attempt=number)
     return replace(plan, profile=msgspec.structs.replace(plan.profile, **chosen), name_stem=stem, original=original)

@@ -1,14 +1,16 @@
 """`fanout`."""
 
+import hashlib
 import shlex
 import textwrap
 import uuid
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 import anyio
 import click
 import msgspec
+from msgspec.structs import replace
 
 from relay_node.cli import output
 from relay_node.cli.comparing import who_runs
@@ -18,9 +20,9 @@ from relay_node.cli.spawning import before_option, print_progress, request_id_op
 from relay_node.cli.waiting import Turns, as_fields, exit_status, turns_of
 from relay_node.client.turns import OnApproval
 from relay_protocol import RelayError, methods, names
-from relay_protocol.messages import AttemptResult, FanoutParams, SourceParams, Spawned, TurnResult
+from relay_protocol.messages import AttemptError, AttemptResult, FanoutParams, SourceParams, Spawned, TurnResult
 
-_FOR_EACH = {"fork_into": "--into", "model": "--model", "effort": "--effort", "name": "--name"}
+_FOR_EACH = {"fork_into": "--into", "model": "--model", "effort": "--effort", "to": "--to", "name": "--name"}
 
 
 @click.command()
@@ -29,6 +31,9 @@ _FOR_EACH = {"fork_into": "--into", "model": "--model", "effort": "--effort", "n
 @click.option("--into", "fork_into", multiple=True, metavar="HARNESS", help="Convert it for claude, codex or pi.")
 @click.option("--model", multiple=True, help="A model, in the harness's own words.")
 @click.option("--effort", multiple=True, help="A reasoning effort, such as low or high.")
+@click.option("--to", multiple=True, metavar="NODE", help="Carry it to another computer.")
+@click.option("--with-ignored", multiple=True, metavar="PATH", help="With --to: an ignored file or folder to take.")
+@click.option("--allow-settings", is_flag=True, help="With --to: allow its hooks, settings and set-up there.")
 @click.option("--name", multiple=True, help="Once for each way.")
 @permissions_option
 @before_option
@@ -38,31 +43,45 @@ _FOR_EACH = {"fork_into": "--into", "model": "--model", "effort": "--effort", "n
 @click.option("--wait", is_flag=True, help="Wait for all the replies, and print each as it comes.")
 @with_client
 async def fanout(
-    run: Run, source: str, tasks: tuple[str, ...], prepare: bool, wait: bool, **options: str | None
+    run: Run,
+    source: str,
+    tasks: tuple[str, ...],
+    with_ignored: tuple[str, ...],
+    allow_settings: bool,
+    prepare: bool,
+    wait: bool,
+    **options: str | None,
 ) -> int:
     """Try 2 to 8 ways at once: an isolated fork for each TASK.
 
     All start from the same point. If some fail, the others go on. Without --json, it then exits with 1.
 
-    TASK, --into, --model and --effort are each given once for all ways, or once for each, where '' is the usual. So
-    one task can go to several: fanout builder "Fix it" --into claude --into codex
+    TASK, --into, --model, --effort and --to are each given once for all ways, or once for each, where '' is the
+    usual. So one task can go to several: fanout builder "Fix it" --into claude --into codex
     """
     attempts = _attempts(tasks, {field: options.pop(field) or () for field in _FOR_EACH})
+    places = await _places(run, source, [attempt.pop("to", None) for attempt in attempts])
     if prepare:
         if wait:
             raise click.UsageError("--prepare starts no turn, so there is nothing to --wait for.")
-        early = params_for(methods.FANOUT_PREPARE, fork_from=source, attempts=attempts, **options)
-        done = f"{len(attempts)} forks of {names.bare(source)} are prepared."
+        if not (here := [each | {"number": index + 1} for index, each in enumerate(attempts) if not places[index]]):
+            raise click.UsageError("Only forks on the source's own computer can be prepared.")
+        early = params_for(methods.FANOUT_PREPARE, fork_from=source, attempts=here, **options)
+        done = f"Prepared {output.counted(len(here), 'fork')} of {names.bare(source)}."
         run.show(result := await run.client.prepare(early), result.reason or done)
         return 0
     options["request_id"] = request_id = options["request_id"] or str(uuid.uuid4())
     params = params_for(methods.FANOUT, fork_from=source, attempts=attempts, **options)
-    await offer_first(run, source)
+    if not all(places):
+        await offer_first(run, source)
     async with anyio.create_task_group() as waiting:
         if not run.as_json:
             await _print_cost(run, params)
             waiting.start_soon(print_progress, run, f"{request_id}/1")
-        results = await run.client.fanout(params)
+        if any(places):
+            results = await _across_computers(run, params, places, with_ignored, allow_settings)
+        else:
+            results = await run.client.fanout(params)
         waiting.cancel_scope.cancel()
     made = [result.agent for result in results if result.agent]
     if not run.as_json:
@@ -80,10 +99,62 @@ async def fanout(
     return int(len(made) < len(results)) or exit_status(run, turns)
 
 
+async def _places(run: Run, source: str, named: list[str | None]) -> list[str | None]:
+    """None stands for the source's own computer, also where that was named."""
+    if not any(named):
+        return named
+    try:
+        home, _ = await run.find(methods.CONVERSATION_GET, source=source)
+    except RelayError:  # The fork itself says what is wrong with a source.
+        return named
+    return [name if name and names.folded(name) != names.folded(home.name) else None for name in named]
+
+
+async def _across_computers(
+    run: Run, params: FanoutParams, places: list[str | None], ignored: Sequence[str], allow_settings: bool
+) -> list[AttemptResult]:
+    from relay_node.cli.travelling import fork_to
+
+    fanout = f"fanout-{hashlib.sha256(str(params.request_id).encode()).hexdigest()[:12]}"
+    here = [index for index, place in enumerate(places) if not place]
+    results: dict[int, AttemptResult] = {}
+
+    @contextmanager
+    def failing_alone(*indexes: int) -> Iterator[None]:
+        try:
+            yield
+        except RelayError as error:
+            results.update(
+                dict.fromkeys(indexes, AttemptResult(None, AttemptError(error.code, error.message, error.data)))
+            )
+
+    async def start_here() -> None:
+        attempts = tuple(replace(params.attempts[index], number=index + 1) for index in here)
+        with failing_alone(*here):
+            made = await run.client.fanout(replace(params, attempts=attempts, fanout=fanout))
+            results.update(zip(here, made, strict=True))
+
+    async def carry(index: int, node: str) -> None:
+        own = replace(params.spawns()[index], request_id=f"{params.request_id}/far/{index + 1}")
+        with failing_alone(index):
+            made = await fork_to(
+                run, node, own, ignored=ignored, allow_settings=allow_settings, fanout=fanout, number=index + 1
+            )
+            results[index] = AttemptResult(made, None)
+
+    async with anyio.create_task_group() as tasks:
+        if here:
+            tasks.start_soon(start_here)
+        for index, place in enumerate(places):
+            if place:
+                tasks.start_soon(carry, index, place)
+    return [results[index] for index in range(len(places))]
+
+
 def _attempts(tasks: Sequence[str], chosen: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:
     count = len(tasks) if len(tasks) > 1 else max(map(len, chosen.values()))
     if not 2 <= count <= 8:
-        raise click.UsageError("Give 2 to 8 tasks, each in quotes, or one task and 2 to 8 of --into or --model.")
+        raise click.UsageError("Give 2 to 8 tasks, each in quotes, or one task and 2 to 8 of --into, --model or --to.")
     for field, values in chosen.items():
         if len(values) not in (0, count) and (len(values) > 1 or field == "name"):
             once = "" if field == "name" else "once, or "

@@ -27,6 +27,7 @@ async def fork_to(
     allow_settings: bool = False,
     confirmed: str | None = None,
     fanout: str | None = None,
+    number: int | None = None,
 ) -> m.Spawned:
     async def confirm(held: m.Held) -> bool:
         if allow_settings or held.confirmation == confirmed:
@@ -43,7 +44,9 @@ async def fork_to(
             return answer.strip().lower() in ("y", "yes")
 
     show = _progress_printer(run)
-    return await run.client.fork_to(node, params, ignored=ignored, fanout=fanout, on_progress=show, confirm=confirm)
+    return await run.client.fork_to(
+        node, params, ignored=ignored, fanout=fanout, number=number, on_progress=show, confirm=confirm
+    )
 
 
 async def far_fork(run: Run, name: str) -> FarFork | None:

@@ -188,13 +188,14 @@ class Client:
         *,
         ignored: Sequence[str] = (),
         fanout: str | None = None,
+        number: int | None = None,
         on_progress: Callable[[m.Progress], None] | None = None,
         confirm: Callable[[m.Held], Awaitable[bool]] | None = None,
     ) -> m.Spawned:
         """Carry a fork to the node of that name, where `params.cwd` is the project's clone.
 
         `ignored` files and folders go too. Unless `confirm` allows them, hooks, harness settings and a set-up command
-        are `needs_confirmation`.
+        are `needs_confirmation`. `fanout` and `number` make it an attempt of a fan-out, as in `FanoutParams`.
         """
         from relay_node.client import travelling
 
@@ -202,7 +203,7 @@ class Client:
             raise RelayError(ErrorCode.SPAWN_INVALID_INPUT, f"{len(named)} nodes are called {node}. Rename one.")
         source = methods.TRAVEL_PACK.decode_params({"fork": msgspec.to_builtins(params)}).fork.fork_from or ""
         home, project = await travelling.source_among(self._on_one_machine(besides=named[0]), named[0], source)
-        made = await travelling.fork(home, named[0], project, params, ignored, fanout, on_progress, confirm)
+        made = await travelling.fork(home, named[0], project, params, ignored, fanout, number, on_progress, confirm)
         self._node_of[made.id] = named[0]
         return made
 

@@ -48,6 +48,7 @@ async def fork(
     params: m.SpawnParams,
     ignored: Sequence[str],
     fanout: str | None,
+    number: int | None,
     on_progress: OnProgress | None,
     confirm: Confirm | None,
 ) -> m.Spawned:
@@ -58,6 +59,7 @@ async def fork(
     clone = await _ask(far, methods.TRAVEL_LOCATE, where)
     tell(m.Progress("copying", "Packing." if clone.folder else f"{far.name} has no clone, so the repository goes too."))
     asked = {"fork": fields, "has": clone.has, "filters": clone.filters, "ignored": list(ignored)}
+    asked |= {"fanout": fanout, "number": number}
     packing = methods.TRAVEL_PACK.decode_params(asked | {"without_files": project.commits is None})
     upload = await carry(home, far, await home.call(methods.TRAVEL_PACK, packing), on_progress)
     fields |= {"upload": upload, "folder": clone.folder, "fanout": fanout}

@@ -115,6 +115,10 @@ class PreparedForks:
         """
         if not self._at(_place_of(plan)):
             return None
+        if plan.original and plan.original.fanout:  # Its attempts come one by one, and each would wait for its look.
+            for copy in (each.copy for each in self.waiting if each.place[0] == _place_of(plan)[0]):
+                if copy and _suits(copy, plan):
+                    self._tasks.start_soon(_look_ahead, copy, plan.original)
         if fork := await self._fresh(plan, await self._inputs_of(plan)):
             return fork
         if (stale := self._at(_place_of(plan))) and _suits(stale.copy, plan):
@@ -258,6 +262,11 @@ class PreparedForks:
             await fork.copy.delete()
         if earlier:
             await earlier.gone.wait()
+
+
+async def _look_ahead(copy: "PreparedCopy", original: isolating.Original) -> None:
+    with logged("prepared.not_looked_at"):
+        await copy.has_files_of(original)
 
 
 def _place_of(plan: Plan) -> tuple[str, int]:

@@ -29,41 +29,20 @@ class PreparedCopy:
 
     def __post_init__(self) -> None:
         self._copy = self._worktrees.snapshots(self.own.place)
+        self._turn = anyio.Lock()
         self.own.prepared = True
         self._worktrees.save(self.own)
 
     async def has_files_of(self, original: Original) -> bool:
-        """It changes nothing."""
-
-        def look() -> bool:
-            if not (like := self._like) or not like.has_files_of(Likeness.of(original.repository, point, like.inside)):
-                return False
-            try:
-                return self._is_in_place() and renewing.is_untouched(self._copy)
-            except GitError:
-                return False
-
-        if self._found_true_to is not (point := original.point):
-            self._found_true_to = point if await anyio.to_thread.run_sync(look) else None
-        return self._found_true_to is point
+        """It changes nothing, and looks only once for each point."""
+        async with self._turn:
+            return await self._has_files_of(original)
 
     async def become(self, original: Original, agent: AgentRecord) -> None:
         """Be what making it now for that agent would give, but for the folder's name. It is not cut short."""
-        own, point, like = self.own, original.point, self._like
-        branch = isolating.branch_for(original, agent, own.id)
         with anyio.CancelScope(shield=True):
-            has_files = not self.has_had_a_harness and await self.has_files_of(original)
-            self._like = self._found_true_to = None  # Should this fail.
-            is_there = has_files or bool(like and await anyio.to_thread.run_sync(self._is_in_place))
-            if renamed := branch != own.branch:  # First, since a crash would leave a branch that no record names.
-                await anyio.to_thread.run_sync(renewing.drop_branch, self._copy.repository, own.branch)
-            files = {"origin": point.files.tree, "base": point.files.tree, "absent": point.absent}
-            self._worktrees.change(own, agent_id=agent.id, branch=branch, included=point.included, **files)
-            if like and has_files:
-                self._like = await anyio.to_thread.run_sync(self._catch_up, original, like, renamed)
-            else:
-                self._like = await anyio.to_thread.run_sync(self._write, original, like if is_there else None)
-            self.has_had_a_harness = False
+            async with self._turn:
+                await self._become(original, agent)
 
     def hand_over(self, original: Original, agent: AgentRecord, task: str | None) -> None:
         changes = {"agent_id": agent.id, "name": agent.name, "task": isolating.as_kept(task), "fanout": original.fanout}
@@ -76,6 +55,35 @@ class PreparedCopy:
 
     async def delete(self) -> None:
         await isolating.unmake(self._worktrees, self.own)
+
+    async def _has_files_of(self, original: Original) -> bool:
+        def look() -> bool:
+            if not (like := self._like) or not like.has_files_of(Likeness.of(original.repository, point, like.inside)):
+                return False
+            try:
+                return self._is_in_place() and renewing.is_untouched(self._copy)
+            except GitError:
+                return False
+
+        if self._found_true_to is not (point := original.point):
+            self._found_true_to = point if await anyio.to_thread.run_sync(look) else None
+        return self._found_true_to is point
+
+    async def _become(self, original: Original, agent: AgentRecord) -> None:
+        own, point, like = self.own, original.point, self._like
+        branch = isolating.branch_for(original, agent, own.id)
+        has_files = not self.has_had_a_harness and await self._has_files_of(original)
+        self._like = self._found_true_to = None  # Should this fail.
+        is_there = has_files or bool(like and await anyio.to_thread.run_sync(self._is_in_place))
+        if renamed := branch != own.branch:  # First, since a crash would leave a branch that no record names.
+            await anyio.to_thread.run_sync(renewing.drop_branch, self._copy.repository, own.branch)
+        files = {"origin": point.files.tree, "base": point.files.tree, "absent": point.absent}
+        self._worktrees.change(own, agent_id=agent.id, branch=branch, included=point.included, **files)
+        if like and has_files:
+            self._like = await anyio.to_thread.run_sync(self._catch_up, original, like, renamed)
+        else:
+            self._like = await anyio.to_thread.run_sync(self._write, original, like if is_there else None)
+        self.has_had_a_harness = False
 
     def _is_in_place(self) -> bool:
         return renewing.is_in_place(self._copy.repository, self.own.branch, self.own.start)

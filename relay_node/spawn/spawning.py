@@ -29,6 +29,7 @@ from relay_node.profiles.identities import Identities
 from relay_node.profiles.layers import LayerFolder
 from relay_node.spawn import isolating, splitting
 from relay_node.spawn.checking import tell_and_check
+from relay_node.spawn.fanout_points import FanoutPoints
 from relay_node.spawn.planning import Plan, Planner
 from relay_node.spawn.prepared import PreparedFork, PreparedForks
 from relay_node.storage.database import Database
@@ -67,6 +68,7 @@ class _Spawn:
 @dataclass
 class Spawner:
     planner: Planner
+    points: FanoutPoints
     _prepared: PreparedForks
     _roster: Roster
     _delivery: Delivery

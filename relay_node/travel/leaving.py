@@ -19,6 +19,7 @@ from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.session import Fork
 from relay_node.profiles.layers import LayerFolder
 from relay_node.spawn import converting
+from relay_node.spawn.fanout_points import stem_of_attempt
 from relay_node.spawn.isolating import Original
 from relay_node.spawn.planning import Plan
 from relay_node.spawn.sources import FOR_SPAWN, lookup_limit
@@ -57,7 +58,7 @@ async def pack(parts: Parts, params: m.PackParams) -> m.Parcel:
     fork = params.fork
     where = {"fork_from": fork.fork_from, "fork_before": fork.fork_before, "fork_branch": fork.fork_branch}
     asked = msgspec.convert(where | {"cli": fork.cli, "worktree": not params.without_files}, m.SpawnParams)
-    plan = await parts.spawner.planner.plan(asked)
+    plan = parts.spawner.points.shared(params.fanout, await parts.spawner.planner.plan(asked))
     harness, into = parts.harnesses[plan.cli], names.folded(fork.fork_into or plan.cli)
     if not (harness.converts if into != plan.cli else harness.carrier):
         raise RelayError(ErrorCode.SPAWN_FORK_UNSUPPORTED, f"{harness.program.label}'s conversations cannot travel.")
@@ -88,7 +89,7 @@ def _pack(parts: Parts, params: m.PackParams, plan: Plan, into: str, warnings: l
             title=source.title and source.title[:200],
             cli=into,
             converted=converted,
-            name_stem=plan.name_stem,
+            name_stem=stem_of_attempt(plan, params.number) if params.number else plan.name_stem,
             permissions=plan.profile.permissions,
             model=None if converted else plan.profile.model,
             effort=None if converted else plan.profile.effort,

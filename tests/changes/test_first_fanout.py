@@ -9,6 +9,7 @@ from relay_node.harnesses.edits import Card
 from relay_protocol.messages import Ask
 from tests.support.core import core_on
 from tests.support.repositories import Repo
+from tests.support.travel import clone_of, second_computer
 
 PTH = ".venv/lib/python3.11/site-packages/_shop.pth"
 
@@ -106,3 +107,23 @@ def test_one_command_answers_the_forks_that_were_shown_and_no_other(node, repo, 
     for fork in forks[:2]:
         node.call("agent.wait", agent=fork["id"])
     assert ["made" in repo.at(fork["cwd"]).files() for fork in forks] == [True, True, False, False]
+
+
+def test_a_fan_out_across_computers_has_one_point_and_one_set(tmp_path, world, model, repo, node, source):
+    there = second_computer(tmp_path, model)
+    clone_of(repo, there)
+    node.pair_with(world.installation(there, "far").up(name="server"))
+    repo.write({"a.txt": "first"})
+
+    ways = ("--to", "server", "--to", "desk", "--to", "nowhere", "--model", "opus", "--model", "", "--model", "")
+    far, near, lost = node.json("fanout", source, "SAY: done", *ways)
+
+    assert [(fork["name"], fork["node"]) for fork in (far, near)] == [
+        ("builder-try-1", "server"),
+        ("builder-try-2", "desk"),
+    ]
+    assert (lost["error"]["code"], far["worktree"]["fanout"]) == ("unreachable", near["worktree"]["fanout"])
+    assert "claude · on server · opus" in node.run("compare", source).stdout
+    repo.write({"a.txt": "too late"})
+    [late] = node.call("fanout", fork_from=source, attempts=[{"task": "SAY: late"}], fanout=far["worktree"]["fanout"])
+    assert [repo.at(fork["cwd"]).read("a.txt") for fork in (far, near, late["agent"])] == ["first"] * 3

@@ -12,6 +12,7 @@ from relay_protocol.messages.uploads import MAX_PIECE_BYTES, ByteCount, UploadId
 ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$(?!\n)")]
 Commits = Annotated[tuple[ObjectId, ...], Meta(max_length=2000)]
 ParcelId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$(?!\n)")]
+_Fanout = Annotated[str, Meta(pattern=r"^[\w-]+$(?!\n)", max_length=64)]
 _Path = Annotated[str, Meta(min_length=1, max_length=4096)]
 
 
@@ -46,7 +47,7 @@ class PackParams(Params, frozen=True):
     """Of `fork`, only the source, the point and the harness count. `has` and `filters` are the `Clone`'s.
 
     `ignored` are the ignored files and folders that travel too, from the top of the repository. A source in no
-    repository goes `without_files`.
+    repository goes `without_files`. The forks of one `fanout` get one starting point, and names with their `number`.
     """
 
     fork: SpawnParams
@@ -54,6 +55,8 @@ class PackParams(Params, frozen=True):
     filters: Annotated[tuple[_Path, ...], Meta(max_length=100)] = ()
     ignored: Annotated[tuple[_Path, ...], Meta(max_length=1000)] = ()
     without_files: bool = False
+    fanout: _Fanout | None = None
+    number: Annotated[int, Meta(ge=1, le=8)] | None = None
 
     def __post_init__(self) -> None:
         _check_can_travel(self.fork)
@@ -87,7 +90,7 @@ class LandParams(SpawnParams, frozen=True, kw_only=True):
     upload: UploadId
     folder: Folder | None = None
     confirm: Mark | None = None
-    fanout: Annotated[str, Meta(pattern=r"^[\w-]+$(?!\n)", max_length=64)] | None = None
+    fanout: _Fanout | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
