@@ -77,8 +77,8 @@ async def forks_to_compare(run: Run, references: Sequence[str]) -> dict[Node, m.
 
 async def _meant_by(run: Run, reference: str, isolated: list[tuple[Node, m.Agent]]) -> list[tuple[Node, str]]:
     home, source = await run.find(methods.CONVERSATION_GET, source=reference)
-    ids = {source.id, source.session_id} - {None}
-    if any(agent.id == source.id for _, agent in isolated):
+    ids = {source.agent_id, source.session_id} - {None}
+    if any(agent.id == source.agent_id for _, agent in isolated):
         return [(home, reference)]
     forks = [(node, a) for node, a in isolated if (of := a.forked_from) and ids & {of.agent_id, of.session_id}]
     far = [(node, agent.id) for node, agent in forks if node is not home and agent.state != "starting"]

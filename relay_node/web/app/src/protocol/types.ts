@@ -1709,7 +1709,7 @@ export interface Clone {
  * Of `fork`, only the source, the point and the harness count. `has` and `filters` are the `Clone`'s.
  *
  * `ignored` are the ignored files and folders that travel too, from the top of the repository. A source in no
- * repository goes `without_files`.
+ * repository goes `without_files`. The forks of one `fanout` get one starting point, and names with their `number`.
  */
 export interface PackParams {
   fork: SpawnParams;
@@ -1726,6 +1726,8 @@ export interface PackParams {
    */
   ignored?: string[];
   without_files?: boolean;
+  fanout?: string | null;
+  number?: number | null;
   request_id?: string | null;
 }
 /**
