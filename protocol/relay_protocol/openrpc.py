@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from relay_protocol.errors import ErrorCode
-from relay_protocol.messages import EVENT_NOTIFICATION, NumberedEvent, PushNotice
+from relay_protocol.messages import EVENT_NOTIFICATION, Held, NumberedEvent, PushNotice
 from relay_protocol.messages.base import RequestId
 from relay_protocol.methods import METHODS, Method
 
@@ -17,7 +17,7 @@ _REQUEST_ID = msgspec.json.schema(RequestId | None) | {"default": None}
 
 def document() -> dict[str, Any]:
     types = [kind for method in METHODS.values() for kind in (method.params, method.result)]
-    types += [NumberedEvent, PushNotice]
+    types += [NumberedEvent, PushNotice, Held]
     references, schemas = msgspec.json.schema_components(types, ref_template=_SCHEMAS + "{name}")
     reference_to = dict(zip(types, references, strict=True))
 

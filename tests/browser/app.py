@@ -60,11 +60,11 @@ class App:
         self.page.goto(node.link(role).replace(node.url, through or node.url))
         return self.connected(node)
 
-    def add(self, node):
+    def add(self, node, through=None):
         """Paste a pairing link into an app that is paired already."""
         self.page.get_by_role("link", name="Settings").click()
         self.page.get_by_role("link", name="Add a computer").click()
-        self.page.get_by_label("Pairing link").fill(node.link())
+        self.page.get_by_label("Pairing link").fill(node.link().replace(node.url, through or node.url))
         self.press("Pair")
         return self.connected(node)
 

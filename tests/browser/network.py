@@ -1,5 +1,6 @@
 """A phone's unreliable network: a loopback proxy in front of a relay."""
 
+import math
 import socket
 import threading
 from contextlib import ExitStack, suppress
@@ -21,6 +22,8 @@ class Network(ThreadingTCPServer):
         """Where the app's files come from."""
         self.lines = set()
         self.down = False
+        self.allowance = math.inf
+        """How many more bytes the phone can send before it is cut off, once."""
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
 
     def __exit__(self, *exception):
@@ -33,6 +36,12 @@ class Network(ThreadingTCPServer):
         self.down = True
         for line in list(self.lines):
             line.hang_up()
+
+    def spend(self, count):
+        self.allowance -= count
+        if self.allowance < 0:
+            self.allowance = math.inf
+            self.cut()
 
     def mend(self):
         self.down = False
@@ -59,6 +68,7 @@ class _Line(BaseRequestHandler):
             threading.Thread(target=self._carry_answers, args=(relay,), daemon=True).start()
             while data := self.request.recv(65536):
                 relay.sendall(data)
+                self.server.spend(len(data))
             relay.shutdown(socket.SHUT_RDWR)
 
     def finish(self):

@@ -12,6 +12,7 @@ const protocol = record({
   methods: { title: "Methods", ...record(Object.fromEntries(methods.map((each) => [each.name, signature(each)]))) },
   error: { title: "ErrorCode", enum: Object.keys(components.errors) },
   event: { $ref: "#/components/schemas/NumberedEvent" },
+  held: { $ref: "#/components/schemas/Held" },
   push: { $ref: "#/components/schemas/PushNotice" },
 });
 

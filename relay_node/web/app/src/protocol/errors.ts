@@ -14,6 +14,8 @@ export interface ErrorDetails {
   gone?: boolean;
   candidates?: Candidate[];
   files?: string[];
+  /** The clones among which to choose. */
+  folders?: string[];
   recover_days?: number;
   /** What a save found in place of what was shown. */
   layer?: Layer;

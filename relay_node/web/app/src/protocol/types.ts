@@ -31,6 +31,7 @@ export interface Protocol {
   methods: Methods;
   error: ErrorCode;
   event: NumberedEvent;
+  held: Held;
   push: PushNotice;
 }
 export interface Methods {
@@ -2280,6 +2281,21 @@ export interface TerminalClosed {
  */
 export interface EventsLost {
   type: "events.lost";
+}
+/**
+ * What would run unasked on `node`. It is the `data` of a `needs_confirmation`.
+ *
+ * `files` are harness settings and hooks that differ from the clone's, and links that lead out of the project: the
+ * first 500 of `file_count`. `diff` shows them, unless it is `shortened`. `setup` is that computer's set-up command.
+ */
+export interface Held {
+  node: string;
+  files: string[];
+  file_count: number;
+  diff: string;
+  shortened: boolean;
+  setup: string | null;
+  confirmation: string;
 }
 /**
  * The payload of a push message. `node_key` is the node's address; `id` is what to open.

@@ -2,7 +2,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { liesIn } from "../logic/tries";
 import type { Agent, Comparison } from "../protocol";
-import type { Computer } from "./computer";
+import type { Member } from "./members";
 import { poll } from "./polling";
 
 const BUSY_POLL_MS = 3_000;
@@ -17,32 +17,44 @@ const progressOf = ({ id, state, updated_at, worktree }: Agent) => [
   worktree,
 ];
 
-export function useComparisons(computer: Computer, forks: Agent[]) {
-  const [held, setHeld] = useState<{ loaded?: Comparison[]; error?: unknown }>({});
+export function useComparisons(forks: Member[]) {
+  const [held, setHeld] = useState<Record<string, { loaded?: Comparison[]; error?: unknown }>>({});
   const [round, setRound] = useState(0);
-  const ready = forks.filter(({ state }) => state !== "starting").slice(-MOST_COMPARED);
-  const folders = ready.flatMap(({ worktree }) => (worktree ? [worktree.path, worktree.source] : []));
-  const nearby = computer.agents.value.filter(({ cwd }) => folders.some((folder) => liesIn(cwd, folder)));
-  const states = JSON.stringify([ready.map(progressOf), nearby.map(progressOf)]);
-  const checking = held.loaded?.some(({ checks }) => checks.some(({ outcome }) => outcome === "running"));
-  const busy = checking || [...ready, ...nearby].some(({ state }) => state === "working");
+  const ready = forks.filter(({ agent }) => agent.state !== "starting").slice(-MOST_COMPARED);
+  const involved = [...new Set(ready.map(({ computer }) => computer))];
+  const nearby = ready.flatMap(({ computer, agent }) => {
+    const folders = agent.worktree ? [agent.worktree.path, agent.worktree.source] : [];
+    return [agent, ...computer.agents.value.filter(({ cwd }) => folders.some((folder) => liesIn(cwd, folder)))];
+  });
+  const states = JSON.stringify(nearby.map(progressOf));
+  const loaded = involved.flatMap(({ key }) => held[key]?.loaded ?? []);
+  const checking = loaded.some(({ checks }) => checks.some(({ outcome }) => outcome === "running"));
+  const busy = checking || nearby.some(({ state }) => state === "working");
   useEffect(() => {
     let current = true;
-    const load = () =>
-      computer.link.call("worktree.compare", { agents: ready.map(({ id }) => id) }).then(
-        (loaded) => current && setHeld({ loaded }),
-        (error: unknown) => current && setHeld(({ loaded }) => ({ loaded, error })),
-      );
-    const stop = poll(load, busy ? BUSY_POLL_MS : QUIET_POLL_MS, () => ready.length > 0 && computer.online.value);
+    const stops = involved.map((computer) => {
+      const agents = ready.flatMap((each) => (each.computer === computer ? [each.agent.id] : []));
+      const note = (answer: object) =>
+        current && setHeld((all) => ({ ...all, [computer.key]: { loaded: all[computer.key]?.loaded, ...answer } }));
+      const load = () =>
+        computer.link.call("worktree.compare", { agents }).then(
+          (loaded) => note({ loaded }),
+          (error: unknown) => note({ error }),
+        );
+      return poll(load, busy ? BUSY_POLL_MS : QUIET_POLL_MS, () => computer.online.value);
+    });
     return () => {
       current = false;
-      stop();
+      for (const stop of stops) stop();
     };
-  }, [computer, states, busy, round]);
+  }, [states, busy, round]);
   // The roster is the fresher of the two about who exists, and in what state.
-  const comparisons = held.loaded?.flatMap((each) => {
-    const agent = forks.find(({ id }) => id === each.agent.id);
-    return agent ? [{ ...each, agent }] : [];
+  const comparisons = forks.flatMap(({ computer, agent }) => {
+    const found = loaded.find((each) => each.agent.id === agent.id);
+    return found ? [{ ...found, computer, agent }] : [];
   });
-  return { comparisons, error: held.error, reload: () => setRound((count) => count + 1) };
+  const awaited = involved.flatMap((computer) =>
+    held[computer.key]?.loaded ? [] : [{ computer, error: held[computer.key]?.error }],
+  );
+  return { comparisons, awaited, reload: () => setRound((count) => count + 1) };
 }

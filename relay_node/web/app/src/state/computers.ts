@@ -1,7 +1,8 @@
 // The paired computers: adding one, forgetting one, and waking them all when the phone wakes.
 
 import { signal } from "@preact/signals";
-import type { Subject } from "../logic/subjects";
+import { isSourceOf, type Subject } from "../logic/subjects";
+import type { Agent } from "../protocol";
 import { Connection } from "../protocol/connection";
 import { hasCode, RelayError } from "../protocol/errors";
 import type { PairingLink } from "../protocol/links";
@@ -13,6 +14,11 @@ import { deviceKey, load, loadAll, save } from "./storage";
 export const computers = signal<Computer[]>([]);
 
 export const computerWith = (key: string): Computer | undefined => computers.value.find((each) => each.key === key);
+
+export const everyAgent = (): Agent[] => computers.value.flatMap(({ agents }) => agents.value);
+
+export const computerOf = (agentId: string): Computer | undefined =>
+  computers.value.find(({ agents }) => agents.value.some(({ id }) => id === agentId));
 
 /** Another tab may have paired it a moment ago. */
 export const isPairedInAnyTab = (key: string): boolean => load(`pairing:${key}`) !== undefined;
@@ -31,7 +37,13 @@ export function subjectsToList(computer: Computer): Subject[] {
     .filter((sibling) => sibling.online.value)
     .flatMap((sibling) => sibling.subjects.value.filter((subject) => isOwn(subject) || comesFirst(sibling)));
   const taken = new Set(elsewhere.map((subject) => subject.sessionId));
-  return computer.subjects.value.filter((subject) => isOwn(subject) || !taken.has(subject.sessionId));
+  const own = computer.subjects.value.filter((subject) => isOwn(subject) || !taken.has(subject.sessionId));
+  // A fork on another computer is shown under its source too. A group is of one computer.
+  const carried = computers.value
+    .flatMap((other) => (other === computer ? [] : other.subjects.value))
+    .filter((fork) => fork.origin?.node && !fork.agent?.group)
+    .filter((fork) => own.some((source) => !source.agent?.group && isSourceOf(source, fork)));
+  return [...own, ...carried];
 }
 
 export function startComputers(): void {

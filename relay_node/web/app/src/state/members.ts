@@ -3,6 +3,7 @@ import { called } from "../logic/subjects";
 import { count } from "../logic/words";
 import type { Agent } from "../protocol";
 import type { Computer } from "./computer";
+import { computerOf } from "./computers";
 
 export interface Member {
   computer: Computer;
@@ -18,6 +19,13 @@ const AT_ONCE = 4;
 
 export const membersOf = (computer: Computer, agents: Agent[]): Member[] =>
   agents.map((agent) => ({ computer, agent }));
+
+/** Those that are on computers which this device owns. */
+export const whereTheyAre = (agents: Agent[]): Member[] =>
+  agents.flatMap((agent) => {
+    const computer = computerOf(agent.id);
+    return computer?.owned.value ? [{ computer, agent }] : [];
+  });
 
 export const namesOf = (members: Member[]): string =>
   new Intl.ListFormat("en").format(members.map(({ agent }) => called(agent)));

@@ -3,7 +3,7 @@
 import { capabilityProblem, spawnProblem } from "../logic/problems";
 import { compareHash, conversationHash } from "../logic/routes";
 import { singleOr } from "../logic/tries";
-import type { FanoutParams, Progress, SpawnParams } from "../protocol";
+import type { FanoutParams, Progress, Spawned, SpawnParams } from "../protocol";
 import { hasCode, RelayError } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { computerWith, siblingsOf } from "./computers";
@@ -126,30 +126,29 @@ async function ask(
   const key = `spawn:${request.request_id}`;
   save(key, { computer: computer.key, request, drafts, askedAt: Date.now() } satisfies Unanswered);
   try {
-    const { id, name, draft, warnings, specialty } = await whileFollowing(
-      computer,
-      request.request_id,
-      onProgress,
-      () => computer.link.repeat("spawn", request),
-    );
-    spendDrafts(drafts);
-    if (draft) offerDraft(composerKey(computer.key, id), draft);
-    setWarnings(id, warnings);
-    const hash = conversationHash(computer.key, id);
-    return {
-      computer: computer.key,
-      id,
-      name: computer.subject(id)?.title ?? name,
-      hash,
-      hasHeadsUp: Boolean(specialty?.heads_up),
-    };
+    const asking = () => computer.link.repeat("spawn", request);
+    return welcome(computer, await whileFollowing(computer, request.request_id, onProgress, asking), drafts);
   } finally {
     save(key, undefined);
   }
 }
 
+export function welcome(computer: Computer, spawned: Spawned, drafts?: SentDrafts): Started {
+  const { id, name, draft, warnings, specialty } = spawned;
+  spendDrafts(drafts);
+  if (draft) offerDraft(composerKey(computer.key, id), draft);
+  setWarnings(id, warnings);
+  return {
+    computer: computer.key,
+    id,
+    name: computer.subject(id)?.title ?? name,
+    hash: conversationHash(computer.key, id),
+    hasHeadsUp: Boolean(specialty?.heads_up),
+  };
+}
+
 /** Reports how far a spawn is for as long as `work` takes. */
-function whileFollowing<T>(
+export function whileFollowing<T>(
   computer: Computer,
   requestId: string,
   onProgress: OnProgress | undefined,

@@ -7,12 +7,14 @@ import { revealed } from "../../logic/untrusted";
 import { withoutMarks } from "../../logic/words";
 import type { Comparison } from "../../protocol";
 import type { Computer } from "../../state/computer";
-import { membersOf } from "../../state/members";
+import { everyAgent } from "../../state/computers";
+import { whereTheyAre } from "../../state/members";
 import { openSheet } from "../../state/navigation";
 import { Callout, Sentence } from "../parts/Callout";
 import { StateLabel } from "../parts/Status";
 import { RemoveSheet } from "../sheets/RemoveSheet";
 import { Markdown } from "../text/Markdown";
+import { FarMergeSheet, FarUndoSheet } from "../travel/FarMerge";
 import { CheckFold } from "./Checks";
 import { Files } from "./Files";
 import { MergeNotices } from "./MergeNotices";
@@ -29,9 +31,14 @@ export function AttemptCard({ computer, attempt, onChanged }: Props) {
   const { agent, task, last_answer, file_count, checks, unmerged, merged, at_stake, missing } = attempt;
   // The screen tells of a missing folder once, for all.
   const problem = (missing ? null : attempt.problem) ?? agent.problem;
-  const others = merged && !unmerged ? othersOf(agent, computer.agents.value) : [];
-  const merge = <MergeSheet computer={computer} agent={agent} onChanged={onChanged} />;
-  const undo = <UndoSheet computer={computer} id={agent.id} name={called(agent)} onChanged={onChanged} />;
+  const others = merged && !unmerged ? othersOf(agent, everyAgent()) : [];
+  const [fork, from] = [{ computer, agent, onChanged }, agent.worktree?.came_from];
+  const merge = from ? <FarMergeSheet {...fork} from={from} /> : <MergeSheet {...fork} />;
+  const undo = from ? (
+    <FarUndoSheet {...fork} from={from} />
+  ) : (
+    <UndoSheet computer={computer} id={agent.id} name={called(agent)} onChanged={onChanged} />
+  );
   return (
     <section class="card attempt" aria-label={called(agent)}>
       <a href={conversationHash(computer.key, agent.id)}>
@@ -85,7 +92,7 @@ export function AttemptCard({ computer, attempt, onChanged }: Props) {
           <button
             type="button"
             class="button quiet apart"
-            onClick={() => openSheet(<RemoveSheet members={membersOf(computer, others)} />)}
+            onClick={() => openSheet(<RemoveSheet members={whereTheyAre(others)} />)}
           >
             Discard the other {others.length > 1 ? `${others.length} forks` : "fork"}
           </button>

@@ -6,7 +6,8 @@ import { count, duration, roughly } from "../../logic/words";
 import type { Comparison } from "../../protocol";
 import { useComparisons } from "../../state/comparisons";
 import type { Computer } from "../../state/computer";
-import { computerWith } from "../../state/computers";
+import { computerWith, everyAgent } from "../../state/computers";
+import { whereTheyAre } from "../../state/members";
 import { go } from "../../state/navigation";
 import { SharedRequests } from "../fanout/SharedRequests";
 import { Chips } from "../parts/Chips";
@@ -25,19 +26,22 @@ import { MovedFolder } from "./MovedFolder";
 export function CompareScreen({ route }: { route: CompareRoute }) {
   const computer = computerWith(route.computer);
   if (!computer) return <UnknownComputer title="Compare" />;
-  const { source, set = newestSetOf(source, computer.agents.value) ?? source } = route;
+  const { source, set = newestSetOf(source, everyAgent()) ?? source } = route;
   return <Compare key={set} computer={computer} source={source} set={set} />;
 }
 
 function Compare({ computer, source, set }: { computer: Computer; source: string; set: string }) {
-  const forks = forksIn(set, source, computer.agents.value);
-  const sets = setsOf(source, computer.agents.value);
-  const { comparisons, error, reload } = useComparisons(computer, forks);
-  const stranded = comparisons?.find(({ missing }) => missing);
+  const forks = forksIn(set, source, everyAgent()).toSorted((one, other) => one.created_at - other.created_at);
+  const members = whereTheyAre(forks);
+  const sets = setsOf(source, everyAgent());
+  const { comparisons, awaited, reload } = useComparisons(members);
+  const stranded = comparisons.find(({ missing }) => missing);
   const checking = useAction();
   const check = () =>
     checking.run(() =>
-      Promise.all(forks.map(({ id }) => computer.link.call("worktree.check", { agent: id }).finally(reload))),
+      Promise.all(
+        members.map(({ computer, agent }) => computer.link.call("worktree.check", { agent: agent.id }).finally(reload)),
+      ),
     );
   const subtitle = computer.online.value ? (
     <span>
@@ -83,25 +87,26 @@ function Compare({ computer, source, set }: { computer: Computer; source: string
             {stranded?.missing && (
               <MovedFolder
                 key={stranded.missing.folder}
-                computer={computer}
+                computer={stranded.computer}
                 agent={stranded.agent.id}
                 missing={stranded.missing}
                 onFound={reload}
               />
             )}
-            {comparisons ? (
+            {awaited.map((each) => (
+              <Waiting key={each.computer.key} {...each}>
+                Comparing…
+              </Waiting>
+            ))}
+            {comparisons.length > 0 && (
               <>
                 <Overview comparisons={comparisons} />
                 <div class="attempts">
                   {comparisons.map((each) => (
-                    <AttemptCard key={each.agent.id} computer={computer} attempt={each} onChanged={reload} />
+                    <AttemptCard key={each.agent.id} computer={each.computer} attempt={each} onChanged={reload} />
                   ))}
                 </div>
               </>
-            ) : (
-              <Waiting computer={computer} error={error}>
-                Comparing…
-              </Waiting>
             )}
           </div>
         </div>

@@ -7,7 +7,8 @@ import { count } from "../../logic/words";
 import type { Merged } from "../../protocol";
 import type { RelayError } from "../../protocol/errors";
 import { reasonOf } from "../../protocol/errors";
-import { type Member, membersOf } from "../../state/members";
+import { everyAgent } from "../../state/computers";
+import { type Member, whereTheyAre } from "../../state/members";
 import { closeSheet, go, openSheet, sheet } from "../../state/navigation";
 import { type Previewing, usePreview } from "../../state/previews";
 import { newRequestId } from "../../state/storage";
@@ -28,6 +29,8 @@ const LACKING_SHOWN = 8;
 
 interface Props extends Member {
   onChanged(): void;
+  /** For a fork on another computer. `computer` is then its source's, where `agent` stands in for it. */
+  afar?: { fork: Member; merged(): void; resolve(): Promise<unknown> };
 }
 
 export function MergeSheet(props: Props) {
@@ -41,7 +44,7 @@ export function MergeSheet(props: Props) {
   return (
     <Sheet title={`Merge ${called(agent)}`}>
       {reasonOf(error) === "unresolved" ? (
-        <Conflict {...props} unfinished files={(error as RelayError).details.files ?? []} />
+        <Unfinished {...props} error={error} />
       ) : error && computer.online.value ? (
         <FolderFailure computer={computer} agent={agent.id} error={error} onFound={found} />
       ) : !preview ? (
@@ -59,6 +62,7 @@ function Clean({
   computer,
   agent,
   onChanged,
+  afar,
   preview,
   movedOn,
   confirm,
@@ -78,18 +82,24 @@ function Clean({
     run(async () => {
       const own = sheet.peek();
       // An older node, which gives no mark, waits only while the request is open.
-      const how = anyway ? { mark, despite_prompts: true } : !mark ? { wait } : wait ? { later: true } : { mark };
+      const how = anyway
+        ? { mark, despite_prompts: true }
+        : !mark || afar
+          ? { wait, mark }
+          : wait
+            ? { later: true }
+            : { mark };
       const params = { agent: agent.id, confirm: allowed ? confirmation : undefined, request_id: newRequestId() };
       const request = computer.link.repeat("worktree.merge", { ...params, ...how }).finally(onChanged);
       const failure = await request.then(
-        () => undefined,
+        () => afar?.merged(),
         (error: unknown) => error,
       );
       if (sheet.peek() !== own) return toastFailure(request);
       if (missingFolderIn(failure) || reasonOf(failure) === "unresolved") return askAgain();
       const merged = await confirm(request);
       if (merged?.waiting) closeSheet();
-      else if (merged) openSheet(<Done computer={computer} agent={agent} merged={merged} />);
+      else if (merged) openSheet(<Done computer={computer} agent={afar?.fork.agent ?? agent} merged={merged} />);
     });
   return (
     <>
@@ -139,7 +149,7 @@ function Clean({
         ) : (
           <Failure error={error} />
         )}
-        {wait && (
+        {wait && !afar && (
           <p class="hint">More changes may come before the work stops. They are merged too, without being shown.</p>
         )}
         {!(pending && prompts.length > 0) && (
@@ -159,15 +169,20 @@ function Clean({
   );
 }
 
+export function Unfinished({ error, ...props }: Props & { error: unknown }) {
+  return <Conflict {...props} unfinished files={(error as RelayError).details.files ?? []} />;
+}
+
 /** `unfinished` is after it has been asked, and has left markers. */
-function Conflict({ computer, agent, files, unfinished }: Props & { files: string[]; unfinished?: boolean }) {
+function Conflict({ afar, files, unfinished, ...here }: Props & { files: string[]; unfinished?: boolean }) {
+  const { computer, agent } = afar?.fork ?? here;
   const paused = computer.subject(agent.id)?.state === "paused";
   const request = unfinished ? "it to finish" : "it to resolve them";
   const { busy, error, run } = useAction();
   const resolve = () =>
     run(async () => {
       if (paused) await computer.link.call("agent.resume", { agent: agent.id });
-      await computer.link.call("worktree.resolve", { agent: agent.id });
+      await (afar?.resolve() ?? computer.link.call("worktree.resolve", { agent: agent.id }));
       go(conversationHash(computer.key, agent.id));
     });
   return (
@@ -187,7 +202,7 @@ function Conflict({ computer, agent, files, unfinished }: Props & { files: strin
 }
 
 function Done({ computer, agent, merged }: Member & { merged: Merged }) {
-  const others = othersOf(agent, computer.agents.value);
+  const others = othersOf(agent, everyAgent());
   return (
     <Sheet title={`Merged ${called(agent)}`}>
       <p>
@@ -199,7 +214,7 @@ function Done({ computer, agent, merged }: Member & { merged: Merged }) {
           <button
             type="button"
             class="button"
-            onClick={() => openSheet(<RemoveSheet members={membersOf(computer, others)} />)}
+            onClick={() => openSheet(<RemoveSheet members={whereTheyAre(others)} />)}
           >
             Discard the others
           </button>

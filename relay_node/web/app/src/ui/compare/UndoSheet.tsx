@@ -22,9 +22,10 @@ interface Props {
   id: string;
   name: string;
   onChanged(): void;
+  onUndone?(): void;
 }
 
-export function UndoSheet({ computer, id, name, onChanged }: Props) {
+export function UndoSheet({ computer, id, name, onChanged, onUndone }: Props) {
   const { preview, error, movedOn, askAgain, confirm } = usePreview(computer, "worktree.undo", id);
   const undoing = useAction();
   const prompts = promptsIn(undoing.error);
@@ -39,7 +40,7 @@ export function UndoSheet({ computer, id, name, onChanged }: Props) {
         request_id: newRequestId(),
       };
       const request = computer.link.repeat("worktree.undo", params).finally(onChanged);
-      await request.catch(() => {});
+      await request.then(onUndone, () => {});
       if (sheet.peek() !== own) return toastFailure(request);
       if (!(await confirm(request))) return;
       closeSheet();

@@ -33,6 +33,7 @@ import { newestSetOf } from "../../logic/tries";
 import { harnessLabel } from "../../logic/words";
 import type { Agent } from "../../protocol";
 import type { Computer } from "../../state/computer";
+import { everyAgent } from "../../state/computers";
 import type { Member } from "../../state/members";
 import { go } from "../../state/navigation";
 import { mute, subscription } from "../../state/push";
@@ -79,7 +80,7 @@ function* offshoots(props: Props): Generator<MenuItem> {
   if (agent && !branch && computer.fleet.supported.value) yield clone({ computer, agent });
   if (computer.can(subject, "fork"))
     yield opens(Split, "Try several ways", <later.FanoutSheet computer={computer} source={subject} branch={branch} />);
-  const set = newestSetOf(id, computer.agents.value);
+  const set = newestSetOf(id, everyAgent());
   if (set)
     yield { icon: GitCompareArrows, label: "Compare its forks", run: () => go(compareHash(computer.key, id, set)) };
   if (isDormant(subject) && !subject.carriesOn && !subject.folderMissing && !branch)

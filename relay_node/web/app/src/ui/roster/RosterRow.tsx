@@ -2,6 +2,7 @@ import { CornerDownRight, Ellipsis, GitFork } from "lucide-preact";
 import type { Row } from "../../logic/roster";
 import { conversationHash } from "../../logic/routes";
 import type { Computer } from "../../state/computer";
+import { computerOf } from "../../state/computers";
 import { openSheet, route } from "../../state/navigation";
 import { isSelected, selected, selecting, toggleSelected } from "../../state/selection";
 import * as later from "../later";
@@ -16,7 +17,8 @@ import { RowText } from "./RowText";
 const DEEPEST_INDENT = 3;
 const LONGEST_SWIPE_PX = 140;
 
-export function RosterRow({ computer, subject, depth }: Row & { computer: Computer }) {
+export function RosterRow({ computer: listedBy, subject, depth }: Row & { computer: Computer }) {
+  const computer = (subject.origin?.node && computerOf(subject.id)) || listedBy;
   const openMenu = (at: Point) =>
     openSheet(
       isSelected(subject.id) && selected.value.length > 1 ? (
@@ -35,7 +37,7 @@ export function RosterRow({ computer, subject, depth }: Row & { computer: Comput
   const text = (
     <>
       {depth > 0 && <CornerDownRight class="branch" size={16} />}
-      <RowText computer={computer} subject={subject} nested={depth > 0} hit={hit} />
+      <RowText computer={computer} subject={subject} nested={depth > 0} guest={computer !== listedBy} hit={hit} />
     </>
   );
   const style = { translate: `${-pulled}px`, "--depth": Math.min(depth, DEEPEST_INDENT) };

@@ -16,10 +16,12 @@ interface Props {
   subject: Subject;
   /** Whether it sits under its source. */
   nested: boolean;
+  /** Whether it is listed under another computer than its own. */
+  guest?: boolean;
   hit?: Hit;
 }
 
-export function RowText({ computer, subject, nested, hit }: Props) {
+export function RowText({ computer, subject, nested, guest, hit }: Props) {
   const { id, agent, live, origin, identity } = subject;
   const background = (agent ?? live)?.background?.length;
   const hasMail =
@@ -51,10 +53,22 @@ export function RowText({ computer, subject, nested, hit }: Props) {
         <span>{harnessLabel(subject.cli)}</span>
         {(live || !(agent || isDormant(subject))) && <span>Terminal</span>}
         {subject.folderMissing && <span class="caution">Folder gone</span>}
-        {agent?.worktree && <span>Isolated</span>}
+        {guest ? (
+          <span>
+            On {computer.name}
+            {!computer.online.value && ", offline"}
+          </span>
+        ) : (
+          agent?.worktree && <span>Isolated</span>
+        )}
         {agent?.agent_class && <span>{agent.agent_class}</span>}
         {agent?.group && <span>{folderName(agent.worktree?.source ?? agent.cwd)}</span>}
-        {origin && <span class={nested ? "unseen" : undefined}>Fork of {computer.titleOf(origin)}</span>}
+        {origin && (
+          <span class={nested ? "unseen" : undefined}>
+            Fork of {computer.titleOf(origin)}
+            {origin.node && ` on ${origin.node}`}
+          </span>
+        )}
       </span>
       <Subagents subagents={subject.subagents ?? []} />
     </>

@@ -17,6 +17,7 @@ import { Field, submitting } from "../parts/Field";
 import { Quote } from "../parts/Quote";
 import { Sheet } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
+import { useFar } from "../travel/useFar";
 import { ContextMeter } from "./ContextMeter";
 import { IsolationNotes } from "./IsolationNotes";
 import { LevelChoices } from "./LevelChoices";
@@ -39,7 +40,10 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   const { id, title, cli, cwd } =
     typeof source === "string" ? { id: source, title: source, cli: undefined, cwd: undefined } : source;
   const [into, setInto] = useState<string>();
-  const spawning = useSpawn(computer, into ?? cli);
+  const [meant, setMeant] = useState(id);
+  const far = useFar(computer, meant, into);
+  const runsOn = far.to ?? computer;
+  const spawning = useSpawn(computer, into ?? cli, far.elsewhere);
   const { obstacle, candidates } = spawning;
   const [name, setName] = useState(() => suggestName(computer, title));
   const [taskKey, roleKey] = [`${computer.key}/${id}/fork`, `${computer.key}/${id}/role`];
@@ -47,10 +51,10 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   const [{ model, effort }, setModel] = useState<ModelChoice>({});
   const [permissions, setPermissions] = useState<Level>();
   const [compact, setCompact] = useState(false);
-  const [isolated, setIsolated] = useState(false);
-  const [specialist, setSpecialist] = useState(false);
+  const [wantsCopy, setIsolated] = useState(false);
+  const [wantsRole, setSpecialist] = useState(false);
+  const [isolated, specialist] = far.to ? [false, false] : [wantsCopy, wantsRole];
   const [role, setRole] = useDraft(roleKey);
-  const [meant, setMeant] = useState(id);
   const details = useAnswer(computer, "conversation.get", { source: meant, branch }, !obstacle);
   const isolation = useAnswer(computer, "worktree.preview", { source: meant, before: before?.id }, isolated).result;
   const folder = cwd ?? details.result?.cwd;
@@ -75,7 +79,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
     role: specialist ? role.trim() : undefined,
   };
   // A role changes the folders that the harness is started with.
-  usePrepared(computer, "spawn.prepare", obstacle || specialist ? undefined : params, spawning.busy);
+  usePrepared(computer, "spawn.prepare", obstacle || specialist || far.to ? undefined : params, spawning.busy);
   const fork = () =>
     spawning.start(params, [...(takesTask ? [taskKey] : []), ...(specialist ? [roleKey] : [])], (started) => {
       if (refused) toastFailure(redirect(refused, started.computer, started.id));
@@ -83,7 +87,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
 
   const harnessChoices = harness && computer.owned.value && (
     <HarnessChoices
-      computer={computer}
+      computer={runsOn}
       cli={harness}
       into={into}
       onChoose={(chosen) => {
@@ -97,25 +101,29 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
     return (
       <Sheet title={`Fork ${title}`}>
         <ProblemCallout problem={obstacle} />
+        {far.choice}
         {harnessChoices}
       </Sheet>
     );
   return (
     <Sheet title={branch ? `Fork a branch of ${title}` : `Fork ${title}`}>
       <form onSubmit={submitting(fork)}>
-        <div class="field">
-          <span>
-            Runs on {computer.name} in{isolated && " a copy of"}
-          </span>
-          <p class="folder">
-            <Folder size={16} />
-            <span>{folder ? computer.shortPath(folder) : "the folder of its source"}</span>
-          </p>
-          <p class="hint">
-            The original {fate}
-            {isolated ? ", with its files to itself." : ", but both agents then edit the same files."}
-          </p>
-        </div>
+        {far.choice}
+        {far.place ?? (
+          <div class="field">
+            <span>
+              Runs on {computer.name} in{isolated && " a copy of"}
+            </span>
+            <p class="folder">
+              <Folder size={16} />
+              <span>{folder ? computer.shortPath(folder) : "the folder of its source"}</span>
+            </p>
+            <p class="hint">
+              The original {fate}
+              {isolated ? ", with its files to itself." : ", but both agents then edit the same files."}
+            </p>
+          </div>
+        )}
         <NameField value={name} onInput={setName} />
         {takesTask ? (
           <TaskField value={task} onInput={setTask} />
@@ -128,16 +136,16 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
         {harnessChoices}
         {into && <ConversionNotes computer={computer} params={params} />}
         <LevelChoices
-          computer={computer}
+          computer={runsOn}
           level={permissions}
           inherited={details.result?.permissions}
-          isolated={isolated}
+          isolated={isolated || Boolean(far.to)}
           onChoose={setPermissions}
         />
         {harness && (
           <ModelField
-            key={into}
-            computer={computer}
+            key={`${runsOn.key} ${into}`}
+            computer={runsOn}
             cli={into ?? harness}
             usual={into ? `${harnessLabel(into)}'s default` : asSource(details.result?.model)}
             value={{ model, effort }}
@@ -154,13 +162,15 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
               onToggle={setCompact}
             />
           )}
-          <Switch
-            label="Give it its own copy of the files"
-            hint="In a git worktree, to merge or discard later."
-            on={isolated}
-            onToggle={setIsolated}
-          />
-          {takesTask && computer.fleet.supported.value && (
+          {!far.to && (
+            <Switch
+              label="Give it its own copy of the files"
+              hint="In a git worktree, to merge or discard later."
+              on={isolated}
+              onToggle={setIsolated}
+            />
+          )}
+          {takesTask && !far.to && computer.fleet.supported.value && (
             <Switch
               label="Split off a specialist"
               hint="It takes over part of the work for good."
@@ -179,6 +189,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             first={spawning.first}
           />
         )}
+        {far.ignored}
         {candidates.length > 0 && (
           <Choices
             legend="Which one?"
@@ -191,7 +202,11 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             onChoose={setMeant}
           />
         )}
-        <Confirm computer={computer} label={specialist ? "Split off" : "Fork"} spawning={spawning} />
+        {far.question ?? (
+          <Confirm computer={runsOn} label={specialist ? "Split off" : "Fork"} spawning={spawning}>
+            {far.sending}
+          </Confirm>
+        )}
       </form>
     </Sheet>
   );

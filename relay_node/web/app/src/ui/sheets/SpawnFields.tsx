@@ -1,4 +1,5 @@
 // The parts that the sheets for a fork and for a new agent share.
+import type { ComponentChildren } from "preact";
 import { isAgentName } from "../../logic/names";
 import type { Computer } from "../../state/computer";
 import { ProblemCallout } from "../parts/Callout";
@@ -53,9 +54,10 @@ interface ConfirmProps {
   computer: Computer;
   label: string;
   spawning: Pick<Spawning, "busy" | "problem" | "progress">;
+  children?: ComponentChildren;
 }
 
-export function Confirm({ computer, label, spawning: { busy, problem, progress } }: ConfirmProps) {
+export function Confirm({ computer, label, spawning: { busy, problem, progress }, children }: ConfirmProps) {
   const online = computer.online.value;
   return (
     <div class="confirm">
@@ -63,6 +65,7 @@ export function Confirm({ computer, label, spawning: { busy, problem, progress }
       <p class="hint" role="status">
         {progress?.message}
       </p>
+      {children}
       <button type="submit" class="button primary wide" disabled={!online && !busy} aria-busy={busy}>
         {busy && <span class="spinner" />}
         {!online ? `Waiting for ${computer.name}…` : busy ? "Starting…" : label}

@@ -1,16 +1,25 @@
 import { useRef, useState } from "preact/hooks";
 import { capabilityProblem, spawnProblem, viewerProblem } from "../../logic/problems";
-import type { Progress, SpawnParams } from "../../protocol";
+import type { Progress, Spawned, SpawnParams } from "../../protocol";
 import { RelayError, reasonOf } from "../../protocol/errors";
 import type { Computer } from "../../state/computer";
 import { computerWith } from "../../state/computers";
+import { draftsAt } from "../../state/drafts";
 import { go, openSheet, sheet } from "../../state/navigation";
-import { announce, announceFailure, type Started, spawn } from "../../state/spawning";
+import { announce, announceFailure, type Started, spawn, welcome } from "../../state/spawning";
+import { newRequestId } from "../../state/storage";
 import { useAction } from "../parts/useAction";
 import { HeadsUpSheet } from "./HeadsUpSheet";
 
+/** Another computer, and how a fork gets there. */
+export interface Elsewhere {
+  to: Computer;
+  fork(params: SpawnParams & { request_id: string }, onProgress: (progress: Progress) => void): Promise<Spawned>;
+}
+
 /** What the sheets that start an agent share. While there is an `obstacle`, they send nothing. */
-export function useSpawn(computer: Computer, cli?: string) {
+export function useSpawn(source: Computer, cli?: string, elsewhere?: Elsewhere) {
+  const computer = elsewhere?.to ?? source;
   const { busy, error, run } = useAction();
   const [progress, setProgress] = useState<Progress>();
   const first = useRef<(() => Promise<unknown>) | undefined>(undefined);
@@ -20,7 +29,11 @@ export function useSpawn(computer: Computer, cli?: string) {
       // The person may close the sheet and move on meanwhile. Then they are told, and not taken anywhere.
       const own = sheet.peek();
       await first.current?.();
-      const started = await spawn(computer, params, drafts, setProgress).catch((failure: unknown) => {
+      const sent = draftsAt(drafts);
+      const carried = elsewhere?.fork({ ...params, request_id: newRequestId() }, setProgress);
+      const starting =
+        carried?.then((made) => welcome(computer, made, sent)) ?? spawn(computer, params, drafts, setProgress);
+      const started = await starting.catch((failure: unknown) => {
         if (sheet.peek() !== own) announceFailure(computer, failure);
         throw failure;
       });

@@ -1,0 +1,170 @@
+import { Folder } from "lucide-preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Progress, SpawnParams } from "../../protocol";
+import { messageOf, RelayError, reasonOf } from "../../protocol/errors";
+import { useAnswer } from "../../state/answers";
+import type { Computer } from "../../state/computer";
+import { computers, computerWith } from "../../state/computers";
+import { findClone, forkTo } from "../../state/travel";
+import { IgnoredList } from "../ignored/IgnoredList";
+import { Callout } from "../parts/Callout";
+import { Choices } from "../parts/Choices";
+import { Field, VERBATIM } from "../parts/Field";
+import { Select } from "../parts/Select";
+import { Waiting } from "../parts/Waiting";
+import type { Elsewhere } from "../sheets/useSpawn";
+import { useHeld } from "./Held";
+
+/** The fork sheet's part for another computer. `to` is undefined while the fork stays on its source's. */
+export function useFar(from: Computer, source: string, into?: string) {
+  const [key, setKey] = useState(from.key);
+  const [cwd, setCwd] = useState<string>();
+  const [ignored, setIgnored] = useState<string[]>([]);
+  const [share, setShare] = useState<number>();
+  const stopping = useRef<AbortController | undefined>(undefined);
+  const { confirm, question } = useHeld();
+  const to = key === from.key ? undefined : computerWith(key);
+  const owned = computers.value.filter((each) => each.owned.value && !each.shutOut.value);
+  const files = useAnswer(from, "ignored.list", { source }, Boolean(to)).result?.files ?? [];
+
+  const elsewhere: Elsewhere | undefined = to && {
+    to,
+    fork(params, show) {
+      stopping.current = new AbortController();
+      const onProgress = (progress: Progress & { share?: number }) => {
+        setShare(progress.share);
+        show(progress);
+      };
+      const how = { ignored, confirm, onProgress, signal: stopping.current.signal };
+      return forkTo(from, to, { ...params, cwd }, how).finally(() => setShare(undefined));
+    },
+  };
+  const away = [from, to].find((each) => each && !each.link.connected.value);
+  const stop = () => stopping.current?.abort(new RelayError("spawn_failed", "You stopped the sending."));
+  return {
+    to,
+    elsewhere,
+    question,
+    choice: owned.length > 1 && (
+      <Select
+        label="Computer"
+        value={key}
+        options={owned.map((each) => ({
+          value: each.key,
+          label: each.online.value ? each.name : `${each.name} (offline)`,
+          disabled: each !== from && !each.online.value,
+        }))}
+        onChoose={(chosen) => {
+          setKey(chosen);
+          setCwd(undefined);
+        }}
+      />
+    ),
+    place: to && (
+      <Place key={key} from={from} to={to} params={{ fork_from: source, fork_into: into, cwd }} onChoose={setCwd} />
+    ),
+    ignored: to && files.length > 0 && (
+      <IgnoredList
+        legend={`Ignored files to send to ${to.name}`}
+        files={files}
+        ticked={ignored}
+        onChange={setIgnored}
+      />
+    ),
+    sending: share !== undefined && share < 1 && (
+      <div class="sending">
+        <progress aria-label="Sent" value={share} />
+        <button type="button" class="button quiet" onClick={stop}>
+          Stop
+        </button>
+        {away && <p class="hint">It goes on when {away.name} is back.</p>}
+      </div>
+    ),
+  };
+}
+
+interface PlaceProps {
+  from: Computer;
+  to: Computer;
+  params: SpawnParams;
+  onChoose(cwd: string | undefined): void;
+}
+
+/** Which clone the fork gets a worktree of. */
+function Place({ from, to, params, onChoose }: PlaceProps) {
+  const [{ found, error }, setAnswer] = useState<{ found?: Awaited<ReturnType<typeof findClone>>; error?: unknown }>(
+    {},
+  );
+  const [clones, setClones] = useState<string[]>([]);
+  const [typing, setTyping] = useState(false);
+  useEffect(() => {
+    let current = true;
+    setAnswer({});
+    findClone(from, to, params).then(
+      (found) => current && setAnswer({ found }),
+      (error: unknown) => {
+        if (!current) return;
+        setAnswer({ error });
+        if (error instanceof RelayError && error.details.folders) setClones(error.details.folders);
+        if (reasonOf(error) === "folder_needed") setTyping(true);
+      },
+    );
+    return () => {
+      current = false;
+    };
+  }, [from, to, JSON.stringify(params)]);
+  const reason = reasonOf(error);
+  const folder = found?.clone.folder;
+  return (
+    <>
+      {clones.length > 0 && !typing ? (
+        <Choices
+          legend={`Which clone on ${to.name}?`}
+          options={clones.map((each) => ({ value: each, label: to.shortPath(each) }))}
+          chosen={[params.cwd]}
+          onChoose={onChoose}
+        />
+      ) : found ? (
+        <div class="field">
+          <span>
+            Runs on {to.name} in{found.commits && " a worktree of"}
+          </span>
+          <p class="folder">
+            <Folder size={16} />
+            <span>{folder ? to.shortPath(folder) : "the repository, which is sent"}</span>
+            {!typing && (
+              <button type="button" class="button quiet" aria-label="Change the clone" onClick={() => setTyping(true)}>
+                Change
+              </button>
+            )}
+          </p>
+          <p class="hint">
+            {!found.commits
+              ? "The source works in no git repository, so only its conversation travels."
+              : folder
+                ? "It gets the unpushed commits and uncommitted files. The checkout there stays as it is."
+                : `${to.name} has no clone of it. Up to 512 MiB of history can be sent.`}
+          </p>
+        </div>
+      ) : (
+        !error && <Waiting computer={to}>Looking for the project…</Waiting>
+      )}
+      {reason === "folder_needed" ? (
+        <p class="hint">The source works in no git repository, so only its conversation can travel.</p>
+      ) : (
+        Boolean(error) && reason !== "several_clones" && <Callout tone="error">{messageOf(error)}</Callout>
+      )}
+      {typing && (
+        <Field label={`Folder on ${to.name}`}>
+          <input
+            defaultValue={params.cwd ?? undefined}
+            placeholder="~/code/project"
+            pattern="[~\/].*"
+            onChange={(event) => onChoose(event.currentTarget.value.trim() || undefined)}
+            {...VERBATIM}
+          />
+        </Field>
+      )}
+    </>
+  );
+}
