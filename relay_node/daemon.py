@@ -271,6 +271,7 @@ async def running_node(
         handlers.devices.add_handlers(
             table, audit, devices, home, keys.public, push, relay, settings, terminals, uploads
         )
+        handlers.finishing.add_handlers(table, audit, catalog, locator, roster, sources, turns, worktrees)
         handlers.identities.add_handlers(table, audit, feed, linter, sessions)
         handlers.ignored.add_handlers(table, audit, sources, worktrees)
         handlers.merging.add_handlers(table, audit, comparer, merger, recoverer, roster, waiting, worktrees)

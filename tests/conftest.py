@@ -14,6 +14,7 @@ from tests.support.core import core_on
 from tests.support.nodes import World
 from tests.support.repositories import Repo
 from tests.support.warm import WarmPython
+from tests.support.workers import Worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -120,6 +121,15 @@ def fork(computer, core):
         return SimpleNamespace(**made, repo=Repo(made["worktree"]["path"], computer.env), codes=codes)
 
     return fork
+
+
+@pytest.fixture
+async def builder(repo, core, model):
+    """An agent called builder in `repo`, whose git knows who the person is."""
+    repo.git("config", "--global", "user.name", "Owner")
+    repo.git("config", "--global", "user.email", "owner@example.com")
+    await core.call("spawn", cli="claude", name="builder", cwd=str(repo.root))
+    return Worker(core, model, "builder", repo)
 
 
 @pytest.fixture

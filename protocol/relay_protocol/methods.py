@@ -394,6 +394,15 @@ UPLOAD_BEGIN = Method(
 UPLOAD_WRITE = Method("upload.write", "Send a piece of a file.", m.PieceParams, m.Upload, repeat="harmless")
 UPLOAD_CANCEL = Method("upload.cancel", "Delete an upload, if it exists.", m.UploadParams, m.Upload, repeat="harmless")
 
+AGENT_REVERT = Method("agent.revert", "Return files to before a turn.", m.RevertParams, m.Reverted)
+AGENT_UNREVERT = Method("agent.unrevert", "Undo an agent's last revert.", m.UnrevertParams, m.Reverted)
+GIT_COMMIT = Method("git.commit", "Commit an agent's changes, or the files chosen.", m.CommitParams, m.Committed)
+GIT_DRAFT = Method("git.draft", "Ask an agent for a commit message, which `agent.wait` gives.", m.DraftParams, m.Sent)
+GIT_PUSH = Method("git.push", "Push the branch of an agent's folder, never by force.", m.GitPushParams, m.GitPushed)
+GIT_PULL_REQUEST = Method(
+    "git.pull_request", "Open a pull request, or give the link that does.", m.PullRequestParams, m.PullRequest
+)
+
 APPROVAL_LIST = Method(
     "approval.list", "List what waits for the owner.", m.NoParams, list[m.Approval], READERS, repeat="harmless"
 )

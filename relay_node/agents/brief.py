@@ -10,6 +10,7 @@ from relay_protocol.messages import Agent, Worktree
 
 _QUOTE_LENGTH = 2000
 REWOUND = "The conversation goes on from here. Files were not put back, so check them."
+REWOUND_WITH_FILES = "The conversation goes on from here. The owner took back changes to files too, so check them."
 
 
 def own_name(name: str) -> str:

@@ -129,7 +129,11 @@ class Delivery:
             await self._tell_layers(agent, session, awaited=awaited)
             await tell_notes(agent, session)
         record = agent.record
-        checkpoint = await self._checkpoints.before_turn(record.id, record.cwd, prompt.id) if forkable else None
+        checkpoint = None
+        if forkable:
+            self._turns.tracer.begin(record.id, record.cwd)
+            checkpoint = await self._checkpoints.before_turn(record.id, record.cwd, prompt.id)
+            await self._turns.tracer.until_noted(record.id)
         if agent.session is not session:
             raise Unanswered("The harness ended before it was given the message.")
         if not agent.outbox.holds(prompt.id):

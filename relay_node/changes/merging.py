@@ -1,7 +1,7 @@
 """Bringing an isolated fork's work into its source's folder, and taking it back out."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -228,7 +228,7 @@ class Merger:
             yield
 
     async def _finish(self, own: WorktreeRecord, result: m.Merged, memo: Memo[m.Merged], news: str) -> None:
-        """Store it, and tell the source's agents, which are undisturbed. One that sleeps hears before its next turn."""
+        """Store it, and tell the source's agents."""
         failpoints.reach("merged")
         own.merge_problem = None
         with self._database.transaction():
@@ -236,12 +236,7 @@ class Merger:
             memo.remember(result)
         if owner := self._roster.named(own.agent_id):
             owner.announce()
-        text = "\n".join([news, "Read these again before you edit them:", *_named(result)])
-        for agent in agents_in(self._roster, [own.source]) if result.files else ():
-            agent.note(text)
-            if agent.session and agent.record.ready and not agent.record.working:
-                with suppress(HarnessError):
-                    await tell_notes(agent, agent.session)
+        await tell_of_files(agents_in(self._roster, [own.source]), news, result.files, result.file_count)
 
 
 def settled_work(copy: Snapshots, own: WorktreeRecord) -> Work:
@@ -252,6 +247,16 @@ def settled_work(copy: Snapshots, own: WorktreeRecord) -> Work:
         message = f"{own.name} still has conflict markers in {', '.join(marked)}. {advice}"
         raise RelayError(ErrorCode.UNAVAILABLE, message, reason="unresolved", files=marked)
     return work_in(copy, own)
+
+
+async def tell_of_files(agents: list[Agent], news: str, files: list[m.FileChange], count: int) -> None:
+    """The agents are undisturbed. One that sleeps hears before its next turn."""
+    text = "\n".join([news, "Read these again before you edit them:", *named(files, count)])
+    for agent in agents if files else ():
+        agent.note(text)
+        if agent.session and agent.record.ready and not agent.record.working:
+            with suppress(HarnessError):
+                await tell_notes(agent, agent.session)
 
 
 def _described(home: Home, own: WorktreeRecord, source: Snapshots, offer: Offer, tree: str) -> m.Merged:
@@ -312,9 +317,9 @@ def _check_allowed(own: WorktreeRecord, result: m.Merged, confirm: str | None) -
         )
 
 
-def _named(result: m.Merged) -> list[str]:
-    lines = [f"- {file.status} {one_line(file.path)}" for file in result.files[:_FILES_NAMED]]
-    return lines + [f"- and {result.file_count - len(lines):,} more"] * (result.file_count > len(lines))
+def named(files: Sequence[m.FileChange], count: int) -> list[str]:
+    lines = [f"- {file.status} {one_line(file.path)}" for file in files[:_FILES_NAMED]]
+    return lines + [f"- and {count - len(lines):,} more"] * (count > len(lines))
 
 
 def _request_to_resolve(own: WorktreeRecord, result: m.Merged) -> str:

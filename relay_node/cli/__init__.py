@@ -32,7 +32,7 @@ SECTIONS = {
     "Manage them": {"agents": "configure models rename rewind compact", "roster": "clear pause resume group rm"},
     "Set them up": {"profiles": "class instructions export-roster"},
     "Who did what": {"identities": "whoami post feed lint"},
-    "Review and finish": {"reviewing": "diff"},
+    "Review and finish": {"reviewing": "diff", "finishing": "revert commit push pr"},
     "Keep the best": {"comparing": "compare", "merging": "merge resolve recover"},
     "Devices": {"devices": "pair connect disconnect devices revoke", "notifying": "test-push"},
     "Agent Relay": {"workspace": "join workspace share unshare leave"},

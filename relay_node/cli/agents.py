@@ -62,7 +62,7 @@ async def rename(run: Run, name: str, new_name: str) -> None:
 async def rewind(run: Run, name: str, **point: str | None) -> None:
     """Take an agent back to an earlier message, or to a branch that it left.
 
-    What it leaves stays in `tree`. Its files stay as they are.
+    What it leaves stays in `tree`. Its files stay as they are: `revert --rewind` takes those back too.
     """
     if not any(point.values()):
         raise click.UsageError("Give --before, a message's id from `history`, or --branch, one from `tree`.")

@@ -92,6 +92,10 @@ def report_failure(error: RelayError, as_json: bool) -> None:
     click.echo(click.style("Error: ", fg="red", bold=True) + plain(error.message), err=True)
     for file in error.data.get("files", []):
         click.echo(plain(f"  {file}"), err=True)
+    if printed := error.data.get("output"):
+        click.echo(plain(quoted(printed)), err=True)
+    if link := error.data.get("link"):
+        click.echo(plain(f"This page opens one: {link}"), err=True)
     for candidate in error.data.get("candidates", []):
         facts = (candidate.get(key) for key in ("id", "cli", "role", "name", "cwd"))
         click.echo(plain("  " + "  ".join(filter(None, facts))), err=True)

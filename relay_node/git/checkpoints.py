@@ -1,7 +1,7 @@
 """Snapshots from before and after each turn.
 
 A ref's name is KIND/OWNER/TIME.COMMIT.ID. The id is a message's under `checkpoints`, from which forks start, and a
-turn's under `before` and `after`.
+turn's under `before` and `after`. What undoes a revert, and what a commit's hooks changed, are named and expire alike.
 """
 
 import bisect
@@ -17,6 +17,7 @@ from relay_node.git.vault import Hold, Vault
 
 _NO_COMMIT = "none"
 _KINDS = ("checkpoints", "before", "after")
+REVERTS, BY_HOOKS = "reverts", "hooks"
 _LOW_WATER = 0.8
 """Evicting goes on to this share of the limit, so that it is not needed again at the next turn."""
 
@@ -68,13 +69,17 @@ def prune_checkpoints(vault: Vault, days: float, count: int, gone: Collection[st
         name, group = name_of(ref), ref.rpartition("/")[0]
         seen[group] += 1
         dropped += [ref] * (name.owner in gone or seen[group] > count or name.at < oldest_kept)
+    dropped += [
+        ref for ref in vault.kept(REVERTS, BY_HOOKS) if name_of(ref).owner in gone or name_of(ref).at < oldest_kept
+    ]
     vault.keep(dict.fromkeys(dropped))
 
 
 def shrink(vault: Vault, limit: int) -> None:
     """Delete what nothing needs, and then the oldest checkpoints until all fits. What forks need always stays."""
     with vault.alone():
-        checkpoints, needed = _newest_first(vault), [*vault.kept("forks").values(), *(h.tree for h in vault.holds)]
+        checkpoints = _newest_first(vault)
+        needed = [*vault.kept("forks", REVERTS, BY_HOOKS).values(), *(hold.tree for hold in vault.holds)]
 
         @functools.cache
         def size_with(count: int) -> int:

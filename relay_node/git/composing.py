@@ -4,18 +4,14 @@ The result is a pair of trees. The new one is the last turn's, so its line numbe
 one is made up: the files as they would be had only the others written. All of this blocks, and the vault is `in_use`.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from relay_node.git.differences import TEXT_BYTES, changes_along, edited, exists
+from relay_node.git.differences import TEXT_BYTES, changes_along, edited, exists, hunks_between, lines_in
 from relay_node.git.snapshots import Change, Version
 from relay_node.git.vault import Vault
-
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 
 
 @dataclass(frozen=True)
@@ -98,7 +94,7 @@ def _carried(vault: Vault, own: Version, other: Change) -> tuple[Version, bool]:
     base, own_text, other_text = texts = [vault.git("cat-file", "blob", id) if id else b"" for id in ids]
     if any(b"\0" in text[:8000] or len(text) > TEXT_BYTES for text in texts):
         return other.new, True
-    base_lines = _LINE.findall(base)
+    base_lines = lines_in(base)
     undoing = _edits(vault, other.old, own, own_text) if exists(own) else [Edit(0, len(base_lines), [])]
     result, overlaps = both_applied(base_lines, undoing, _edits(vault, other.old, other.new, other_text))
     if not result and not exists(own):
@@ -108,12 +104,5 @@ def _carried(vault: Vault, own: Version, other: Change) -> tuple[Version, bool]:
 
 
 def _edits(vault: Vault, old: Version, new: Version, new_text: bytes) -> list[Edit]:
-    new_lines, edits = _LINE.findall(new_text), []
-    for at, count, new_at, new_count in _HUNK.findall(vault.git("diff", "--no-ext-diff", "-U0", old.id, new.id)):
-        length, new_length = int(count or 1), int(new_count or 1)
-        start, new_start = (
-            int(at) - bool(length),
-            int(new_at) - bool(new_length),
-        )  # An empty range names the line before.
-        edits.append(Edit(start, start + length, new_lines[new_start : new_start + new_length]))
-    return edits
+    new_lines, hunks = lines_in(new_text), hunks_between(vault, old.id, new.id)
+    return [Edit(was.start, was.stop, new_lines[now.start : now.stop]) for was, now in hunks]

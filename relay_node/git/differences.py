@@ -3,9 +3,11 @@
 All of this blocks, and the vault is `in_use`.
 """
 
+import re
 import secrets
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from relay_node.git.repository import joined, lines, split
 from relay_node.git.snapshots import Change, Version, change_from
@@ -14,6 +16,15 @@ from relay_node.git.vault import Vault
 TEXT_BYTES = 8 * 2**20
 """A larger file counts as binary."""
 _DIFF = ("-c", "core.quotePath=false", "-c", f"core.bigFileThreshold={TEXT_BYTES}", "diff-tree", "-r")
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+
+
+class Hunk(NamedTuple):
+    """The lines `old` were replaced by the lines `new`."""
+
+    old: range
+    new: range
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,20 @@ def patch(vault: Vault, old: str, new: str, paths: Iterable[bytes] = (), *option
     """A renamed file needs both of its paths."""
     wanted = (b":(literal)" + path for path in paths)
     return vault.git(*_DIFF, "-p", "-M", *options, old, new, "--", *wanted)
+
+
+def lines_in(text: bytes) -> list[bytes]:
+    """As git counts them: a carriage return ends none."""
+    return _LINE.findall(text)
+
+
+def hunks_between(vault: Vault, old_id: bytes, new_id: bytes) -> list[Hunk]:
+    def span(start: bytes, count: bytes) -> range:
+        length = int(count or 1)
+        return range(first := int(start) - bool(length), first + length)  # An empty one names the line before.
+
+    found = _HUNK.findall(vault.git("diff", "--no-ext-diff", "--text", "-U0", old_id, new_id))
+    return [Hunk(span(*each[:2]), span(*each[2:])) for each in found]
 
 
 def changes_along(vault: Vault, trees: Sequence[str]) -> list[list[Change]]:

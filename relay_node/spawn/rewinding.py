@@ -26,7 +26,7 @@ class _Cut:
     warnings: tuple[Notice, ...]
 
 
-async def rewind(agent: Agent, params: RewindParams, sources: Sources) -> Rewound:
+async def rewind(agent: Agent, params: RewindParams, sources: Sources, news: str = brief.REWOUND) -> Rewound:
     check_able(agent, "fork", "go back in a conversation")
     async with agent.undisturbed():
         await agent.ask(Request.REWIND)
@@ -34,7 +34,7 @@ async def rewind(agent: Agent, params: RewindParams, sources: Sources) -> Rewoun
             raise no_transcript(agent)
         with lookup_limit(FOR_READING, CHECK_SECONDS):
             before = params.before
-            cut = await reading(lambda: _plan_cut(agent, transcript, before)) if before else None
+            cut = await reading(lambda: _plan_cut(agent, transcript, before, news)) if before else None
         await agent.ask(Request.REST)
         try:
             await _go_on(agent, transcript, cut)
@@ -48,17 +48,17 @@ async def rewind(agent: Agent, params: RewindParams, sources: Sources) -> Rewoun
     return Rewound(agent.describe(), draft.text if draft else None, warnings)
 
 
-def _plan_cut(agent: Agent, transcript: Transcript, before: str) -> _Cut:
+def _plan_cut(agent: Agent, transcript: Transcript, before: str, news: str) -> _Cut:
     reader, record = agent.harness.history, agent.record
     inheritance = inheritance_before(reader, transcript, before, record.name, ErrorCode.INVALID_INPUT)
     id = inheritance.cut_before.id if inheritance.cut_before else None
     dropped = itertools.takewhile(lambda message: message.id != id, reader.messages(transcript))
     from_node = [message for message in dropped if message.role in ("brief", "note")]
-    told = brief.note(brief.REWOUND)
+    told = brief.note(news)
     if record.forked_from and any(message.role == "brief" for message in from_node):
         told = brief.brief_for(agent.describe())
     elif any(message.kind == "node" for message in from_node):
-        told = brief.note(f"{brief.REWOUND} {brief.own_name(record.name)}")
+        told = brief.note(f"{news} {brief.own_name(record.name)}")
     warnings = (*inheritance.warnings, *reader.check_whole(transcript, id, None))
     return _Cut(inheritance, Expected.of(reader, transcript, inheritance.cut_before), told, warnings)
 

@@ -21,6 +21,7 @@ from relay_node.harnesses.display import one_line
 from relay_node.harnesses.session import Prompt
 from relay_node.storage.logs import logged
 from relay_node.turns.records import Turn, TurnRecords
+from relay_node.turns.tracing import Tracer
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.register import Worktrees
 from relay_protocol.messages import Message
@@ -70,6 +71,7 @@ class Turns:
         self._worktrees = worktrees
         self._catalog = catalog
         self._tasks = tasks
+        self.tracer = Tracer(worktrees, tasks)
         self._expected: dict[str, tuple[Prompt, Checkpoint | None]] = {}
         self._open: list[_Open] = []
         self._is_catching_up = True
@@ -88,6 +90,7 @@ class Turns:
             self._expected.pop(owner, None)
 
     def hear(self, worker: Worker, *, working: bool) -> None:
+        self.tracer.hear(worker.id, worker.cwd, working=working)
         running = self._running(worker.id)
         if running and working and not running.worker:
             running.worker = worker
@@ -107,6 +110,8 @@ class Turns:
                 if not each.worker and not each.over.is_set() and each.turn.in_terminal == in_terminal:
                     self._end(each, agents(each.turn.owner), unheard=True)
             await anyio.sleep(0 if in_terminal else REJOIN_SECONDS)
+        with logged("turn.not_traced"):
+            await self.tracer.catch_up()
 
     # What the rest of the node asks.
 
@@ -125,8 +130,10 @@ class Turns:
         """After this, no edit is taken for the work of a turn that has ended."""
         for each in [each for each in self._open if each.turn.owner == owner and each.over.is_set()]:
             await each.captured.wait()
+        await self.tracer.until_noted(owner)
 
     async def forget(self, owner: str) -> None:
+        self.tracer.end(owner)
         for each in [each for each in self._open if each.turn.owner == owner]:
             self._end(each, each.worker)
             await each.done.wait()

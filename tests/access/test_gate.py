@@ -94,6 +94,7 @@ def least_params(method):
     special["spawn.preview"] = special["spawn"]
     special |= {"travel.land": special["spawn"], "travel.pack": {"fork": special["spawn"]}}
     special |= {"travel.read": {"id": "0" * 32, "length": 1}, "travel.drop": {"id": "0" * 32}}
+    special["git.commit"] = {"message": "x"}
     values = {
         "decision": "allow",
         "remedy": "fold",

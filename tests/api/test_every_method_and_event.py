@@ -29,6 +29,7 @@ OWNERS_ONLY = """
     worktree.preview worktree.compare worktree.diff worktree.check worktree.merge worktree.undo worktree.resolve
     worktree.removed worktree.recover worktree.cancel worktree.relocate
     ignored.list ignored.choose spawn.discard fanout.prepare
+    agent.revert agent.unrevert git.commit git.draft git.push git.pull_request
     model.list folder.list device.rename
     device.invite device.list device.revoke push.subscribe push.unsubscribe push.mute push.status
     push.test push.wait push.confirm

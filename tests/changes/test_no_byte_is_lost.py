@@ -1,4 +1,4 @@
-"""Random edits on both sides, then random merges, undos and removals."""
+"""Random edits on both sides, then random merges, undos, removals, reverts and commits."""
 
 import os
 import random
@@ -37,11 +37,11 @@ class Editor:
     def __init__(self, seed):
         self.choose, self._count = random.Random(seed), 0
 
-    def edit(self, repo, times):
+    def edit(self, repo, times, *, git=True):
         for _ in range(times):
             name, what = (
                 self.choose.choice(NAMES),
-                self.choose.choice(["line"] * 6 + ["binary", "delete", "link", "mode", "git", "git"]),
+                self.choose.choice(["line"] * 6 + ["binary", "delete", "link", "mode"] + ["git"] * 2 * git),
             )
             path = repo.root / name
             if what == "git":
@@ -105,7 +105,7 @@ async def attempt(core, method, agent="scout", **params):
     try:
         return await core.call(method, agent=agent, **params)
     except RelayError as error:
-        refused = error.data.get("reason") in ("in_the_way", "not_merged", "nothing_to_undo")
+        refused = error.data.get("reason") in ("in_the_way", "not_merged", "nothing_to_undo", "nothing_to_commit")
         if not refused and error.code not in ("merge_conflict", "needs_confirmation", "not_found"):
             raise
     return None
@@ -216,3 +216,56 @@ async def test_no_byte_is_lost_when_people_move_remove_stash_clean_and_race(repo
         back = repo.at((await core.call("worktree.recover", agent=name))["cwd"])
     assert back.git("rev-parse", "HEAD") == head
     assert folder_is_gone or visible_in(back) == files
+
+
+def ids_in(files):
+    return set(UNIQUE.findall(b"".join(map(os.fsencode, lines_in(files)))))
+
+
+def ids_held(repo, where):
+    """In the index, or in a commit."""
+    empty = repo.git("hash-object", "-t", "tree", os.devnull).strip()
+    patch = repo.git("diff", "--text", "--no-renames", *(["--cached", empty] if where == "index" else [empty, where]))
+    return set(UNIQUE.findall(os.fsencode(patch)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_no_byte_is_lost_by_revert_its_undo_or_commit(repo, builder, core, seed):
+    editor, by_agent = Editor(seed), set()
+    choose = editor.choose
+    editor.edit(repo.write({"a.txt": None}), 12)
+    for number in range(1, 5):
+        async with builder.turn():
+            before = ids_in(repo.files())
+            editor.edit(repo, choose.randint(1, 4), git=False)
+            by_agent |= ids_in(repo.files()) - before
+        editor.edit(repo, choose.randint(0, 3))
+        files, state = repo.files(), repo.git_state()
+
+        which = {"turn": str(choose.randint(1, number))}
+        if (shown := await builder.call("agent.revert", preview=True, **which))["files"] and choose.random() < 0.6:
+            which["paths"] = [choose.choice(shown["files"])["path"]]
+        reverted = await attempt(core, "agent.revert", "builder", **which)
+
+        assert repo.git_state() == state
+        assert ids_in(files) - ids_in(repo.files()) <= by_agent
+        if reverted and reverted["files"] and choose.random() < 0.7:
+            await builder.call("agent.unrevert")
+            assert contents_of(repo.files()) == contents_of(files)
+        elif not reverted:
+            assert repo.files() == files
+
+        if choose.random() < 0.3:
+            continue
+        files, committed, staged = repo.files(), ids_held(repo, "HEAD"), ids_held(repo, "index")
+        made = await attempt(core, "git.commit", "builder", message="Work")
+
+        now_committed, now_staged = ids_held(repo, "HEAD"), ids_held(repo, "index")
+        assert repo.files() == files
+        # Only the agent's lines go in, and only those that are in the files. What the person staged stays staged.
+        assert now_committed - committed <= by_agent & ids_in(files)
+        assert (committed - now_committed).isdisjoint(ids_in(visible_in(repo)))
+        assert staged - committed - by_agent <= now_staged <= staged | now_committed | by_agent
+        for file in made["files"] if made else ():
+            if file["part"] == "agent":
+                assert ids_in({"": files[file["path"]]} if file["path"] in files else {}) <= now_committed
