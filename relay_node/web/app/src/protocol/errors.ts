@@ -16,6 +16,11 @@ export interface ErrorDetails {
   files?: string[];
   /** The clones among which to choose. */
   folders?: string[];
+  /** What a hook, git or `gh` printed. */
+  output?: string;
+  /** A page that opens a pull request. */
+  link?: string;
+  remotes?: string[];
   recover_days?: number;
   /** What a save found in place of what was shown. */
   layer?: Layer;

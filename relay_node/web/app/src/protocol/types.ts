@@ -367,6 +367,30 @@ export interface Methods {
     params: UploadParams;
     result: Upload;
   };
+  "agent.revert": {
+    params: RevertParams;
+    result: Reverted;
+  };
+  "agent.unrevert": {
+    params: UnrevertParams;
+    result: Reverted;
+  };
+  "git.commit": {
+    params: CommitParams;
+    result: Committed;
+  };
+  "git.draft": {
+    params: DraftParams;
+    result: Sent;
+  };
+  "git.push": {
+    params: GitPushParams;
+    result: GitPushed;
+  };
+  "git.pull_request": {
+    params: PullRequestParams;
+    result: PullRequest;
+  };
   "approval.list": {
     params: NoParams;
     result: Approval[];
@@ -1932,6 +1956,216 @@ export interface UploadParams {
   id: string;
 }
 /**
+ * Take out what the agent did to `paths`, or to all files, in one turn and all later ones.
+ *
+ * That is `turn`, named as for a diff, or the first if `from_start`, or else the last that changed those
+ * files. `rewind` takes the conversation back to there as well.
+ */
+export interface RevertParams {
+  agent: string;
+  preview?: boolean;
+  show?: string | null;
+  mark?: string | null;
+  despite_prompts?: boolean;
+  turn?: string | null;
+  from_start?: boolean;
+  /**
+   * @maxItems 2000
+   */
+  paths?: string[];
+  rewind?: boolean;
+  request_id?: string | null;
+}
+/**
+ * What changes in `folder`. `files` has the first 500 of `file_count`. Only a preview has `conflicts`.
+ *
+ * `turns` is the number of turns whose changes go, and `turn` is the first one's number. After a rewind, `draft` is
+ * the message that began it.
+ */
+export interface Reverted {
+  agent: string;
+  folder: string;
+  files: FileChange[];
+  file_count: number;
+  mark: string;
+  conflicts?: string[];
+  turn?: number | null;
+  turns?: number;
+  warnings?: Notice[];
+  diff?: Diff | null;
+  rewound?: boolean;
+  draft?: string | null;
+}
+/**
+ * `preview` changes nothing, and with `show` it gives the `diff` of that file, or of all for the empty text.
+ *
+ * With a preview's `mark`, just what that showed is changed, or nothing. `despite_prompts` is as for a merge.
+ */
+export interface UnrevertParams {
+  agent: string;
+  preview?: boolean;
+  show?: string | null;
+  mark?: string | null;
+  despite_prompts?: boolean;
+  request_id?: string | null;
+}
+/**
+ * Commit the agent's changes, or only the `paths`. A file that is named goes in even if the person changed it.
+ *
+ * Of a file that both changed, only the agent's lines go in, unless it is to be `whole`. `branch` is first made and
+ * switched to. `confirm` is a preview's `confirmation`, and allows what was `guarded` then.
+ */
+export interface CommitParams {
+  agent: string;
+  preview?: boolean;
+  show?: string | null;
+  mark?: string | null;
+  despite_prompts?: boolean;
+  message?: string;
+  branch?: string | null;
+  /**
+   * @maxItems 2000
+   */
+  paths?: string[];
+  whole?: boolean;
+  confirm?: string | null;
+  request_id?: string | null;
+}
+/**
+ * `files` and `left` have the first 500 of their counts. `commit` is null in a preview, and `branch` on none.
+ *
+ * `hooks` are those that run, `branch_hooks` those that a new branch would add, and `output` is what they printed.
+ * `guarded` are the hooks, git's settings and guarded files that an agent has changed. `problem` says why a preview
+ * could not be committed.
+ */
+export interface Committed {
+  agent: string;
+  folder: string;
+  branch: string | null;
+  files: CommitFile[];
+  file_count: number;
+  left: LeftFile[];
+  left_count: number;
+  hooks: string[];
+  branch_hooks: string[];
+  author: string | null;
+  signed: boolean;
+  guarded: string[];
+  confirmation: string | null;
+  mark: string;
+  problem?: string | null;
+  warnings?: Notice[];
+  diff?: Diff | null;
+  commit?: string | null;
+  output?: string;
+}
+/**
+ * `part` says whose changes go in.
+ *
+ * They are all the `agent`'s, or only the `agent_lines` of a file that both changed, or those of `both`, or `yours`.
+ */
+export interface CommitFile {
+  path: string;
+  status: "added" | "changed" | "deleted";
+  added: number | null;
+  removed: number | null;
+  part: "agent" | "agent_lines" | "both" | "yours";
+}
+/**
+ * An uncommitted file that stays out.
+ *
+ * Its changes are `yours`, or `entangled` with yours, or the agent's but `not_chosen`, or `nested` in another
+ * repository.
+ */
+export interface LeftFile {
+  path: string;
+  status: "added" | "changed" | "deleted";
+  why: "entangled" | "nested" | "not_chosen" | "yours";
+}
+/**
+ * `paths` and `whole` are as for the commit.
+ */
+export interface DraftParams {
+  agent: string;
+  /**
+   * @maxItems 2000
+   */
+  paths?: string[];
+  whole?: boolean;
+  request_id?: string | null;
+}
+/**
+ * `remote` is a remote's name, by default the one that git would use. The rest is as for a commit.
+ */
+export interface GitPushParams {
+  agent: string;
+  remote?: string | null;
+  preview?: boolean;
+  mark?: string | null;
+  confirm?: string | null;
+  request_id?: string | null;
+}
+/**
+ * `branch` goes to `remote_branch` at each of the `addresses`, which are shown without their secrets.
+ *
+ * `commits` has the newest 5,000 of `commit_count` that the remote lacks. While something is `guarded`, a preview
+ * does not reach the remote, and goes by the last fetch. `link` opens a pull request. The rest is as for a commit.
+ */
+export interface GitPushed {
+  agent: string;
+  folder: string;
+  remote: string;
+  addresses: string[];
+  branch: string;
+  remote_branch: string;
+  new_branch: boolean;
+  up_to_date: boolean;
+  commits: OutgoingCommit[];
+  commit_count: number;
+  hooks: string[];
+  guarded: string[];
+  confirmation: string | null;
+  mark: string;
+  link: string | null;
+  problem?: string | null;
+  pushed?: boolean;
+  output?: string;
+}
+export interface OutgoingCommit {
+  id: string;
+  subject: string;
+  author: string;
+  at: number;
+}
+/**
+ * For the branch that is checked out, which must have been pushed. The text is by default its last commit's.
+ */
+export interface PullRequestParams {
+  agent: string;
+  title?: string | null;
+  body?: string | null;
+  base?: string | null;
+  draft?: boolean;
+  remote?: string | null;
+  preview?: boolean;
+  mark?: string | null;
+  request_id?: string | null;
+}
+/**
+ * `url` is the pull request if it `exists`, and otherwise a page that opens one. It is made only `with_gh`.
+ */
+export interface PullRequest {
+  repository: string;
+  branch: string;
+  title: string;
+  body: string;
+  with_gh: boolean;
+  url: string;
+  mark: string;
+  exists?: boolean;
+  created?: boolean;
+}
+/**
  * `agent` is the agent's name. With a `sender`, it is that other agent's mail which waits.
  *
  * An edit has a `mark`. One that is `renewed` has taken the place of an approval whose files had changed.
@@ -2351,6 +2585,12 @@ export const CHANGES: readonly (keyof Methods)[] = [
   "travel.note_merge",
   "travel.pack_conflicts",
   "travel.take_conflicts",
+  "agent.revert",
+  "agent.unrevert",
+  "git.commit",
+  "git.draft",
+  "git.push",
+  "git.pull_request",
   "approval.answer",
   "terminal.install",
   "terminal.uninstall",

@@ -18,6 +18,8 @@ interface Props {
   of?: DiffParams["of"];
   /** `file_count` may be more than are listed. An older node gives no `mark`. */
   changes: { files: FileChange[]; file_count: number; mark?: string | null };
+  /** For changes that are not a fork's. */
+  read?(path: string): Promise<DiffResult>;
 }
 
 /** Each opens to its diff, which follows `changes`. */
@@ -41,7 +43,7 @@ export function Files(props: Props) {
   );
 }
 
-function FileFold({ file, ...props }: Props & { file: FileChange }) {
+export function FileFold({ file, ...props }: Props & { file: FileChange }) {
   const [open, setOpen] = useState(false);
   return (
     <details class="tool" onToggle={(event) => setOpen(event.currentTarget.open)}>
@@ -65,6 +67,7 @@ function FileDiff({
   agent,
   of,
   changes: { mark },
+  read = (path) => computer.link.call("worktree.diff", { agent, path, of: mark ? of : undefined }),
   file: { path, added, removed },
 }: Props & { file: FileChange }) {
   // The old text stays until the new has come, so that the reader keeps their place.
@@ -73,7 +76,7 @@ function FileDiff({
   useEffect(() => {
     if (!online) return undefined;
     let current = true;
-    computer.link.call("worktree.diff", { agent, path, of: mark ? of : undefined }).then(
+    read(path).then(
       (result) => current && setAnswer({ result }),
       (error: unknown) => current && setAnswer({ error }),
     );

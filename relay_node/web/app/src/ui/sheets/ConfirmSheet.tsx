@@ -15,12 +15,15 @@ interface Props<T> {
   /** The agent that is acted on, if it is one. */
   about?: Member;
   children: ComponentChildren;
+  /** Another way to go on, shown below the explanation. */
+  otherwise?: ComponentChildren;
   action(): Promise<T>;
   /** In place of closing the sheet. It is not called if the person has moved on meanwhile. */
   onDone?(result: T): void;
 }
 
-export function ConfirmSheet<T>({ title, verb, look = "danger", subject, about, children, action, onDone }: Props<T>) {
+export function ConfirmSheet<T>(props: Props<T>) {
+  const { title, verb, look = "danger", subject, about, children, otherwise, action, onDone } = props;
   const { busy, error, run } = useAction();
   const confirm = () =>
     run(async () => {
@@ -34,6 +37,7 @@ export function ConfirmSheet<T>({ title, verb, look = "danger", subject, about, 
     <Sheet title={title}>
       {subject}
       <p>{children}</p>
+      {otherwise}
       <Failure error={error} about={about} />
       <div class="buttons">
         <button type="button" class="button" onClick={closeSheet}>
