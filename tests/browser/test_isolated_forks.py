@@ -31,7 +31,7 @@ def test_three_ways_are_compared_and_the_one_that_passes_is_merged(computer, rep
         app.sheet.get_by_label(f"Task {number}").fill(f"WRITE: answer.txt the {word} way")
     app.sheet.get_by_role("radio", name="Edit").check()
     expect(app.sheet).to_contain_text("3 × 110 tokens")  # noqa: RUF001
-    app.press("Choose who runs each")
+    app.press("Choose agents")
     app.sheet.get_by_label("Model 3").select_option("sonnet")
     app.press("Start 3 forks")
 

@@ -13,12 +13,16 @@ from relay_protocol import messages as m
 
 def add_handlers(table: Table, harnesses: Mapping[str, Harness]) -> None:
     one_at_a_time = defaultdict[str, anyio.Lock](anyio.Lock)
+    latest: dict[str, list[m.ModelOption]] = {}
 
     @table.reads(methods.MODEL_LIST)
     async def list_models(call: Call, params: m.HarnessParams) -> list[m.ModelOption]:
-        """Asked afresh, since a login or a setting changes the list."""
+        """Asked afresh, since a login or a setting changes the list. Those who ask at once share the answer."""
         if not (harness := harnesses.get(cli := names.folded(params.cli))):
             raise RelayError(ErrorCode.INVALID_INPUT, f"`cli` is one of {', '.join(harnesses)}, not {cli}.")
+        earlier = latest.get(cli)
         async with one_at_a_time[cli]:
-            await harness.program.version()
-            return await harness.models()
+            if latest.get(cli) is earlier:
+                await harness.program.version()
+                latest[cli] = list(await harness.models())
+            return latest[cli]

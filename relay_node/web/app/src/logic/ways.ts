@@ -2,13 +2,14 @@
 import type { Agent, Attempt } from "../protocol";
 import { harnessLabel } from "./words";
 
-/** What is empty is as the source's. `computer` is a key. */
+/** What is empty is as the source's. `computer` is a key, and `cwd` the project's clone there. */
 export interface Way {
   task: string;
   cli?: string;
   model?: string | null;
   effort?: string | null;
   computer?: string;
+  cwd?: string;
 }
 
 export const isUsual = ({ cli, model, effort, computer }: Way): boolean => !(cli || model || effort || computer);

@@ -66,7 +66,7 @@ export async function fanOut(
   spendDrafts(drafts);
   for (const [index, { agent, error }] of results.entries()) {
     if (agent) setWarnings(agent.id, agent.warnings);
-    else toast(`Way ${index + 1} did not start. ${error?.message}`);
+    else toast(`Way ${fanout.attempts[index]?.number ?? index + 1} did not start. ${error?.message}`);
   }
   const source = first.forked_from?.agent_id ?? first.forked_from?.session_id ?? fanout.fork_from;
   return compareHash(computer.key, source, singleOr(first.worktree?.fanout));

@@ -17,6 +17,8 @@ export interface Carrying {
 interface Options extends Carrying {
   ignored?: string[];
   fanout?: string;
+  /** Its place in that fan-out. */
+  number?: number | null;
   confirm?(held: Held): Promise<boolean>;
 }
 
@@ -24,14 +26,23 @@ export async function forkTo(
   from: Computer,
   to: Computer,
   params: SpawnParams & { request_id: string },
-  { ignored, fanout, confirm, ...carrying }: Options = {},
+  { ignored, fanout, number, confirm, ...carrying }: Options = {},
 ): Promise<Spawned> {
   const { onProgress } = carrying;
   onProgress?.({ step: "finding", message: `Looking for the project on ${to.name}.` });
   const { commits, clone } = await findClone(from, to, params);
   onProgress?.({ step: "copying", message: "Packing." });
   const { has, filters, folder } = clone;
-  const packing = { fork: params, has, filters, ignored, without_files: !commits, request_id: newRequestId() };
+  const packing = {
+    fork: params,
+    has,
+    filters,
+    ignored,
+    fanout,
+    number,
+    without_files: !commits,
+    request_id: newRequestId(),
+  };
   const id = await carry(from, to, await from.link.repeat("travel.pack", packing), carrying);
   for (let confirmed: string | undefined; ; ) {
     try {

@@ -24,10 +24,11 @@ import { UndoSheet } from "./UndoSheet";
 interface Props {
   computer: Computer;
   attempt: Comparison;
+  runBy: string;
   onChanged(): void;
 }
 
-export function AttemptCard({ computer, attempt, onChanged }: Props) {
+export function AttemptCard({ computer, attempt, runBy, onChanged }: Props) {
   const { agent, task, last_answer, file_count, checks, unmerged, merged, at_stake, missing } = attempt;
   // The screen tells of a missing folder once, for all.
   const problem = (missing ? null : attempt.problem) ?? agent.problem;
@@ -46,8 +47,9 @@ export function AttemptCard({ computer, attempt, onChanged }: Props) {
         {merged && !unmerged ? <span class="tag good">Merged</span> : <StateLabel state={agent.state} />}
         <ChevronRight size={18} />
       </a>
+      <p class="hint run-by">{runBy}</p>
       <p class="hint" dir="auto">
-        {[task, agent.model].filter(Boolean).join(" · ")}
+        {task}
       </p>
       {last_answer && <Answer text={last_answer} />}
       {problem && (

@@ -2,6 +2,7 @@ import { GitCompareArrows } from "lucide-preact";
 import { type CompareRoute, compareHash } from "../../logic/routes";
 import { called } from "../../logic/subjects";
 import { forksIn, newestSetOf, setsOf } from "../../logic/tries";
+import { whoRuns } from "../../logic/ways";
 import { count, duration, roughly } from "../../logic/words";
 import type { Comparison } from "../../protocol";
 import { useComparisons } from "../../state/comparisons";
@@ -103,7 +104,13 @@ function Compare({ computer, source, set }: { computer: Computer; source: string
                 <Overview comparisons={comparisons} />
                 <div class="attempts">
                   {comparisons.map((each) => (
-                    <AttemptCard key={each.agent.id} computer={each.computer} attempt={each} onChanged={reload} />
+                    <AttemptCard
+                      key={each.agent.id}
+                      computer={each.computer}
+                      attempt={each}
+                      runBy={whoRuns(each.agent, forks, true)}
+                      onChanged={reload}
+                    />
                   ))}
                 </div>
               </>
@@ -116,6 +123,7 @@ function Compare({ computer, source, set }: { computer: Computer; source: string
 }
 
 function Overview({ comparisons }: { comparisons: Comparison[] }) {
+  const forks = comparisons.map(({ agent }) => agent);
   const total = (kind: "input" | "cached" | "output") =>
     roughly(comparisons.reduce((sum, { usage }) => sum + (usage[kind] ?? 0), 0));
   return (
@@ -134,6 +142,7 @@ function Overview({ comparisons }: { comparisons: Comparison[] }) {
             <tr key={agent.id}>
               <th scope="row">
                 {called(agent)}
+                {whoRuns(agent, forks) && <small class="run-by">{whoRuns(agent, forks)}</small>}
                 <StateLabel state={agent.state} />
               </th>
               <td>

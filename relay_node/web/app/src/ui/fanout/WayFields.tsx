@@ -8,6 +8,7 @@ import { computers, computerWith } from "../../state/computers";
 import { IconButton } from "../parts/IconButton";
 import { Select } from "../parts/Select";
 import { asSource, ModelSelect, useModels } from "../sheets/ModelField";
+import { Place } from "../travel/useFar";
 
 interface Props {
   number: number;
@@ -40,7 +41,7 @@ export function WayFields({ number, task, onTask, onRemove, children }: Props) {
 
 interface RunnerProps {
   computer: Computer;
-  source: { cli: string; model?: string | null };
+  source: { id: string; cli: string };
   number: number;
   way: Way;
   onChange(way: Way): void;
@@ -63,6 +64,7 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
       task: way.task,
       cli: chosen === source.cli ? undefined : chosen,
       computer: place === computer ? undefined : place.key,
+      cwd: place === on ? way.cwd : undefined,
     });
   };
   return (
@@ -87,7 +89,7 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
         <ModelSelect
           label={`Model ${number}`}
           models={models}
-          usual={way.cli ? "Its default" : asSource(source.model)}
+          usual={way.cli ? "Its default" : asSource()}
           value={way.model}
           onChoose={(model) => onChange({ ...way, model, effort: null })}
         />
@@ -101,6 +103,17 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
         />
       )}
       {standIn}
+      {on !== computer && (
+        <div class="runs-in">
+          <Place
+            key={on.key}
+            from={computer}
+            to={on}
+            params={{ fork_from: source.id, fork_into: way.cli, cwd: way.cwd }}
+            onChoose={(cwd) => onChange({ ...way, cwd })}
+          />
+        </div>
+      )}
     </div>
   );
 }

@@ -7,18 +7,21 @@ import { roughly } from "../../logic/words";
 import type { Level, Message, Progress } from "../../protocol";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
-import { draftsAt, useDraft } from "../../state/drafts";
+import { draftsAt, spendDrafts, useDraft } from "../../state/drafts";
+import { fanOutAcross } from "../../state/fanningOut";
 import { go, sheet } from "../../state/navigation";
 import { usePrepared } from "../../state/prepared";
 import { fanOut } from "../../state/spawning";
 import { newRequestId } from "../../state/storage";
 import { toast } from "../../state/toasts";
 import { RunnerFields, WayFields } from "../fanout/WayFields";
+import { IgnoredList } from "../ignored/IgnoredList";
 import { ProblemCallout } from "../parts/Callout";
 import { Field, submitting } from "../parts/Field";
 import { Sheet } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
 import { useAction } from "../parts/useAction";
+import { useHeld } from "../travel/Held";
 import { IsolationNotes } from "./IsolationNotes";
 import { LevelChoices } from "./LevelChoices";
 import { Confirm } from "./SpawnFields";
@@ -68,6 +71,10 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
   const here = attempts.filter((_, index) => !ways[index]?.computer);
   const ready = !obstacle && isolation && !isolation.problem && here.length > 0;
   usePrepared(computer, "fanout.prepare", ready ? { ...point, attempts: here } : undefined, busy);
+  const goesFar = here.length < ways.length;
+  const { confirm, question } = useHeld();
+  const ignored = useAnswer(computer, "ignored.list", { source: source.id }, goesFar).result?.files ?? [];
+  const [sent, setSent] = useState<string[]>([]);
   const changeWay = (index: number, way: Way) => change({ ways: ways.with(index, way) });
   const remove = (index: number) =>
     change({
@@ -79,7 +86,15 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
       const own = sheet.peek();
       await first.current?.();
       const request = { ...point, attempts, request_id: form.id };
-      const hash = await fanOut(computer, request, draftsAt([key]), setProgress);
+      const drafts = draftsAt([key]);
+      const starting = goesFar
+        ? fanOutAcross(computer, request, ways, { ignored: sent, confirm, onProgress: setProgress })
+        : fanOut(computer, request, drafts, setProgress);
+      const hash = await starting.catch((failure: unknown) => {
+        if (goesFar) change({}); // The next try is a new fan-out, from the point of that moment.
+        throw failure;
+      });
+      spendDrafts(drafts);
       if (sheet.peek() === own) go(hash);
       else toast(`The forks of ${source.title} have started.`, hash);
     });
@@ -127,7 +142,7 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
             {choosing && (
               <RunnerFields
                 computer={computer}
-                source={{ cli: source.cli, model: details?.model }}
+                source={source}
                 number={index + 1}
                 way={way}
                 onChange={(changed) => changeWay(index, changed)}
@@ -149,7 +164,7 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
           )}
           {!choosing && (
             <button type="button" class="button tinted" onClick={() => setChoosing(true)}>
-              Choose who runs each
+              Choose agents
             </button>
           )}
         </div>
@@ -160,22 +175,34 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
           isolated
           onChoose={(permissions) => change({ permissions })}
         />
-        <IsolationNotes
-          computer={computer}
-          isolation={isolation}
-          earlier={Boolean(before ?? branch)}
-          source={source.id}
-          first={first}
-        />
-        <Confirm
-          computer={computer}
-          label={`Start ${ways.length} forks`}
-          spawning={{
-            busy,
-            progress: busy ? progress : undefined,
-            problem: error ? spawnProblem(error, computer.name, computer.key) : undefined,
-          }}
-        />
+        {here.length > 0 && (
+          <IsolationNotes
+            computer={computer}
+            isolation={isolation}
+            earlier={Boolean(before ?? branch)}
+            source={source.id}
+            first={first}
+          />
+        )}
+        {goesFar && ignored.length > 0 && (
+          <IgnoredList
+            legend="Ignored files to send to other computers"
+            files={ignored}
+            ticked={sent}
+            onChange={setSent}
+          />
+        )}
+        {question ?? (
+          <Confirm
+            computer={computer}
+            label={`Start ${ways.length} forks`}
+            spawning={{
+              busy,
+              progress: busy ? progress : undefined,
+              problem: error ? spawnProblem(error, computer.name, computer.key) : undefined,
+            }}
+          />
+        )}
       </form>
     </Sheet>
   );

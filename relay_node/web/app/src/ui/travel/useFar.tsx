@@ -91,7 +91,7 @@ interface PlaceProps {
 }
 
 /** Which clone the fork gets a worktree of. */
-function Place({ from, to, params, onChoose }: PlaceProps) {
+export function Place({ from, to, params, onChoose }: PlaceProps) {
   const [{ found, error }, setAnswer] = useState<{ found?: Awaited<ReturnType<typeof findClone>>; error?: unknown }>(
     {},
   );
