@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vite";
 
@@ -16,10 +16,34 @@ const listAppFiles = {
   },
 };
 
+/** Vite leaves what a worker imports out of the list of licences. */
+const addWorkerLicences = {
+  name: "add-worker-licences",
+  generateBundle: {
+    order: "post",
+    handler(_options, bundle) {
+      for (const name of ["highlight.js", "lowlight", "devlop"]) {
+        const folder = here(`node_modules/${name}`);
+        const read = (file) => readFileSync(`${folder}/${file}`, "utf8");
+        const { version, license } = JSON.parse(read("package.json"));
+        const text = read(readdirSync(folder).find((file) => /^license$/i.test(file)));
+        bundle["licenses.txt"].source += `\n## ${name} - ${version} (${license})\n\n${text.trim()}\n`;
+      }
+    },
+  },
+};
+
 export default defineConfig({
   base: "./",
-  plugins: [listAppFiles],
+  plugins: [listAppFiles, addWorkerLicences],
   resolve: { alias: { "sodium-universal": here("src/protocol/sodium.ts") } },
+  // Outside `assets`, so that the service worker does not fetch every language ahead.
+  worker: {
+    format: "es",
+    rolldownOptions: {
+      output: { entryFileNames: "colours/[name]-[hash].js", chunkFileNames: "colours/[name]-[hash].js" },
+    },
+  },
   build: {
     outDir: "../bundle",
     emptyOutDir: true,

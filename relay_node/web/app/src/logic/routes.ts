@@ -19,6 +19,14 @@ export interface CompareRoute {
   set?: string;
 }
 
+export interface ChangesRoute {
+  screen: "changes";
+  computer: string;
+  id: string;
+  /** A turn's id, or `uncommitted`. Without it, all that it has changed. */
+  scope?: string;
+}
+
 export interface FleetRoute {
   screen: "feed" | "lint";
   computer: string;
@@ -30,7 +38,8 @@ interface SettingsRoute {
   health?: string;
 }
 
-export type Route = { screen: "roster" | "add" } | SettingsRoute | ConversationRoute | CompareRoute | FleetRoute;
+export type Route =
+  { screen: "roster" | "add" } | SettingsRoute | ConversationRoute | CompareRoute | ChangesRoute | FleetRoute;
 
 export function parseRoute(hash: string): Route {
   try {
@@ -39,6 +48,7 @@ export function parseRoute(hash: string): Route {
     if (screen === "settings" || screen === "add") return { screen };
     if ((screen === "feed" || screen === "lint") && computer) return { screen, computer };
     if (screen === "compare" && computer && id) return { screen, computer, source: id, set: part || undefined };
+    if (screen === "changes" && computer && id) return { screen, computer, id, scope: part };
     if (screen === "c" && computer && id)
       return { screen: "conversation", computer, id, branch: part || undefined, message };
   } catch {
@@ -52,6 +62,9 @@ export const fleetHash = (screen: FleetRoute["screen"], computer: string): strin
 
 export const compareHash = (computer: string, source: string, set?: string): string =>
   `#/compare/${[computer, source, ...(set ? [set] : [])].map(encodeURIComponent).join("/")}`;
+
+export const changesHash = (computer: string, id: string, scope = ""): string =>
+  `#/changes/${[computer, id, scope].map(encodeURIComponent).join("/")}`;
 
 export function conversationHash(computer: string, id: string, branch = "", message?: string): string {
   return `#/c/${[computer, id, ...(message ? [branch, message] : branch ? [branch] : [])].map(encodeURIComponent).join("/")}`;

@@ -12,7 +12,7 @@ import {
   withNewest,
   withOlder,
 } from "../logic/timeline";
-import type { Excerpt, History, NumberedEvent } from "../protocol";
+import type { Excerpt, History, NumberedEvent, TurnChanges } from "../protocol";
 import { isUnanswered, messageOf } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { poll } from "./polling";
@@ -40,6 +40,8 @@ export class Thread {
   readonly loaded = computed(() => this.shown.value !== undefined);
   readonly more = computed(() => this.shown.value?.more ?? false);
   readonly streaming = computed(() => (this.shown.value ? replyOf(this.shown.value) : ""));
+  /** By the id of its last message, each turn that has changes to open. */
+  readonly turnEnds = signal(new Map<string, TurnChanges>());
   readonly problem = signal<string | undefined>(undefined);
 
   private timeline?: Timeline;

@@ -92,6 +92,8 @@ function Detail() {
       return <ConversationScreen key={current.computer} route={current} />;
     case "compare":
       return <later.CompareScreen key={`${current.computer}/${current.source}`} route={current} />;
+    case "changes":
+      return <later.ReviewScreen key={current.computer} route={current} />;
     case "feed":
     case "lint":
       return <FleetScreen key={current.computer} route={current} />;

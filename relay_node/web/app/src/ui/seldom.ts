@@ -14,6 +14,8 @@ export { InstructionsSheet } from "./fleet/InstructionsSheet";
 export { LintScreen } from "./fleet/LintScreen";
 export { RenameSheet } from "./fleet/RenameSheet";
 export { ShareSheet } from "./fleet/ShareSheet";
+export { ReviewScreen } from "./review/ReviewScreen";
+export { FollowTurns, TurnLine } from "./review/TurnLine";
 export { ForkAtHit, HitSentence, IndexNote } from "./search/Hits";
 export { Reveal } from "./search/Reveal";
 export { RestartSheet } from "./settings/RestartSheet";

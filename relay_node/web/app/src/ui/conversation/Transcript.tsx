@@ -44,6 +44,7 @@ export function Transcript({ thread, subject }: { thread: Thread; subject: Subje
               key={block.number}
               thread={thread}
               block={block}
+              turnEnds={thread.turnEnds.value}
               source={subject.origin ? computer.titleOf(subject.origin) : undefined}
             />
           ))}
@@ -78,6 +79,7 @@ export function Transcript({ thread, subject }: { thread: Thread; subject: Subje
         </div>
       </section>
       {sought && <later.Reveal thread={thread} message={sought} show={show} />}
+      {(subject.agent || subject.live || subject.carriesOn) && <later.FollowTurns thread={thread} />}
       {!atEnd && (
         <div class="to-end">
           <IconButton icon={ArrowDown} label="Go to the newest message" onClick={toEnd} />

@@ -1,6 +1,6 @@
 import { revealed } from "../../logic/untrusted";
 import type { CommitFile, CommitParams, Committed, LeftFile } from "../../protocol";
-import { FileFold } from "../compare/Files";
+import { FileFold } from "../review/FileList";
 import type { Whose } from "./parts";
 
 const PARTS: Partial<Record<CommitFile["part"], string>> = {
@@ -47,7 +47,7 @@ export function CommitFiles({ computer, agent, preview, params, ticked, onChange
               />
             </label>
             {"part" in file && ticked.includes(path) ? (
-              <FileFold computer={computer} agent={agent} changes={preview} file={file} read={read} />
+              <FileFold computer={computer} mark={preview.mark} file={file} read={() => read(path)} />
             ) : (
               <span class="tool-title">{revealed(path)}</span>
             )}

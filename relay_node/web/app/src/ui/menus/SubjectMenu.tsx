@@ -7,6 +7,7 @@ import {
   Copy,
   CopyPlus,
   Eraser,
+  FileDiff,
   FileDown,
   FingerprintPattern,
   GitCompareArrows,
@@ -27,7 +28,7 @@ import {
   Wrench,
 } from "lucide-preact";
 import { useEffect } from "preact/hooks";
-import { compareHash } from "../../logic/routes";
+import { changesHash, compareHash } from "../../logic/routes";
 import { idAsSource, isDormant, type Subject } from "../../logic/subjects";
 import { newestSetOf } from "../../logic/tries";
 import { harnessLabel } from "../../logic/words";
@@ -80,6 +81,8 @@ function* offshoots(props: Props): Generator<MenuItem> {
   if (agent && !branch && computer.fleet.supported.value) yield clone({ computer, agent });
   if (computer.can(subject, "fork"))
     yield opens(Split, "Try several ways", <later.FanoutSheet computer={computer} source={subject} branch={branch} />);
+  if (!branch && !subject.folderMissing)
+    yield { icon: FileDiff, label: "Changes", run: () => go(changesHash(computer.key, subject.id)) };
   const set = newestSetOf(id, everyAgent());
   if (set)
     yield { icon: GitCompareArrows, label: "Compare its forks", run: () => go(compareHash(computer.key, id, set)) };
