@@ -93,43 +93,38 @@ def crash_while_forking(cli, computer, node, source):
     return made
 
 
-@pytest.mark.parametrize("source_spoken_to", [False, True], ids=["quiet source", "source spoken to"])
-def test_a_fork_that_was_made_but_never_reported_is_deleted(cli, computer, node, source_spoken_to):
+def test_a_fork_that_was_never_reported_is_deleted_unless_it_has_no_header_or_has_been_used(cli, computer, node):
     began = time.time()
     source = computer.converse(cli, "the code word is heron")
     before = {file: file.read_bytes() for file in computer.transcripts()}
-    crash_while_forking(cli, computer, node, source)
-    if source_spoken_to:  # As if while the harness started: the fork holds words newer than its spawn.
-        with closing(sqlite3.connect(node.home / "node.sqlite")) as database, database:
-            database.execute("UPDATE agents SET half_made = json_set(half_made, '$.began', ?)", [began])
+    for source_spoken_to in (False, True):
+        crash_while_forking(cli, computer, node, source)
+        if source_spoken_to:  # As if while the harness started: the fork holds words newer than its spawn.
+            with closing(sqlite3.connect(node.home / "node.sqlite")) as database, database:
+                database.execute("UPDATE agents SET half_made = json_set(half_made, '$.began', ?)", [began])
 
-    node.restart(kill=True)
+        node.restart(kill=True)
 
-    assert {file: file.read_bytes() for file in computer.transcripts()} == before
-    assert node.call("agent.list") == []
+        assert {file: file.read_bytes() for file in computer.transcripts()} == before, source_spoken_to
+        assert node.call("agent.list") == []
 
+    if cli != "claude":
+        empty = crash_while_forking(cli, computer, node, source)
+        empty.write_bytes(b"")
 
-@pytest.mark.parametrize("cli", ["codex", "pi"])
-def test_a_file_with_no_header_yet_is_neither_deleted_nor_listed(cli, computer, node):
-    source = computer.converse(cli, "the code word is heron")
-    made = crash_while_forking(cli, computer, node, source)
-    made.write_bytes(b"")
+        node.restart(kill=True)
 
-    node.restart(kill=True)
+        assert empty.read_bytes() == b""
+        assert [listed["id"] for listed in node.call("conversation.list")] == [source]
+        node.spawn(fork_from=source, name="scout")
+        assert node.ask("scout", "SAY: next") == "next"
+        node.call("agent.remove", agent="scout")
 
-    assert made.read_bytes() == b""
-    assert [listed["id"] for listed in node.call("conversation.list")] == [source]
-    node.spawn(fork_from=source, name="scout")
-    assert node.ask("scout", "SAY: next") == "next"
-
-
-def test_a_half_made_fork_that_the_person_has_used_since_is_kept(cli, computer, node):
-    source = computer.converse(cli, "the code word is heron")
-    made = crash_while_forking(cli, computer, node, source)
-    for conversation in (made.stem[-36:], source):
+    used = crash_while_forking(cli, computer, node, source)
+    for conversation in (used.stem[-36:], source):
         computer.converse(cli, "go on", resume=conversation)
 
     node.restart(kill=True)
 
-    assert "go on" in made.read_text()
+    assert "go on" in used.read_text()
     assert node.call("agent.list") == []

@@ -15,7 +15,7 @@ def programs():
     return REAL_CLIS
 
 
-def test_a_source_in_an_awkward_folder_is_forked_in_that_folder(cli, computer, node, run_harmless):
+def test_a_source_in_an_awkward_folder_is_forked_there_unless_that_is_deleted(cli, computer, node, run_harmless):
     linked = computer.home / "real place"
     folders = [
         computer.home / "my_app.v2/web ui",
@@ -27,25 +27,35 @@ def test_a_source_in_an_awkward_folder_is_forked_in_that_folder(cli, computer, n
         folder.mkdir(parents=True)
     (computer.home / "link").symlink_to(linked)
 
+    sources = {}
     for folder in folders:
         typed = computer.home / "link" if folder == linked else folder
-        fork = node.spawn(fork_from=computer.converse(cli, CODE_WORD, cwd=typed), cwd=typed)
+        sources[folder] = computer.converse(cli, CODE_WORD, cwd=typed)
+        fork = node.spawn(fork_from=sources[folder], cwd=typed)
 
         assert fork["cwd"] == str(folder)
         assert str(folder) in run_harmless(fork["name"], "pwd")
         node.call("agent.remove", agent=fork["name"])
 
+    shutil.rmtree(folders[0])
+    error = node.json("fork", sources[folders[0]], status=1)["error"]
 
-def test_a_source_and_its_fork_each_resolve_to_their_own_conversation(cli, computer, model, node):
-    source = computer.converse(cli, CODE_WORD, title="builder")
-    fork = node.spawn(fork_from="builder", name="scout")
+    assert (error["code"], error["reason"]) == ("spawn_fork_unavailable", "folder_missing")
+    assert str(folders[0]) in error["message"]
+
+
+def test_a_source_and_its_fork_each_resolve_to_their_own_conversation_by_any_spelling(cli, computer, model, node):
+    source = computer.converse(cli, CODE_WORD, title="Builder")
+    for spelling in ("@Builder", "builder", " builder ", source.upper(), source[:8]):
+        assert node.json("history", spelling)[0]["text"] == CODE_WORD
+    fork = node.spawn(fork_from=f" @{source[:13].upper()}", name="scout")
     node.ask("scout", "only the fork heard this")
     node.call("agent.remove", agent="scout")  # From here on, both are found by their titles on disk.
 
     of_source = node.spawn(fork_from="builder", task="of the source")
     of_fork = node.spawn(fork_from="scout", task="of the fork")
 
-    assert of_source["forked_from"]["session_id"] == source
+    assert fork["forked_from"]["session_id"] == of_source["forked_from"]["session_id"] == source
     assert of_fork["forked_from"]["session_id"] == fork["session_id"]
     assert "only the fork heard this" not in model.wait_for("of the source").text
     assert "only the fork heard this" in model.wait_for("of the fork").text
@@ -66,9 +76,10 @@ def test_a_second_harness_home_is_used_only_when_the_settings_name_it(cli, compu
     assert node.restart().ask("scout", "The code word?") == "The code word is heron."
 
 
-def test_an_agent_that_was_paused_or_outlived_a_restart_forks_like_any_other(cli, computer, node):
+def test_an_agent_forks_once_it_has_spoken_whether_paused_resumed_or_asleep(cli, computer, node):
     node.spawn(cli=cli, cwd=computer.project, name="builder")
-    node.ask("builder", CODE_WORD)
+    assert node.json("fork", "builder", status=1)["error"]["reason"] == "no_history"
+    assert node.restart().ask("builder", CODE_WORD) == f"echo: {CODE_WORD}"
     node.call("agent.pause", agent="builder")
     node.spawn(fork_from="builder", name="while-paused")
     node.call("agent.resume", agent="builder")
@@ -79,33 +90,9 @@ def test_an_agent_that_was_paused_or_outlived_a_restart_forks_like_any_other(cli
         assert node.ask(name, "The code word?") == "The code word is heron."
 
 
-def test_every_spelling_of_a_source_finds_the_same_one(cli, computer, node):
-    source = computer.converse(cli, CODE_WORD, title="Builder")
-    for spelling in ("@Builder", "builder", " builder ", source.upper(), source[:8]):
-        assert node.json("history", spelling)[0]["text"] == CODE_WORD
-    assert node.spawn(fork_from=f" @{source[:13].upper()}")["forked_from"]["session_id"] == source
-
-
-def test_a_deleted_folder_is_named_in_the_error(cli, computer, node):
-    source = computer.converse(cli, CODE_WORD)
-    shutil.rmtree(computer.project)
-
-    error = node.json("fork", source, status=1)["error"]
-
-    assert (error["code"], error["reason"]) == ("spawn_fork_unavailable", "folder_missing")
-    assert str(computer.project) in error["message"]
-
-
 def test_an_archived_thread_is_refused(computer, node):
     source = computer.converse("codex", CODE_WORD)
     computer.archive(source)
 
     assert node.json("fork", source, status=1)["error"]["reason"] == "archived"
     assert node.json("ls", "--all") == []
-
-
-def test_an_agent_that_has_said_nothing_has_no_history_but_survives_a_restart(cli, computer, node):
-    node.spawn(cli=cli, cwd=computer.project, name="blank")
-
-    assert node.json("fork", "blank", status=1)["error"]["reason"] == "no_history"
-    assert node.restart().ask("blank", "hello") == "echo: hello"

@@ -74,32 +74,40 @@ def test_a_fork_with_no_task_calls_no_model_and_knows_its_name_after_a_crash(cli
     assert model.requests[-1].text.count("You are a fork of") == 1
 
 
-def test_a_live_source_carries_on_and_neither_hears_the_other(cli, computer, model, node):
+def test_a_live_source_idle_or_busy_is_forked_and_none_hears_another(cli, computer, model, node):
+    (computer.project / "scout").write_text("seven marmots")
     with computer.open(cli) as source:
         source.say(CODE_WORD)
         node.spawn(fork_from=source.session_id, name="scout")
+        assert node.ask("scout", "who are you?") == "I am @scout."
+        assert "seven marmots" not in str(model.requests[-1].body), "the name in the brief attached a file"
+        (computer.project / "scout").unlink()
         node.ask("scout", "said to the fork")
         source.say("said to the source")
         node.ask("scout", "to the fork again")
+
+        source.begin("HOLD: long\nSAY: the long job is done")
+        model.wait_for("HOLD: long")
+        node.spawn(fork_from=source.session_id, name="meanwhile")
+        assert node.ask("meanwhile", "The code word?") == "The code word is heron."
+        model.release("long")
+        assert source.finish() == "the long job is done"
 
     assert in_order(model.wait_for("said to the source").text, "heron", "said to the source")
     assert in_order(model.wait_for("to the fork again").text, "heron", "fork of", "said to the fork")
     assert "said to the fork" not in model.wait_for("said to the source").text
     assert "fork of" not in model.wait_for("said to the source").text
     assert "said to the source" not in model.wait_for("to the fork again").text
-
-
-def test_a_busy_source_is_forked_at_once_and_finishes_undisturbed(cli, computer, model, node):
-    with computer.open(cli) as source:
-        source.say(CODE_WORD)
-        source.begin("HOLD: long\nSAY: the long job is done")
-        model.wait_for("HOLD: long")
-        node.spawn(fork_from=source.session_id, name="scout")
-        assert node.ask("scout", "The code word?") == "The code word is heron."
-        model.release("long")
-        assert source.finish() == "the long job is done"
-
     assert "turn_aborted" not in model.wait_for("The code word?").text
+
+    unnamed = node.spawn(cli=cli, cwd=computer.project, task="a clean start")
+
+    assert "heron" not in model.wait_for("a clean start").text
+    assert "scout" not in model.wait_for("a clean start").text
+
+    node.call("agent.wait", agent=unnamed["id"])
+    node.call("agent.remove", agent=unnamed["id"])
+    assert node.call("conversation.get", source=unnamed["session_id"])["title"] == "a clean start"
 
 
 def test_a_fork_of_a_fork_remembers_both_and_takes_the_newer_name(cli, computer, node):
@@ -114,19 +122,6 @@ def test_a_fork_of_a_fork_remembers_both_and_takes_the_newer_name(cli, computer,
     reply = node.ask("third", "Who are you, and the code word?")
     assert "@third" in reply
     assert "heron" in reply
-
-
-def test_a_fork_keeps_its_sources_model_effort_and_permissions(cli, computer, model, node):
-    chosen = {"claude": "claude-sonnet-4-6", "codex": "gpt-6.3-astra", "pi": "mock-other"}[cli]
-    source = computer.converse(cli, CODE_WORD, model=chosen, effort="low", mode=MODES[cli]["edit"])
-
-    fork = node.spawn(fork_from=source, task="as inherited")
-    other = node.spawn(fork_from=source, task="as chosen", model="claude-opus-4-6", effort="high", permissions="ask")
-
-    level = "ask" if cli == "pi" else "edit"
-    assert (fork["model"], fork["effort"], fork["permissions"], other["permissions"]) == (chosen, "low", level, "ask")
-    assert (model.wait_for("as inherited").model, model.wait_for("as inherited").effort) == (chosen, "low")
-    assert (model.wait_for("as chosen").model, model.wait_for("as chosen").effort) == ("claude-opus-4-6", "high")
 
 
 def test_a_fork_of_a_source_that_may_not_write_does_not_write_unasked(cli, computer, model, node):
@@ -160,16 +155,26 @@ def test_the_ceiling_caps_what_is_inherited(cli, computer, world):
     assert node.approval()["kind"] == "edit"
 
 
-def test_a_fork_before_a_message_sees_nothing_from_there_on(cli, computer, model, node):
-    source = computer.converse(cli, "alpha-one", "beta-two", "gamma-three")
+def test_a_fork_keeps_its_sources_choices_and_sees_nothing_past_its_starting_point(cli, computer, model, node):
+    chosen = {"claude": "claude-sonnet-4-6", "codex": "gpt-6.3-astra", "pi": "mock-other"}[cli]
+    prompts = ("alpha-one", "beta-two", "gamma-three")
+    source = computer.converse(cli, *prompts, model=chosen, effort="low", mode=MODES[cli]["edit"])
     points = {m["text"]: m["id"] for m in node.json("history", source) if m["forkable"]}
 
-    middle = node.spawn(fork_from=source, fork_before=points["beta-two"], task="from the middle")
+    fork = node.spawn(fork_from=source, task="as inherited")
+    choices = {"model": "claude-opus-4-6", "effort": "high", "permissions": "ask"}
+    middle = node.spawn(fork_from=source, fork_before=points["beta-two"], task="from the middle", **choices)
     start = node.spawn(fork_from=source, fork_before=points["alpha-one"], task="from the start")
 
+    level = "ask" if cli == "pi" else "edit"
+    inherited, other = model.wait_for("as inherited"), model.wait_for("from the middle")
+    assert (fork["model"], fork["effort"], fork["permissions"], middle["permissions"]) == (chosen, "low", level, "ask")
+    assert (inherited.model, inherited.effort) == (chosen, "low")
+    assert (other.model, other.effort) == ("claude-opus-4-6", "high")
+
     assert (middle["draft"], start["draft"]) == ("beta-two", "alpha-one")
-    assert "echo: alpha-one" in model.wait_for("from the middle").text
-    assert "beta-two" not in model.wait_for("from the middle").text
+    assert "echo: alpha-one" in other.text
+    assert "beta-two" not in other.text
     assert "alpha-one" not in model.wait_for("from the start").text
     assert f"Your name is @{start['name']}." in model.wait_for("from the start").text
 
@@ -195,23 +200,3 @@ def test_adopt_carries_on_a_closed_conversation_under_its_own_id(cli, computer, 
     assert model.requests[-1].session_id == source
     assert "fork of" not in model.requests[-1].text
     assert [row["name"] for row in node.json("ls", "--all")] == ["old-work"]
-
-
-def test_a_plain_spawn_after_a_fork_holds_nothing_of_it(cli, computer, model, node):
-    node.spawn(fork_from=computer.converse(cli, CODE_WORD), name="scout")
-    unnamed = node.spawn(cli=cli, cwd=computer.project, task="a clean start")
-
-    assert "heron" not in model.wait_for("a clean start").text
-    assert "scout" not in model.wait_for("a clean start").text
-
-    node.call("agent.wait", agent=unnamed["id"])
-    node.call("agent.remove", agent=unnamed["id"])
-    assert node.call("conversation.get", source=unnamed["session_id"])["title"] == "a clean start"
-
-
-def test_a_name_in_the_brief_attaches_no_file_of_that_name(cli, computer, node, model):
-    (computer.project / "scout").write_text("seven marmots")
-    node.spawn(fork_from=computer.converse(cli, "hello"), name="scout")
-
-    assert node.ask("scout", "who are you?") == "I am @scout."
-    assert "seven marmots" not in str(model.requests[-1].body)

@@ -32,7 +32,7 @@ def has_ended(process):
     return True
 
 
-def test_a_reply_streams_and_any_unicode_arrives_unchanged(agent, node, model):
+def test_a_reply_streams_in_any_unicode_and_history_on_disk_is_what_was_reported_live(agent, node, model, run_harmless):
     text = "naïve 日本語 🚀 \u2028 -- --flag $(x) <b>"
     events = node.events_of(lambda: node.ask(agent, text))
 
@@ -42,9 +42,7 @@ def test_a_reply_streams_and_any_unicode_arrives_unchanged(agent, node, model):
     assert [event.result.reply for event in events if isinstance(event, TurnEnded)] == [f"echo: {text}"]
     assert model.requests[-1].prompt == text
 
-
-def test_history_on_disk_is_what_was_reported_live(agent, node, run_harmless):
-    events = node.events_of(lambda: [node.ask(agent, "hello"), run_harmless(agent, "echo from-the-tool")])
+    events += node.events_of(lambda: run_harmless(agent, "echo from-the-tool"))
     reported = [event.message for event in events if isinstance(event, MessagePosted)]
     node.call("agent.pause", agent=agent)
 
@@ -59,18 +57,9 @@ def test_history_on_disk_is_what_was_reported_live(agent, node, run_harmless):
     assert [m["id"] for m in node.json("history", agent, "--limit", "2")] == [saved[2]["id"], saved[4]["id"]]
 
 
-def test_a_picture_reaches_the_model(agent, node, model, tmp_path):
-    segno.make("a picture").save(tmp_path / "shot.png", scale=4)
-    picture = {"media_type": "image/png", "data": base64.b64encode((tmp_path / "shot.png").read_bytes()).decode()}
-    node.call("agent.send", agent=agent, text="look at this", images=[picture])
-    node.call("agent.wait", agent=agent)
-    node.call("agent.pause", agent=agent)
-
-    assert model.requests[-1].images == 1
-    assert node.json("history", agent)[0]["images"] == 1
-
-
-def test_a_message_to_a_busy_agent_is_answered_before_the_wait_ends(agent, node, model):
+def test_an_agent_lives_through_steering_an_interrupt_and_failed_turns_and_rm_keeps_its_transcript(
+    cli, agent, node, model, computer
+):
     node.call("agent.send", agent=agent, text="HOLD: first")
     model.wait_for("HOLD: first")
     node.call("agent.send", agent=agent, text="SAY: steered")
@@ -81,37 +70,43 @@ def test_a_message_to_a_busy_agent_is_answered_before_the_wait_ends(agent, node,
     assert node.call("agent.wait", agent=agent)["reply"] == "steered"
     assert node.agent(agent)["state"] == "idle"
 
-
-def test_interrupt_ends_the_turn_and_its_command_and_the_agent_lives(agent, node, computer):
     command = start_a_long_command(node, computer)
-
     assert node.json("interrupt", agent)["state"] == "idle"
-
     assert node.call("agent.wait", agent=agent)["outcome"] == "interrupted"
     assert has_ended(command)
     assert node.ask(agent, "SAY: still here") == "still here"
 
+    for status, state in ((400, "failed"), (429, "out_of_quota")):
+        error = node.json("send", agent, f"FAIL: {status}", "--wait", status=1)["error"]
 
-def test_pause_ends_every_process_and_resume_remembers(agent, node, computer):
-    node.ask(agent, "the code word is heron")
+        assert (error["outcome"], node.agent(agent)["state"]) == (state, state)
+        assert node.agent(agent)["problem"] == error["message"] != ""
+        assert node.ask(agent, f"SAY: better than {status}") == f"better than {status}"
+        assert node.agent(agent)["state"] == "idle"
+
+    removed = node.json("rm", agent)
+
+    assert node.json("ls") == []
+    assert b"better than 429" in computer.transcript(cli, removed["session_id"]).read_bytes()
+
+
+def test_a_picture_arrives_pause_ends_every_process_and_resume_remembers(agent, node, computer, model, tmp_path):
+    segno.make("a picture").save(tmp_path / "shot.png", scale=4)
+    picture = {"media_type": "image/png", "data": base64.b64encode((tmp_path / "shot.png").read_bytes()).decode()}
+    node.call("agent.send", agent=agent, text="the code word is heron", images=[picture])
+    node.call("agent.wait", agent=agent)
+    assert model.requests[-1].images == 1
     command = start_a_long_command(node, computer)
 
     assert node.json("pause", agent)["state"] == "paused"
 
     assert has_ended(command)
     assert psutil.Process(node.process.pid).children() == []
+    assert node.json("history", agent)[0]["images"] == 1
     assert node.json("send", agent, "hello", status=1)["error"]["reason"] == "paused"
     assert node.restart().agent(agent)["state"] == "paused"
     assert node.json("resume", agent)["state"] == "idle"
     assert node.ask(agent, "The code word?") == "The code word is heron."
-
-
-def test_rm_keeps_the_transcript(cli, agent, node, computer):
-    node.ask(agent, "hello")
-    removed = node.json("rm", agent)
-
-    assert node.json("ls") == []
-    assert b"hello" in computer.transcript(cli, removed["session_id"]).read_bytes()
 
 
 def test_a_change_of_model_effort_and_permissions_holds_now_and_after_a_restart(agent, node, model, computer):
@@ -140,16 +135,6 @@ def test_a_model_from_the_harnesss_own_list_reaches_a_new_agent_and_a_fork(cli, 
     for picked, origin in zip(offered[-2:], origins, strict=True):
         node.ask(node.spawn(model=picked["id"], **origin)["id"], "hello")
         assert model.requests[-1].model == (picked["resolves_to"] or picked["id"]).rpartition("/")[2]
-
-
-@pytest.mark.parametrize(("status", "state"), [(400, "failed"), (429, "out_of_quota")])
-def test_a_failed_turn_says_why_and_the_next_one_works(agent, node, status, state):
-    error = node.json("send", agent, f"FAIL: {status}", "--wait", status=1)["error"]
-
-    assert (error["outcome"], node.agent(agent)["state"]) == (state, state)
-    assert node.agent(agent)["problem"] == error["message"] != ""
-    assert node.ask(agent, "SAY: better") == "better"
-    assert node.agent(agent)["state"] == "idle"
 
 
 def test_clear_moves_the_pin(computer, node, model):
