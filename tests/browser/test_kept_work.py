@@ -133,7 +133,7 @@ def test_the_others_are_that_fan_out_alone_and_go_only_as_they_were_shown(repo, 
     expect(table).to_have_text(["early-1Idle", "early-2Idle"])
 
 
-def test_a_merge_that_waits_is_shown_everywhere_and_can_be_cancelled(repo, copy, node, model, app):
+def test_a_merge_that_waits_is_shown_everywhere_can_be_cancelled_and_says_why_it_failed(repo, copy, node, model, app):
     def merge_later():
         app.press("Merge", card(app))
         app.press("Merge", app.sheet)
@@ -162,6 +162,29 @@ def test_a_merge_that_waits_is_shown_everywhere_and_can_be_cancelled(repo, copy,
     model.release("busy")
     expect(card(app).get_by_role("link")).to_contain_text("Merged")
     assert repo.status() == "?? more.txt\n?? new.txt\n"
+
+    app.back()
+    copy.write({"late.txt": "the fork's\n"})
+    node.call("agent.wait", agent="builder")
+    node.call("agent.send", agent="iso", text="HOLD: itself")
+    model.wait_for("HOLD: itself")
+    compare(app)
+    app.press("Merge", card(app))
+    app.press("Merge when it is done")
+    expect(card(app)).to_contain_text("Merge pending")
+    app.back()
+
+    repo.write({"late.txt": "the source's own\n"})
+    model.release("itself")
+
+    expect(app.row("iso")).to_contain_text("Merge failed")
+    expect(app.open("iso").page.get_by_role("alert")).to_contain_text("the same lines")
+    app.press("Open the merge")
+    expect(app.button("Ask it to resolve them")).to_be_visible()
+    app.press("Close")
+    app.press("Dismiss the failed merge")
+    expect(app.page.get_by_role("alert")).to_have_count(0)
+    assert repo.read("late.txt") == "the source's own\n"
 
 
 def test_a_terminal_at_a_prompt_is_named_and_the_owner_goes_ahead(repo, copy, computer, app):
@@ -194,30 +217,22 @@ def test_a_terminal_at_a_prompt_is_named_and_the_owner_goes_ahead(repo, copy, co
         assert repo.status() == ""
 
 
-def test_a_merge_that_waited_in_vain_says_why_until_that_is_dismissed(repo, copy, node, model, app):
-    node.call("agent.send", agent="iso", text="HOLD: busy")
-    model.wait_for("HOLD: busy")
+def test_a_diff_and_a_merge_sheet_keep_up_and_only_what_they_showed_is_merged(repo, copy, node, app):
     compare(app)
+    expect(added := diff_of(card(app), "new.txt")).to_have_text(["+first"])
+    node.ask("iso", r"WRITE: new.txt later\n")
+    expect(added).to_have_text(["+later"])
+
     app.press("Merge", card(app))
-    app.press("Merge when it is done")
-    expect(card(app)).to_contain_text("Merge pending")
-    app.back()
-
+    expect(app.sheet).to_contain_text("This changes 1 file in")
     repo.write({"new.txt": "the source's own\n"})
-    model.release("busy")
-
-    expect(app.row("iso")).to_contain_text("Merge failed")
-    expect(app.open("iso").page.get_by_role("alert")).to_contain_text("the same lines")
-    app.press("Open the merge")
+    app.press("Merge", app.sheet)
     expect(app.button("Ask it to resolve them")).to_be_visible()
-    app.press("Close")
-    app.press("Dismiss the failed merge")
-    expect(app.page.get_by_role("alert")).to_have_count(0)
     assert repo.read("new.txt") == "the source's own\n"
+    app.press("Close")
+    expect(app.sheet).to_have_count(0)
+    repo.write({"new.txt": None})
 
-
-def test_a_merge_sheet_that_is_out_of_date_merges_nothing_and_shows_the_new_state(repo, copy, app):
-    compare(app)
     app.press("Merge", card(app))
     expect(app.sheet).to_contain_text("This changes 1 file in")
     copy.write({"more.txt": "unseen\n"})
@@ -227,7 +242,7 @@ def test_a_merge_sheet_that_is_out_of_date_merges_nothing_and_shows_the_new_stat
     expect(app.sheet.get_by_role("alert")).to_contain_text("Nothing was merged")
     assert repo.status() == ""
 
-    expect(added := diff_of(app.sheet, "new.txt")).to_have_text(["+first"])
+    expect(added := diff_of(app.sheet, "new.txt")).to_have_text(["+later"])
     copy.write({"new.txt": "second\n"})
     app.press("Merge", app.sheet)
     expect(added).to_have_text(["+second"])
@@ -238,22 +253,22 @@ def test_a_merge_sheet_that_is_out_of_date_merges_nothing_and_shows_the_new_stat
     assert repo.read("new.txt") == "second\n"
 
 
-def test_a_conflict_that_arises_under_the_open_merge_sheet_can_be_resolved_from_it(repo, copy, app):
-    compare(app)
-    app.press("Merge", card(app))
-    expect(app.sheet).to_contain_text("This changes 1 file in")
-    repo.write({"new.txt": "the source's own\n"})
-    app.press("Merge", app.sheet)
-
-    expect(app.button("Ask it to resolve them")).to_be_visible()
-    assert repo.read("new.txt") == "the source's own\n"
-
-
-def test_a_second_merge_shows_what_it_would_change(copy, node, app):
+def test_work_that_was_cleaned_away_can_be_merged_again_and_a_later_merge_shows_its_changes(repo, copy, node, app):
     node.call("worktree.merge", agent="iso")
-    copy.write({"new.txt": "second\n"})
+    repo.git("clean", "--force")
 
     compare(app)
+    expect(card(app).locator(".callout")).to_contain_text("new.txt")
+    app.press("Merge", card(app))
+    expect(app.sheet).to_contain_text("The source has lost work that was merged before")
+    app.press("Merge", app.sheet)
+    app.press("Done")
+
+    expect(card(app).get_by_role("link")).to_contain_text("Merged")
+    assert repo.read("new.txt") == "first\n"
+
+    copy.write({"new.txt": "second\n"})
+    app.page.reload()
     app.press("Merge", card(app))
 
     expect(diff_of(app.sheet, "new.txt")).to_have_text(["-first", "+second"])
@@ -297,31 +312,7 @@ def test_the_merge_of_a_removed_fork_can_be_undone_and_a_stash_does_not_use_that
     assert repo.status() == ""
 
 
-def test_an_open_diff_follows_a_line_that_is_rewritten(copy, node, app):
-    compare(app)
-    expect(added := diff_of(card(app), "new.txt")).to_have_text(["+first"])
-
-    node.ask("iso", r"WRITE: new.txt second\n")
-
-    expect(added).to_have_text(["+second"])
-
-
-def test_merged_work_that_was_cleaned_away_is_told_of_and_can_be_had_again(repo, copy, node, app):
-    node.call("worktree.merge", agent="iso")
-    repo.git("clean", "--force")
-
-    compare(app)
-    expect(card(app).locator(".callout")).to_contain_text("new.txt")
-    app.press("Merge", card(app))
-    expect(app.sheet).to_contain_text("The source has lost work that was merged before")
-    app.press("Merge", app.sheet)
-    app.press("Done")
-
-    expect(card(app).get_by_role("link")).to_contain_text("Merged")
-    assert repo.read("new.txt") == "first\n"
-
-
-def test_a_renamed_project_is_named_and_can_be_pointed_to(computer, repo, copy, app):
+def test_a_renamed_project_is_named_and_pointed_to_for_a_merge_and_a_recovery(computer, repo, copy, node, app):
     moved = repo.at(repo.root.rename(computer.home / "renamed"))
 
     compare(app)
@@ -344,19 +335,19 @@ def test_a_renamed_project_is_named_and_can_be_pointed_to(computer, repo, copy, 
     app.press("Done")
     assert moved.read("new.txt") == "first\n"
 
-
-def test_a_fork_is_recovered_after_its_project_was_renamed(computer, repo, copy, node, app):
+    app.back()
+    copy.write({"more.txt": "unmerged\n"})
     node.call("agent.remove", agent="iso", discard=True)
-    repo.root.rename(computer.home / "renamed")
+    moved.root.rename(computer.home / "last")
     settings(app)
 
     app.press("Recover iso")
-    expect(app.sheet).to_contain_text("~/project is no longer there")
-    app.sheet.get_by_label("Where it is now").fill("~/renamed")
+    expect(app.sheet).to_contain_text("~/again is no longer there")
+    app.sheet.get_by_label("Where it is now").fill("~/last")
     app.press("Use this folder")
 
     expect(app.title).to_have_text("iso")
-    assert copy.status() == "?? new.txt\n"
+    assert copy.status() == "?? more.txt\n?? new.txt\n"
 
 
 def test_a_fork_and_its_own_forks_are_discarded_at_one_asking(repo, copy, node, app):

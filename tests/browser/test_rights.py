@@ -91,35 +91,36 @@ def test_an_owner_is_asked_before_a_viewers_link_is_spent(node, app, new_app):
     assert [device["role"] for device in node.call("device.list")] == ["owner", "viewer"]
 
 
-@pytest.mark.parametrize("draft", ["open", "left", "left by an earlier version"])
-def test_saving_instructions_that_changed_on_the_computer_shows_both_and_erases_neither(node, app, draft):
-    file = Path(node.call("layer.write", instructions="first")["folder"], "AGENTS.md")
+def test_saving_instructions_that_changed_on_the_computer_shows_both_and_erases_neither(node, app):
     app.page.get_by_role("link", name="Settings").click()
-    app.press("Edit the common instructions")
-    app.sheet.get_by_label("AGENTS.md").fill("from the phone")
-    file.write_text("from the desk")
-    if draft == "left by an earlier version":
-        [key] = app.page.evaluate("Object.keys(localStorage).filter(key => key.includes('/layer/'))")
-        app.page.evaluate(
-            "([key, value]) => localStorage[key] = value", [key, json.dumps(json.dumps("from the phone"))]
-        )
-    if draft != "open":
-        app.page.reload()
+    for draft in ("open", "left", "left by an earlier version"):
+        file = Path(node.call("layer.write", instructions=draft)["folder"], "AGENTS.md")
         app.press("Edit the common instructions")
+        expect(app.sheet.get_by_label("AGENTS.md")).to_have_value(draft)
+        app.sheet.get_by_label("AGENTS.md").fill("from the phone")
+        file.write_text("from the desk")
+        if draft == "left by an earlier version":
+            [key] = app.page.evaluate("Object.keys(localStorage).filter(key => key.includes('/layer/'))")
+            app.page.evaluate(
+                "([key, value]) => localStorage[key] = value", [key, json.dumps(json.dumps("from the phone"))]
+            )
+        if draft != "open":
+            app.page.reload()
+            app.press("Edit the common instructions")
 
-    app.press("Save")
+        app.press("Save")
 
-    expect(app.sheet.get_by_role("alert")).to_contain_text("Not saved")
-    expect(app.sheet.get_by_label("On desk now")).to_have_value("from the desk")
-    expect(app.sheet.get_by_label("AGENTS.md")).to_have_value("from the phone")
-    assert (file.read_text(), app.accessibility_findings()) == ("from the desk", [])
-    file.write_text("from the desk again")
-    app.press("Save mine over it")
-    expect(app.sheet.get_by_label("On desk now")).to_have_value("from the desk again")
-    app.sheet.get_by_label("AGENTS.md").fill("from both")
-    app.press("Save mine over it")
-    expect(app.sheet).to_have_count(0)
-    assert file.read_text() == "from both"
+        expect(app.sheet.get_by_role("alert")).to_contain_text("Not saved")
+        expect(app.sheet.get_by_label("On desk now")).to_have_value("from the desk")
+        expect(app.sheet.get_by_label("AGENTS.md")).to_have_value("from the phone")
+        assert (file.read_text(), app.accessibility_findings()) == ("from the desk", []), draft
+        file.write_text("from the desk again")
+        app.press("Save mine over it")
+        expect(app.sheet.get_by_label("On desk now")).to_have_value("from the desk again")
+        app.sheet.get_by_label("AGENTS.md").fill("from both")
+        app.press("Save mine over it")
+        expect(app.sheet).to_have_count(0)
+        assert file.read_text() == "from both", draft
 
 
 def test_saving_a_class_that_changed_on_the_computer_shows_what_changed(node, app):

@@ -97,7 +97,7 @@ def applied(diff, old):
     return "".join(new + lines[done:])
 
 
-def test_overwriting_200_lines_with_one_shows_200_removed(agent, node, computer):
+def test_an_edit_is_shown_in_its_place_even_once_that_moves_and_an_overwrite_in_whole(cli, agent, node, computer):
     file = computer.project / "long.txt"
     file.write_text(NUMBERED)
 
@@ -110,17 +110,24 @@ def test_overwriting_200_lines_with_one_shows_200_removed(agent, node, computer)
     settle(node, card)
     assert "line 1" not in json.dumps([node.audit(), node.log.read_text(), node.agent(agent)])
 
-
-def test_an_edit_shows_its_true_place_and_context(cli, agent, node, computer):
-    file = computer.project / "long.txt"
+    file = computer.project / "other.txt"
     file.write_text(NUMBERED)
 
     card = card_for(node, line_100(cli, file))
 
     assert "@@ -97,7 +97,7 @@\n line 97\n line 98\n line 99\n-line 100\n+hundred\n line 101\n" in card["diff"]
 
+    file.write_text(old := f"first\n{NUMBERED}")
+    renewed = node.json("approve", card["id"], status=1)["error"]
+    [card] = node.call("approval.list")
+    settle(node, card)
 
-def test_the_diff_is_what_reaches_the_disk_byte_for_byte(cli, agent, node, computer):
+    assert renewed["code"] == "needs_confirmation"
+    assert "@@ -98,7 +98,7 @@" in card["diff"]
+    assert file.read_text() == applied(card["diff"], old)
+
+
+def test_the_diff_is_what_reaches_the_disk_byte_for_byte_unless_it_cannot_be_shown(cli, agent, node, computer):
     for number, (old, how) in enumerate(EDITS[cli]):
         file = computer.project / f"{number}.{'ipynb' if old is NOTEBOOK else 'txt'}"
         file.write_bytes(old.encode())
@@ -130,8 +137,6 @@ def test_the_diff_is_what_reaches_the_disk_byte_for_byte(cli, agent, node, compu
 
         assert applied(card["diff"], old) == file.read_bytes().decode() != old, how
 
-
-def test_a_file_that_cannot_be_shown_says_so(cli, agent, node, computer):
     binary, huge, pipe = (computer.project / name for name in ("binary", "huge", "pipe"))
     binary.write_bytes(b"\x89PNG\0")
     huge.write_text("line\n" * 1_000_000)
@@ -165,21 +170,6 @@ def test_a_file_that_changes_while_its_card_waits_is_shown_again(agent, node, co
     assert (stale.value.code, stale.value.data) == ("needs_confirmation", {"reason": "changed", "approval": renewed})
     node.json("approve", renewed["id"])
     assert node.call("agent.wait", agent=agent)["outcome"] == "completed"
-
-
-def test_an_edit_whose_lines_have_moved_is_shown_in_its_new_place(cli, agent, node, computer):
-    file = computer.project / "long.txt"
-    file.write_text(NUMBERED)
-    card = card_for(node, line_100(cli, file))
-    file.write_text(old := f"first\n{NUMBERED}")
-
-    renewed = node.json("approve", card["id"], status=1)["error"]
-    [card] = node.call("approval.list")
-    settle(node, card)
-
-    assert renewed["code"] == "needs_confirmation"
-    assert "@@ -98,7 +98,7 @@" in card["diff"]
-    assert file.read_text() == applied(card["diff"], old)
 
 
 @pytest.mark.parametrize("cli", ["codex"])

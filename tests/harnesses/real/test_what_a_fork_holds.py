@@ -91,25 +91,23 @@ def test_a_forks_first_request_begins_as_its_sources_does(cli, computer, model, 
         assert fork.get(part) == source.get(part)
 
 
-def test_a_torn_last_record_and_an_unknown_one_cost_nothing(cli, computer, model, node):
-    source = computer.converse(cli, CODE_WORD, "second")
+def test_any_unicode_arrives_unchanged_and_a_torn_or_unknown_record_costs_nothing(cli, computer, model, node):
+    odd = "naïve 日本語 🚀 \u05d0\u05d1 e\u0301"
+    prompt = f"{odd}\u2028{CODE_WORD}"
+    source = computer.converse(cli, prompt, "second", title=odd)
     file = computer.transcript(cli, source)
     first, *rest = file.read_bytes().splitlines(keepends=True)
     unknown = b'{"type":"from_the_future","timestamp":"2030-01-01T00:00:00Z","payload":{"x":1}}\n'
     file.write_bytes(b"".join([first, *rest, unknown, rest[-1][:25]]))
     before = file.read_bytes()
 
-    fork = node.spawn(fork_from=source, task="after the tear")
+    fork = node.json("fork", odd, f"task {odd}")
 
-    assert [m["text"] for m in node.json("history", source)] == [
-        CODE_WORD,
-        f"echo: {CODE_WORD}",
-        "second",
-        "echo: second",
-    ]
+    assert (fork["forked_from"]["name"], fork["forked_from"]["session_id"]) == (odd, source)
+    assert [m["text"] for m in node.json("history", source)] == [prompt, f"echo: {prompt}", "second", "echo: second"]
     assert "history_incomplete" not in str(fork["warnings"])
-    assert CODE_WORD in model.wait_for("after the tear").text
-    assert "echo: second" in model.wait_for("after the tear").text
+    assert prompt in model.wait_for(f"task {odd}").text
+    assert "echo: second" in model.wait_for(f"task {odd}").text
     assert file.read_bytes() == before
 
 
@@ -140,13 +138,3 @@ def test_a_damaged_record_is_passed_over_and_never_a_silent_loss(cli, computer, 
         last = node.json("history", source)[-2]["id"]
         rewound = node.call("agent.rewind", agent=adopted["id"], before=last)
         assert all("history_incomplete" in str(done["warnings"]) for done in (adopted, rewound))
-
-
-def test_any_unicode_in_a_title_and_a_task_arrives_unchanged(cli, computer, model, node):
-    odd = "naïve 日本語 🚀 \u05d0\u05d1 e\u0301"
-    computer.converse(cli, f"{odd}\u2028{CODE_WORD}", title=odd)
-
-    fork = node.json("fork", odd, f"task {odd}")
-
-    assert fork["forked_from"]["name"] == odd
-    assert f"{odd}\u2028{CODE_WORD}" in model.wait_for(f"task {odd}").text
