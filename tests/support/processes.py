@@ -44,8 +44,9 @@ def harnesses_of(node):
 
 def eventually(condition, seconds=60):
     """For what no event announces. Return the first true value."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.05
     while not (value := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(pause * 1.25, 0.15)  # A look can start a process, and takes its time from what it waits for.
     return value
