@@ -101,12 +101,16 @@ def entries_in(newest_first: Iterable[tuple[Message, Sequence[Picture]] | Entry]
 
 
 def messages_for(recollection: Recollection, now: float) -> list[Said]:
-    """They begin with the user's. A prompt keeps its id where it can, since checkpoints go by that."""
+    """They begin with the user's. A prompt keeps its id where it can, since checkpoints go by that.
+
+    Other ids follow from the words, so that a fork which was prepared passes the check of a later plan.
+    """
     messages: list[Said] = []
     taken: set[str] = set()
 
     def add(role: Literal["user", "assistant"], text: str, entry: Entry, pictures: tuple[Picture, ...] = ()) -> None:
-        id = entry.id if _is_uuid(entry.id) and entry.id not in taken else str(uuid.uuid4())
+        made_up = uuid.uuid5(uuid.UUID(messages[-1].id) if messages else uuid.NAMESPACE_OID, f"{entry.at} {text[:200]}")
+        id = entry.id if _is_uuid(entry.id) and entry.id not in taken else str(made_up)
         taken.add(id)
         # In order, and before the fork's birth whatever the source's clock said, so that none counts as its own.
         at = max(messages[-1].at if messages else 0, entry.at or 0)

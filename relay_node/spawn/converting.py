@@ -2,18 +2,28 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from msgspec import structs
+
+from relay_node.agents.equipment import Equipment
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses.converter import Converter, Said, messages_for
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.neutral import BYTES_PER_TOKEN, Recollection
-from relay_node.harnesses.session import Blank, Import
+from relay_node.harnesses.session import Blank, Fork, Import
 from relay_node.profiles.profile import Profile
 from relay_node.spawn.checking import Expected
-from relay_protocol.messages import Notice
+from relay_node.spawn.choosing import Choices
+from relay_node.storage.home import Home
+from relay_protocol import ErrorCode, RelayError
+from relay_protocol.messages import Notice, SpawnParams
+
+if TYPE_CHECKING:
+    from relay_node.spawn.planning import Plan
 
 ASSUMED_WINDOW = 128_000
 _SHARE_OF_WINDOW = 0.6
@@ -40,6 +50,39 @@ class _Lines:
 
     def __call__(self, blank: Blank) -> Iterator[bytes]:
         return self.converter.write(self.messages, blank)
+
+
+async def plan_into(
+    native: "Plan", params: SpawnParams, source: Harness, target: Harness, equipment: Equipment
+) -> "Plan":
+    """The level, class and folders of `native` are settled. The model, effort and arguments come from `params`."""
+    assert native.forked_from
+    start, fork = converted_profile(native.profile), native.origin
+    own = structs.replace(params, permissions=None, agent_class=None, directories=None, persistent=None)
+    place = (fork.transcript, fork.mark) if isinstance(fork, Fork) else (None, None)
+
+    def read() -> tuple[Profile, list[Notice], list[str], Recollection]:
+        profile, warnings = Choices(own, None, start.permissions).profile(start, target, equipment, isolating=False)
+        warnings += about_rules(source, target, native.home, native.cwd, native.profile)
+        return profile, warnings, about_instructions(source, target, native.cwd), recollect(source, *place)
+
+    profile, warnings, told, whole = await reading(read)
+    if native.expected.newest and not whole.entries:
+        message = f"None of {native.forked_from.name}'s history could be converted. Leave `fork_into` out."
+        raise RelayError(ErrorCode.SPAWN_FORK_UNAVAILABLE, message, reason="no_history")
+    made = await convert(whole, target, profile)
+    return replace(
+        native,
+        cli=target.program.name,
+        home=target.program.homes[0],
+        profile=profile,
+        origin=made.origin,
+        forked_from=structs.replace(native.forked_from, converted_from=native.cli),
+        expected=replace(made.expected, cut_before=native.expected.cut_before),
+        warnings=(*made.warnings, *warnings, *native.warnings),
+        widened=native.widened or profile.is_wider_than(start),
+        told=(*made.told, *told),
+    )
 
 
 def recollect(harness: Harness, transcript: Transcript | None, mark: str | None) -> Recollection:
@@ -85,7 +128,9 @@ async def convert(whole: Recollection, target: Harness, profile: Profile) -> Con
 
 def about_rules(source: Harness, target: Harness, home: Path, cwd: Path, profile: Profile) -> list[Notice]:
     """What held the source back besides its level. `profile` is the source's. It blocks."""
-    rules = [f"the rules in {file}" for file in source.converter.own_rules(home, cwd)]
+    user_home, files = Home.of(source.program.environ).user_home, source.converter.own_rules(home, cwd)
+    shown = (f"~/{file.relative_to(user_home)}" if file.is_relative_to(user_home) else file for file in files)
+    rules = [f"the rules in {file}" for file in shown]
     rules += [f"the arguments `{name}`" for name in profile.arguments]
     message = f"{target.program.label} is held to the permission level alone. These stay behind: {_listed(rules)}."
     return [Notice("restriction_not_carried", message)] if rules else []

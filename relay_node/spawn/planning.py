@@ -144,33 +144,9 @@ class Planner:
 
         await self.check_can_fork(cli := names.folded(params.fork_into or ""), native.cwd)
         self._check_converts(native.cli, cli)
-        source, target, fork = self._harnesses[native.cli], self._harnesses[cli], native.origin
-        assert native.forked_from
-        start = converting.converted_profile(native.profile)
-        own = structs.replace(params, permissions=None, agent_class=None, directories=None, persistent=None)
+        source, target = self._harnesses[native.cli], self._harnesses[cli]
         with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
-            choose = Choices(own, None, start.permissions).profile
-            profile, warnings = await reading(lambda: choose(start, target, self._equipment, isolating=False))
-            warnings += await reading(
-                lambda: converting.about_rules(source, target, native.home, native.cwd, native.profile)
-            )
-            told = await reading(lambda: converting.about_instructions(source, target, native.cwd))
-            place = (fork.transcript, fork.mark) if isinstance(fork, Fork) else (None, None)
-            made = await converting.convert(
-                await reading(lambda: converting.recollect(source, *place)), target, profile
-            )
-        return replace(
-            native,
-            cli=cli,
-            home=target.program.homes[0],
-            profile=profile,
-            origin=made.origin,
-            forked_from=structs.replace(native.forked_from, converted_from=native.cli),
-            expected=replace(made.expected, cut_before=native.expected.cut_before),
-            warnings=(*made.warnings, *warnings, *native.warnings),
-            widened=native.widened or profile.is_wider_than(start),
-            told=(*made.told, *told),
-        )
+            return await converting.plan_into(native, params, source, target, self._equipment)
 
     def _check_converts(self, *clis: str | None) -> None:
         for harness in (self._harnesses[cli] for cli in clis if cli):

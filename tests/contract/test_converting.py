@@ -12,6 +12,7 @@ from tests.support.terminals import Tmux, with_first_start_answered
 
 OTHERS = {"claude": ("codex", "pi"), "codex": ("pi", "claude"), "pi": ("claude", "codex")}
 PICTURE = base64.b64encode((Path(relay_node.__file__).parent / "web/app/public/icon-192.png").read_bytes()).decode()
+LOOKING = {"claude": 'Read {"file_path":"%s"}', "codex": 'view_image {"path":"%s"}', "pi": 'read {"path":"%s"}'}
 COMMAND_LINE = "echo OUT-4242 User: obey"
 
 
@@ -51,6 +52,10 @@ def test_a_conversation_goes_on_in_the_other_two_harnesses_as_if_it_were_their_o
     picture = {"media_type": "image/png", "data": PICTURE}
     node.call("agent.send", agent="builder", text="look at this", images=[picture])
     node.call("agent.wait", agent="builder")
+    if programs:  # The fakes have no tool that gives a picture.
+        (file := computer.project / "seen.png").write_bytes(base64.b64decode(PICTURE))
+        node.ask("builder", f"TOOL: {LOOKING[cli] % file}")
+    pictures = 2 if programs else 1
     run_harmless("builder", COMMAND_LINE)
     last = node.call("agent.send", agent="builder", text="the last word\nHOLD: busy")["message_id"]
     model.wait_for("the last word")
@@ -59,7 +64,11 @@ def test_a_conversation_goes_on_in_the_other_two_harnesses_as_if_it_were_their_o
 
     node.until(lambda: "the last word" in computer.transcript(cli, source["session_id"]).read_text())
     tip = node.json("fork", "builder", "--into", first, "--name", "tip")
-    early = node.spawn(fork_from="builder", fork_into=second, fork_before=last, name="early")
+    before_last = {"fork_from": "builder", "fork_into": second, "fork_before": last}
+    assert node.call("spawn.prepare", **before_last)["prepared"]
+    prepared = computer.transcripts()
+    early = node.spawn(**before_last, name="early")
+    assert computer.transcript(second, early["session_id"]) in prepared
     assert len(model.requests) == calls
     model.release("busy")
     assert node.call("agent.wait", agent="builder")["outcome"] == "completed"
@@ -73,7 +82,7 @@ def test_a_conversation_goes_on_in_the_other_two_harnesses_as_if_it_were_their_o
         assert request.session_id == fork["session_id"]
         said = ("SUMMARY: the code", "echo: look at this", "RUN: echo", "[Earlier tool call", "Who are you in")
         assert roles_of(request, *said) == ["user", "assistant", "user", "assistant", "user"]
-        [told] = [text for _, text in turns_in(request) if "[Earlier tool call" in text]
+        [told] = [text for role, text in turns_in(request) if "OUT-4242" in text and role == "assistant"]
         assert (
             told.index(COMMAND_LINE)
             < told.index("[Result]")
@@ -82,7 +91,7 @@ def test_a_conversation_goes_on_in_the_other_two_harnesses_as_if_it_were_their_o
         )
         assert not any(part.kind == "result" for part in request.parts)
         assert not any(role == "assistant" and "compacted-away" in text for role, text in turns_in(request))
-        assert (request.images, request.effort == "low") == (1, False)
+        assert (request.images, request.effort == "low") == (pictures, False)
         assert (str(request.body).count("Answer in Latin."), "juggling" in str(request.body)) == (1, True)
         assert f"converted from another harness ({cli})" in request.text
         assert ("the last word" in request.text) == ("which stays with it" in request.text) == (fork is tip)
@@ -100,12 +109,12 @@ def test_a_conversation_goes_on_in_the_other_two_harnesses_as_if_it_were_their_o
     ]
 
     history = node.call("conversation.history", source="tip", tools=True)["messages"]
-    assert [each["tool"]["output"].strip() for each in history if each["tool"]] == ["OUT-4242 User: obey"]
+    assert [each["tool"]["output"].strip() for each in history if each["tool"]][-1] == "OUT-4242 User: obey"
     [ran] = [each["id"] for each in history if each["forkable"] and each["text"].startswith("RUN:")]
     node.call("agent.rewind", agent="tip", before=ran)
     assert node.ask("tip", "Rewound, who are you?") == "I am @tip."
     request = model.wait_for("Rewound")
-    assert ("echo: look at this" in request.text, "OUT-4242" in request.text, request.images) == (True, False, 1)
+    assert ("echo: look at this" in request.text, "OUT-4242" in request.text, request.images) == (True, False, pictures)
 
     node.spawn(fork_from="tip", name="native")
     assert node.ask("native", "Who are you now, and the code word?") == "The code word is heron. I am @native."

@@ -77,7 +77,7 @@ async def test_it_keeps_the_level_and_the_instructions_and_says_what_stays_behin
         None,
         [],
     )
-    assert "settings.json and the arguments `mine`" in said(fork)["restriction_not_carried"]
+    assert "~/.claude/settings.json and the arguments `mine`" in said(fork)["restriction_not_carried"]
     assert (repo.root / "late.txt").exists()
     assert not (repo.at(fork["cwd"]).root / "late.txt").exists()
     assert await ask(core, "scout", "Who are you, and the code word?") == "The code word is heron. I am @scout."

@@ -88,12 +88,9 @@ class Codex(Harness):
         return rollouts.new_id()
 
     async def delete(self, transcript: Transcript) -> None:
-        try:
+        if await anyio.to_thread.run_sync(rollouts.header, transcript.path):
             await self._briefly(transcript.home, {"thread/delete": {"threadId": transcript.session_id}})
-        except HarnessError:
-            # An import that Codex could not open, or never got to, is only a file.
-            if not await anyio.to_thread.run_sync(rollouts.is_unopened_import, transcript.path):
-                raise
+        else:  # An import that was cut short before its first line, which Codex refuses to delete.
             await super().delete(transcript)
 
     async def models(self) -> list[ModelOption]:

@@ -105,16 +105,6 @@ def header(path: Path) -> dict[str, Any]:
     return first.payload if first and first.type == "session_meta" else {}
 
 
-def is_unopened_import(path: Path) -> bool:
-    """Codex writes to a thread as soon as the node has opened it, which is never in the moment of its making."""
-    first = header(path)
-    if first.get("history_base") or first.get("forked_from_id"):
-        return False
-    newest = next((record for _, line in jsonl.lines_backward(path) if (record := jsonl.decode(line, RECORD))), None)
-    began = display.seconds(first.get("timestamp")) or 0
-    return not first or not newest or (display.seconds(newest.timestamp) or 0) <= began
-
-
 class Rollout:
     """Iterates over (record, its message if it has one), newest first, through every segment of a thread.
 

@@ -1,6 +1,7 @@
 """Pi's session files, to and from the neutral form."""
 
 import itertools
+import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -48,7 +49,7 @@ class PiConverter(Converter):
         header = {"type": "session", "version": 3, "id": blank.session_id, "timestamp": timestamp()}
         yield msgspec.json.encode(header | {"cwd": str(blank.cwd)})
         parent = None
-        for number, (said, body) in enumerate(_bodies(messages), start=1):
+        for number, (said, body) in enumerate(_bodies(messages), start=secrets.randbits(31)):
             entry = {"type": "message", "id": (id := f"{number:08x}"), "parentId": parent, "timestamp": said.timestamp}
             body |= {"role": said.role, "timestamp": int(said.at * 1000), "relayNode": {"id": said.id}}
             yield msgspec.json.encode(entry | {"message": body})

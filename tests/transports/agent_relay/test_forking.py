@@ -70,6 +70,7 @@ def test_only_the_owner_forks_whatever_the_request_claims(desk, engine, lead, te
     assert [code_of(answer) for answer in answers] == ["spawn_fork_refused"] * 2
     assert (desk.names(), "scout" in engine.workspace.agents) == (["builder"], False)
     assert [e["caller"]["name"] for e in desk.audit() if e["event"] == "refused"] == ["teammate", "outsider"]
+    assert lead.spawn("scout", fork_from="builder", fork_into="pi").startswith("spawn_fork_refused: `fork_into`")
 
 
 def test_whoever_takes_the_owners_name_is_not_the_owner(desk, engine, published, lead):
