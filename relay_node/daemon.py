@@ -89,6 +89,7 @@ from relay_node.travel.parts import Parts
 from relay_node.travel.tidying import keep_sweeping_parcels
 from relay_node.turns.recording import Turns
 from relay_node.turns.records import TurnRecords
+from relay_node.usage.going_on import GoingOn
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.commands import RunningCommand
 from relay_node.worktrees.register import Worktrees
@@ -300,6 +301,8 @@ async def running_node(
         )
         handlers.travel.add_handlers(table, audit, travel)
         handlers.uploads.add_handlers(table, uploads)
+        going_on = GoingOn(database, delivery, devices, events, roster, tasks)
+        handlers.usage.add_handlers(table, catalog, going_on, harnesses, home, roster, tasks)
         handlers.workspace.add_handlers(table, audit, membership, roster, settings)
         api = Api(table, devices, viewers, events, audit, home, outcomes, tasks)
 
@@ -318,6 +321,7 @@ async def running_node(
         for each in commands:
             tasks.start_soon(comparer.go_on_with if each.command.tree else tidier.undo_after, each)
         waiting.go_on()
+        going_on.recover()
         attacher.follow_all()
         for job in (tidier.keep_sweeping, notifier.follow_terminals, rounds.keep_going, sleep.keep_putting_to_sleep):
             tasks.start_soon(job)

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
 from fakes.models import anthropic, completions, openai, script
+from fakes.models.plan import Plan
 from fakes.models.request import ModelRequest
 from fakes.wire import Json, encode
 
@@ -23,6 +24,7 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests: list[ModelRequest] = []
+        self.plan: Plan | None = None
         self._changed = threading.Condition()
         self._released: set[str] = set()
         self._closed = False
@@ -73,6 +75,27 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # An interrupted harness hangs up.
             super().handle()
 
+    def end_headers(self) -> None:
+        for name, value in self.server.plan.headers().items() if self.server.plan else ():
+            self.send_header(name, str(value))
+        super().end_headers()
+
+    def do_GET(self) -> None:
+        if self.server.plan and (limits := self.server.plan.asked_at(self.path)):
+            self._send_json(200, limits)
+        else:
+            self.send_error(404)
+
+    def do_CONNECT(self) -> None:
+        """As a harness's HTTPS proxy, it answers for the host that was meant. Nothing is passed on."""
+        if not (self.server.plan and self.server.plan.tls):
+            return self.send_error(403)
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with suppress(OSError), self.server.plan.tls.wrap_socket(self.connection, server_side=True) as tunnel:
+            _Handler(tunnel, self.client_address, self.server)
+        self.close_connection = True
+        return None
+
     def do_POST(self) -> None:
         length = int(self.headers.get("content-length", 0))
         body = self.rfile.read(length)
@@ -88,6 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.server._record(request)
         answer = script.answer(request, api.translate)
+        if self.server.plan and self.server.plan.is_used_up:
+            answer.status = 429
         if answer.status == 200:
             self._stream(api.events(request, answer), answer.hold)
         else:

@@ -294,6 +294,16 @@ CONVERSATION_EXPORT = Method(
     "conversation.export", "Write a conversation as Markdown, on the computer.", m.ExportParams, m.Export
 )
 
+USAGE_GET = Method(
+    "usage.get", "Count tokens by day, agent, harness and model.", m.UsageParams, m.UsageReport, repeat="harmless"
+)
+QUOTA_LIST = Method(
+    "quota.list", "Say what is left of each harness's quota.", m.QuotaParams, list[m.Quota], repeat="harmless"
+)
+AGENT_GO_ON = Method(
+    "agent.go_on", "Tell an agent that ran out of quota to go on at the reset, or call that off.", m.GoOnParams, m.Agent
+)
+
 WORKTREE_PREVIEW = Method(
     "worktree.preview", "Say what an isolated fork would get.", m.IsolationParams, m.Isolation, repeat="harmless"
 )

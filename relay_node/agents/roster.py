@@ -2,7 +2,7 @@
 
 import itertools
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +43,7 @@ class Roster:
         self._subagents: dict[str, tuple[m.Subagent, ...]] = {}
         self._terminals: dict[str, m.Terminal | None] = {}
         self._mail: dict[str, int] = {}
+        self._going_on: dict[str, float] = {}
         self._announced: dict[str, m.AgentChanged] = {}
         self._agents = {record.id: self._new_agent(record, self) for record in self._records.load()}
 
@@ -206,8 +207,15 @@ class Roster:
     def show_mail(self, waiting: dict[str, int]) -> None:
         """By agent id, how much mail waits until that agent takes messages again."""
         before, self._mail = self._mail, waiting
-        for id in before.keys() | waiting.keys():
-            if before.get(id) != waiting.get(id) and id in self._agents:
+        self._announce_changed(before, waiting)
+
+    def show_going_on(self, times: dict[str, float]) -> None:
+        before, self._going_on = self._going_on, times
+        self._announce_changed(before, times)
+
+    def _announce_changed(self, before: Mapping[str, object], now: Mapping[str, object]) -> None:
+        for id in before.keys() | now.keys():
+            if before.get(id) != now.get(id) and id in self._agents:
                 self.announce(self._agents[id])
 
     def subagents_of(self, agent: Agent) -> tuple[m.Subagent, ...]:
@@ -261,6 +269,7 @@ class Roster:
             terminal=self._terminals.get(record.id) if record.terminal else None,
             title=None if record.called == record.name else record.called,
             mail_waiting=self._mail.get(record.id, 0),
+            goes_on_at=self._going_on.get(record.id),
         )
 
     def _check_free(self, name: str, code: ErrorCode) -> None:

@@ -158,7 +158,7 @@ def _print_agents(agents: list[Agent], with_node: bool, long: bool) -> None:
             row = {
                 "GROUP": group,
                 "AGENT": _indented(agent.name, depth),
-                "STATE": output.state_of(agent) + doubt + ", mail waits" * bool(agent.mail_waiting),
+                "STATE": output.state_of(agent) + doubt + ", mail waits" * bool(agent.mail_waiting) + _going_on(agent),
                 "CLI": agent.cli,
                 "FOLDER": f"copy of {output.short_path(copied.source)}" if copied else output.short_path(agent.cwd),
                 "TITLE": agent.title or "",
@@ -173,6 +173,10 @@ def _print_agents(agents: list[Agent], with_node: bool, long: bool) -> None:
     titled = ["TITLE"] * any(agent.title for agent in agents)
     rest = ["IDENTITY", "CLASS", "FOLDER"] if long else ["CLI", "FOLDER", *titled, "FORK OF", "LAST WORDS"]
     _print_rows([*grouped, "AGENT", "STATE", *rest, *["NODE"] * with_node], rows)
+
+
+def _going_on(agent: Agent) -> str:
+    return f", goes on at {output.date_and_time(agent.goes_on_at)}" if agent.goes_on_at else ""
 
 
 def _subagent_row(heading: str, helper: Subagent, depth: int) -> Row:

@@ -40,7 +40,7 @@ class Digest(ABC):
     @abstractmethod
     def take_in(
         self, database: sqlite3.Connection, id: int, file: File, reader: History, place: bytes | None, pause: Pause
-    ) -> bytes:
+    ) -> bytes | None:
         """Read on from the `place` that the last call returned, or afresh.
 
         A pause may commit what has been written so far, and a crash may then keep the new place from being stored.

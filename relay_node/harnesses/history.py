@@ -7,8 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from relay_node.harnesses.spending import Meter
 from relay_node.profiles.profile import Profile
-from relay_protocol.messages import ConversationState, Message, Notice, Usage
+from relay_protocol.messages import ConversationState, Message, Notice, QuotaWindow, Usage
 
 
 class Transcript(msgspec.Struct, frozen=True, gc=False):
@@ -138,6 +139,18 @@ class History(ABC):
     def usage(self, transcript: Transcript, since: float) -> Usage:
         """What the active branch has spent since a time."""
         return Usage()
+
+    def metered(self) -> list[Transcript]:
+        """Like `scan`, for every file that records spending: those of sub-agents and of what was rewound too."""
+        return self.scan()
+
+    def meter(self, transcript: Transcript) -> Meter | None:
+        """For the first line of one of those."""
+        return None
+
+    def quota(self, transcript: Transcript) -> list[QuotaWindow]:
+        """The limits as they stood at its end."""
+        return []
 
     def branches(self, transcript: Transcript) -> list[Branch]:
         """Oldest first."""

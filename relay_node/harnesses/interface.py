@@ -14,7 +14,7 @@ from relay_node.harnesses.program import Program
 from relay_node.harnesses.session import Launch, Listener, Report, Session
 from relay_node.harnesses.sharing import Sharing
 from relay_node.harnesses.wire import Wire
-from relay_protocol.messages import ModelOption
+from relay_protocol.messages import ModelOption, QuotaWindow
 
 if TYPE_CHECKING:
     from relay_node.harnesses.carrier import Carrier
@@ -43,6 +43,7 @@ class Harness(ABC):
     branches = False
     """Whether a branch that was left can be selected again. If not, a rewind is a fork."""
     compacts = False
+    reports_quota = False
     converts = False
     """Whether it has a `converter`, and takes a launch whose origin is an `Import`."""
     detaches_servers = False
@@ -91,6 +92,10 @@ class Harness(ABC):
 
     async def models(self) -> list[ModelOption]:
         """What a new session could use. It saves no conversation, and calls no model."""
+        return []
+
+    async def quota(self) -> list[QuotaWindow]:
+        """Ask for the limits of its first home's login. It saves no conversation, and calls no model."""
         return []
 
     async def check_login(self) -> None:

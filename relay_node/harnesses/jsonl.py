@@ -30,10 +30,10 @@ def decode(line: bytes, decoder: msgspec.json.Decoder[T]) -> T | None:
         return decode(mended, decoder) if mended != line else None
 
 
-def lines_forward(path: Path) -> Iterator[tuple[int, bytes]]:
+def lines_forward(path: Path, start: int = 0) -> Iterator[tuple[int, bytes]]:
     """Yield each line that is not blank, with its offset."""
-    offset = 0
     with path.open("rb") as file:
+        offset = file.seek(start) if start else 0
         for line in file:
             check_cancelled()
             if not line.isspace():

@@ -14,6 +14,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
+from relay_node.harnesses.spending import QuotaReports
 from relay_node.harnesses.versions import Versions, is_before
 from relay_node.process.children import Child, StartChild
 from relay_node.storage.home import AGENT_VARIABLE, SERVICE_VARIABLE, Home, expand
@@ -64,6 +65,7 @@ class Program:
     start_child: StartChild
     extra_homes: Sequence[str]
     standard_home: str
+    quota: QuotaReports = field(default_factory=QuotaReports, init=False)
     _accepted: dict[object, str | None] = field(default_factory=dict, init=False)
     _asking: anyio.Lock = field(default_factory=anyio.Lock, init=False)
     _look: anyio.Event | None = field(default=None, init=False)

@@ -33,7 +33,7 @@ _FOLDERS = ("common", "classes", "agents", "shared")
 _LEFT_OUT = (".generated", "outbox", "refused")  # Of an agent's home. Mail must not be sent again.
 _STAGED, _FAILURE, _REVOKED = "restore.zip", "restore.failed", "revoked.txt"
 # What is under way means nothing later, and a fork that was half made then may be someone's work by now.
-_WORK_IN_HAND = ("outbox", "mail", "workspace_names", "workspace_invocations", "workspace_messages")
+_WORK_IN_HAND = ("going_on", "outbox", "mail", "workspace_names", "workspace_invocations", "workspace_messages")
 # It runs on every schema, back to the first.
 _FORGET_WORK = """
     DELETE FROM agents WHERE NOT ready;
@@ -44,7 +44,7 @@ _FORGET_WORK = """
 # message or a worktree.
 _NOT_ROLLED_BACK = (
     *("devices", "push_subscriptions", "push_mutes", "outcomes", "outbox", "worktrees", "identities", "feed", "mail"),
-    *("workspace_names", "workspace_invocations", "workspace_messages"),
+    *("workspace_names", "workspace_invocations", "workspace_messages", "going_on"),
 )
 _RECONCILE = """
     DELETE FROM outbox WHERE agent_id NOT IN (SELECT id FROM agents);

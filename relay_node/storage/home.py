@@ -62,6 +62,7 @@ class Home:
         self.pairings_folder = self.path / "pairings"
         self.index_file = self.path / "index.sqlite"
         self.search_file = self.path / "search.sqlite"
+        self.usage_file = self.path / "usage.sqlite"
         self.exports_folder = self.path / "exports"
         self.parcels_folder = self.path / "parcels"
         self.clones_folder = self.path / "clones"

@@ -190,6 +190,15 @@ from relay_protocol.messages.uploads import (
     Upload,
     UploadParams,
 )
+from relay_protocol.messages.usage import (
+    GoOnParams,
+    Quota,
+    QuotaParams,
+    QuotaWindow,
+    UsageParams,
+    UsageReport,
+    UsageShare,
+)
 from relay_protocol.messages.workspace import JoinParams, Membership, ShareParams
 from relay_protocol.messages.worktrees import (
     Attempt,
@@ -291,6 +300,7 @@ __all__ = [
     "Finding",
     "GitPushParams",
     "GitPushed",
+    "GoOnParams",
     "HarnessParams",
     "HarnessSharing",
     "Held",
@@ -369,6 +379,9 @@ __all__ = [
     "PushTestParams",
     "PushWaitParams",
     "Question",
+    "Quota",
+    "QuotaParams",
+    "QuotaWindow",
     "ReadParams",
     "ReadParcelParams",
     "RelocateParams",
@@ -422,6 +435,9 @@ __all__ = [
     "Upload",
     "UploadParams",
     "Usage",
+    "UsageParams",
+    "UsageReport",
+    "UsageShare",
     "WaitParams",
     "WaitingTerminal",
     "WhoamiParams",

@@ -134,7 +134,8 @@ class Agent(Result, frozen=True):
     pause or a restart of the node. `permissions` is the level that holds now; `pending_permissions` was chosen, and
     holds once the running turn has ended. `background` names the work that goes on between turns. `abilities` are
     its harness's, as in `node.describe`. One that nobody has named has its conversation's title or first words for a
-    `title`. `mail_waiting` counts the mail that it gets once it is resumed, or is back from a terminal.
+    `title`. `mail_waiting` counts the mail that it gets once it is resumed, or is back from a terminal. One that
+    ran out of quota is told to go on at `goes_on_at`.
 
     One that is `attached` has a `terminal` while that is shared. So has every entry of `terminal.list`, whose `name` is
     its conversation's title or first words, and whose `id` stays the same from one conversation to the next.
@@ -173,6 +174,7 @@ class Agent(Result, frozen=True):
     terminal: Terminal | None = None
     title: str | None = None
     mail_waiting: int = 0
+    goes_on_at: float | None = None
 
 
 class AgentParams(Params, frozen=True):

@@ -20,4 +20,5 @@ from relay_node.api.handlers import searching as searching
 from relay_node.api.handlers import terminals as terminals
 from relay_node.api.handlers import travel as travel
 from relay_node.api.handlers import uploads as uploads
+from relay_node.api.handlers import usage as usage
 from relay_node.api.handlers import workspace as workspace

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import anyio
 import msgspec
 
+from relay_node.harnesses.claude import quota
 from relay_node.harnesses.claude.flags import GRAMMAR
 from relay_node.harnesses.claude.models import ask_models
 from relay_node.harnesses.claude.session import ClaudeSession
@@ -24,7 +25,7 @@ from relay_node.harnesses.versions import NUMBER, Versions
 from relay_node.harnesses.wire import Wire
 from relay_node.process.children import StartChild
 from relay_node.storage.settings import HarnessSettings
-from relay_protocol.messages import ModelOption
+from relay_protocol.messages import ModelOption, QuotaWindow
 
 if TYPE_CHECKING:
     from relay_node.harnesses.carrier import Carrier
@@ -46,6 +47,7 @@ class ClaudeCode(Harness):
     grammar = GRAMMAR
     fork = True
     compacts = True
+    reports_quota = True
     converts = True
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings, start: StartChild) -> None:
@@ -87,6 +89,9 @@ class ClaudeCode(Harness):
 
     async def models(self) -> list[ModelOption]:
         return await ask_models(self.program)
+
+    async def quota(self) -> list[QuotaWindow]:
+        return await quota.ask(self.program)
 
     async def check_login(self) -> None:
         output = await self.program.output("auth", "status")

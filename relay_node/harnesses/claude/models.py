@@ -25,8 +25,12 @@ def options_in(offered: Json) -> list[ModelOption]:
 
 
 async def ask_models(program: Program) -> list[ModelOption]:
+    return options_in(await ask_briefly(program, {"subtype": "initialize"}, "list its models"))
+
+
+async def ask_briefly(program: Program, request: Json, purpose: str) -> Json:
     """Of a process that loads no hooks and saves nothing."""
-    question = {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
+    question = {"type": "control_request", "request_id": "1", "request": request}
     answer = await program.output(
         *("-p", "--safe-mode", "--no-session-persistence", "--verbose"),
         *("--input-format", "stream-json", "--output-format", "stream-json"),
@@ -34,7 +38,7 @@ async def ask_models(program: Program) -> list[ModelOption]:
     )
     for line in answer.stdout.splitlines():
         match jsonl.decode(line, _OBJECT):
-            case {"type": "control_response", "response": {"response": dict(offered)}}:
-                return options_in(offered)
+            case {"type": "control_response", "response": {"response": dict(response)}}:
+                return response
     reason = answer.stderr.decode(errors="replace").strip()[-300:].rstrip(".") or "it gave no reason"
-    raise HarnessError(f"{program.label} did not list its models: {reason}. `relay-node doctor` checks it.")
+    raise HarnessError(f"{program.label} did not {purpose}: {reason}. `relay-node doctor` checks it.")

@@ -11,7 +11,7 @@ import anyio
 import msgspec
 
 from relay_node.harnesses import display, slash
-from relay_node.harnesses.claude import launchers, modes, stream
+from relay_node.harnesses.claude import launchers, modes, quota, stream
 from relay_node.harnesses.claude.arguments import for_launch, import_file
 from relay_node.harnesses.claude.asking import Asking, going_on_at
 from relay_node.harnesses.claude.background import SCHEDULING_TOOLS, Background
@@ -226,6 +226,8 @@ class ClaudeSession(KeptSession):
                 self._handle_request(key, request)
             case {"type": "control_cancel_request", "request_id": str(key)}:
                 self._asking.withdraw(key)
+            case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
+                self._program.quota.note(self._launch.home, quota.windows_in(info, time.time()))
             case {"type": "result"}:
                 self._handle_result(message)
             case {"type": "command_lifecycle", "command_uuid": str(id), "state": state} if state != "queued":

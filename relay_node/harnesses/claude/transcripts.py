@@ -8,14 +8,15 @@ from pathlib import Path
 import msgspec
 
 from relay_node.harnesses import display, jsonl
-from relay_node.harnesses.claude import modes, presence, records
+from relay_node.harnesses.claude import modes, presence, quota, records
 from relay_node.harnesses.claude.chain import Chain
 from relay_node.harnesses.claude.subagents import subagents_of
 from relay_node.harnesses.claude.summary import summarize, tail
 from relay_node.harnesses.history import Context, History, Inheritance, SubagentRun, Summary, Transcript
+from relay_node.harnesses.spending import Meter
 from relay_node.process import processes
 from relay_node.profiles.profile import Profile
-from relay_protocol.messages import ConversationState, Message, Notice, Usage
+from relay_protocol.messages import ConversationState, Message, Notice, QuotaWindow, Usage
 
 _FILE_NAME = re.compile(r".{8}(-.{4}){3}-.{12}\.jsonl")
 _STATES: dict[str, ConversationState] = {"idle": "idle", "busy": "working", "waiting": "needs_you"}
@@ -93,6 +94,19 @@ class ClaudeTranscripts(History):
         fresh = sum((used.input_tokens or 0) + (used.cache_creation_input_tokens or 0) for used in replies.values())
         cached = sum(used.cache_read_input_tokens or 0 for used in replies.values())
         return Usage(fresh + cached, cached, sum(used.output_tokens or 0 for used in replies.values()))
+
+    def metered(self) -> list[Transcript]:
+        from relay_node.harnesses.claude.spending import subagents_in
+
+        return [*self.scan(), *(each for home in self._homes for each in subagents_in(home))]
+
+    def meter(self, transcript: Transcript) -> Meter:
+        from relay_node.harnesses.claude.spending import ClaudeMeter
+
+        return ClaudeMeter(conversation=transcript.session_id)
+
+    def quota(self, transcript: Transcript) -> list[QuotaWindow]:
+        return quota.recorded_in(transcript.path)
 
     def context(self, transcript: Transcript) -> Context | None:
         for record, _ in Chain(transcript.path):

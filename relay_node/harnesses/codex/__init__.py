@@ -1,6 +1,7 @@
 """Codex, driven through `codex app-server`."""
 
 import json
+import time
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from relay_node.harnesses.codex import additions, guard, rollouts, sandbox, terminal
+from relay_node.harnesses.codex import additions, guard, quota, rollouts, sandbox, terminal
 from relay_node.harnesses.codex.app_server import AppServer
 from relay_node.harnesses.codex.flags import GRAMMAR
 from relay_node.harnesses.codex.models import options_in
@@ -25,7 +26,7 @@ from relay_node.harnesses.versions import NUMBER, Versions
 from relay_node.harnesses.wire import Json, Wire
 from relay_node.process.children import StartChild
 from relay_node.storage.settings import HarnessSettings
-from relay_protocol.messages import ModelOption
+from relay_protocol.messages import ModelOption, QuotaWindow
 
 if TYPE_CHECKING:
     from relay_node.harnesses.carrier import Carrier
@@ -45,6 +46,7 @@ class Codex(Harness):
     grammar = GRAMMAR
     fork = True
     compacts = True
+    reports_quota = True
     converts = True
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings, start: StartChild) -> None:
@@ -95,6 +97,11 @@ class Codex(Harness):
 
     async def models(self) -> list[ModelOption]:
         return options_in(*await self._briefly(self.program.homes[0], {"model/list": {}}))
+
+    async def quota(self) -> list[QuotaWindow]:
+        [answer] = await self._briefly(self.program.homes[0], {"account/rateLimits/read": {}})
+        limits = (answer.get("rateLimitsByLimitId") or {"": answer.get("rateLimits")}).values()
+        return [window for each in limits for window in quota.windows_in(each, time.time())]
 
     async def check_login(self) -> None:
         # `codex login status` says no to a person whose provider needs no login.

@@ -8,13 +8,14 @@ from typing import Any
 import msgspec
 
 from relay_node.harnesses import display, jsonl
-from relay_node.harnesses.codex import kept, presence, sandbox
+from relay_node.harnesses.codex import kept, presence, quota, sandbox
 from relay_node.harnesses.codex.open_turn import open_turn_id, tip_of
 from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, Segment, header, message_in, segments
 from relay_node.harnesses.codex.subagents import Subagents
 from relay_node.harnesses.history import Birth, Context, History, Inheritance, SubagentRun, Summary, Transcript
+from relay_node.harnesses.spending import Meter
 from relay_node.profiles.profile import Profile
-from relay_protocol.messages import ConversationState, Message, Notice, Usage
+from relay_protocol.messages import ConversationState, Message, Notice, QuotaWindow, Usage
 
 _RECORDS_AT_EACH_END = 200
 _DAMAGED = Notice(
@@ -90,6 +91,17 @@ class CodexTranscripts(History):
                 requests[str(info.get("total_token_usage"))] = info.get("last_token_usage", {})
         kinds = ("input_tokens", "cached_input_tokens", "output_tokens")
         return Usage(*(sum(request.get(kind, 0) for request in requests.values()) for kind in kinds))
+
+    def metered(self) -> list[Transcript]:
+        return [Transcript("codex", home, s.thread_id, s.path) for home in self._homes for s in segments(home)]
+
+    def meter(self, transcript: Transcript) -> Meter:
+        from relay_node.harnesses.codex.spending import meter_for
+
+        return meter_for(transcript)
+
+    def quota(self, transcript: Transcript) -> list[QuotaWindow]:
+        return quota.recorded_in(transcript)
 
     def context(self, transcript: Transcript) -> Context | None:
         for record, _ in Rollout(transcript.home, transcript.path):

@@ -15,6 +15,7 @@ from relay_node.harnesses.pi.entries import Entry, read_entry, read_header
 from relay_node.harnesses.pi.installed import Installed
 from relay_node.harnesses.pi.presence import Presence, Present
 from relay_node.harnesses.pi.tree import Chain
+from relay_node.harnesses.spending import Meter
 from relay_node.process import processes
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import ConversationState, Level, Message, Notice, Usage
@@ -91,6 +92,11 @@ class PiTranscripts(History):
         return Usage(
             cached + sum(each.input + each.cache_write for each in used), cached, sum(each.output for each in used)
         )
+
+    def meter(self, transcript: Transcript) -> Meter:
+        from relay_node.harnesses.pi.spending import meter_for
+
+        return meter_for(transcript)
 
     def branches(self, transcript: Transcript) -> list[Branch]:
         return tree.branches_in(transcript.path)

@@ -1,0 +1,1 @@
+CREATE TABLE going_on (agent_id TEXT PRIMARY KEY, at REAL NOT NULL, by TEXT NOT NULL);

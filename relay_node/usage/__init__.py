@@ -1,0 +1,1 @@
+"""What has been spent, what is left, and going on when a quota resets."""
