@@ -33,3 +33,4 @@ export { RemoveSheet } from "./sheets/RemoveSheet";
 export { RewindSheet } from "./sheets/RewindSheet";
 export { TmuxSheet } from "./sheets/TmuxSheet";
 export { TreeSheet } from "./sheets/TreeSheet";
+export { GoOnLater } from "./usage/GoOnLater";

@@ -77,6 +77,9 @@ function Notices({ computer, agent }: { computer: Computer; agent: Agent }) {
           {state === "out_of_quota" && <later.GoOnElsewhere computer={computer} agent={agent} />}
         </Callout>
       )}
+      {(agent.goes_on_at || (state === "out_of_quota" && !agent.terminal)) && (
+        <later.GoOnLater computer={computer} agent={agent} />
+      )}
       {Boolean(unsent) && state !== "starting" && (
         <Callout tone="warning" action={drop}>
           {count(unsent ?? 0, "message")} will be sent when it runs again.

@@ -5,6 +5,7 @@ import type { Agent } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { Sentence } from "../parts/Callout";
 import { useSpawn } from "../sheets/useSpawn";
+import { QuotaLines } from "../usage/QuotaLines";
 import { targetsFor } from "./targets";
 
 const TAKE_OVER = "Your source ran out of quota, so its last request is now yours. Go on from where it stopped.";
@@ -35,6 +36,7 @@ export function GoOnElsewhere({ computer, agent }: { computer: Computer; agent: 
           </button>
         ))}
       </div>
+      <QuotaLines computer={computer} harnesses={[agent.cli, ...targets]} />
       {problem && (
         <p>
           <Sentence text={`${problem.what} ${problem.next}`} />

@@ -5,6 +5,7 @@ import type { Computer } from "../../state/computer";
 import { Callout, Sentence } from "../parts/Callout";
 import { Choices } from "../parts/Choices";
 import { Waiting } from "../parts/Waiting";
+import { QuotaLines } from "../usage/QuotaLines";
 import { targetsFor } from "./targets";
 
 const NEEDS_A_LOOK = ["history_shortened", "history_incomplete", "restriction_not_carried"];
@@ -22,13 +23,16 @@ export function HarnessChoices({ computer, cli, into, onChoose }: Props) {
   const targets = targetsFor(computer, cli);
   if (targets.length === 0) return null;
   return (
-    <Choices
-      legend="Harness"
-      segmented
-      options={[cli, ...targets].map((each) => ({ value: each, label: harnessLabel(each) }))}
-      chosen={[into ?? cli]}
-      onChoose={(each) => onChoose(each === cli ? undefined : each)}
-    />
+    <div>
+      <Choices
+        legend="Harness"
+        segmented
+        options={[cli, ...targets].map((each) => ({ value: each, label: harnessLabel(each) }))}
+        chosen={[into ?? cli]}
+        onChoose={(each) => onChoose(each === cli ? undefined : each)}
+      />
+      <QuotaLines computer={computer} harnesses={[cli, ...targets]} />
+    </div>
   );
 }
 

@@ -9,6 +9,7 @@ import { IconButton } from "../parts/IconButton";
 import { Select } from "../parts/Select";
 import { asSource, ModelSelect, useModels } from "../sheets/ModelField";
 import { Place } from "../travel/useFar";
+import { QuotaLines } from "../usage/QuotaLines";
 
 interface Props {
   number: number;
@@ -102,6 +103,7 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
           onChoose={(effort) => onChange({ ...way, effort })}
         />
       )}
+      <QuotaLines computer={on} harnesses={number === 1 ? harnesses : [cli]} />
       {standIn}
       {on !== computer && (
         <div class="runs-in">

@@ -2,7 +2,7 @@ import { BellOff, Share2, SquareTerminal } from "lucide-preact";
 import { isMail } from "../../logic/authors";
 import type { Subject } from "../../logic/subjects";
 import { isDormant } from "../../logic/subjects";
-import { age, folderName, harnessLabel, withoutMarks } from "../../logic/words";
+import { age, folderName, harnessLabel, moment, withoutMarks } from "../../logic/words";
 import type { Hit, Subagent } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { now } from "../../state/device";
@@ -46,6 +46,7 @@ export function RowText({ computer, subject, nested, guest, hit }: Props) {
       <span class="row-facts">
         <StateLabel state={subject.state} awaited={subject.awaited} />
         {Boolean(background) && <span>{background} in the background</span>}
+        {agent?.goes_on_at && <span class="caution">Goes on {moment(agent.goes_on_at)}</span>}
         {hasMail && <span class="caution">Mail waits</span>}
         {agent?.worktree?.merge_waiting && <span class="caution">Merge pending</span>}
         {agent?.worktree?.merge_problem && <span class="caution invalid">Merge failed</span>}

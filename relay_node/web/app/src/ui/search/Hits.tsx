@@ -31,9 +31,7 @@ export function ForkAtHit({ computer, subject, hit }: { computer: Computer; subj
     const before = prompt ? ({ id, role: "user", text: prompt.text, forkable: true } as const) : undefined;
     openSheet(<ForkSheet computer={computer} source={subject} branch={branch} before={before} />);
   };
-  return (
-    <IconButton icon={GitBranch} label={`Fork ${subject.title} there`} onClick={() => open().catch(toastFailure)} />
-  );
+  return <IconButton icon={GitBranch} label={`Fork ${subject.title} there`} onClick={() => toastFailure(open())} />;
 }
 
 export function IndexNote({ index }: { index: IndexProgress | null }) {

@@ -8,6 +8,7 @@ import { openSheet, readdress, route } from "../../state/navigation";
 import { FleetSettings } from "../fleet/FleetSettings";
 import { LinkStatus } from "../parts/Status";
 import { ConfirmSheet } from "../sheets/ConfirmSheet";
+import { UsageSheet } from "../usage/UsageSheet";
 import { DeviceNameSheet } from "./DeviceNameSheet";
 import { askToForget } from "./forgetting";
 import { HealthSheet } from "./HealthSheet";
@@ -55,6 +56,22 @@ export function ComputerSettings({ computer }: { computer: Computer }) {
               onClick={() => openSheet(<HealthSheet computer={computer} />)}
             >
               Check
+            </button>
+          </li>
+        )}
+        {computer.commandable.value && (
+          <li class="line">
+            <span>
+              Usage
+              <small>Tokens spent, and what is left</small>
+            </span>
+            <button
+              type="button"
+              class="button quiet"
+              aria-label={`Show the usage on ${computer.name}`}
+              onClick={() => openSheet(<UsageSheet computer={computer} />)}
+            >
+              Show
             </button>
           </li>
         )}

@@ -10,6 +10,7 @@ import { Chips } from "../parts/Chips";
 import { Choices } from "../parts/Choices";
 import { Field, VERBATIM } from "../parts/Field";
 import { Select } from "../parts/Select";
+import { QuotaLines } from "../usage/QuotaLines";
 
 interface Props {
   computer: Computer;
@@ -34,7 +35,12 @@ export function useRecentFolders(computer: Computer): string[] {
 export function HarnessField({ computer, value, onChange, optional }: Props & { optional?: boolean }) {
   const options = harnessesOf(computer.description.value).map((cli) => ({ value: cli, label: harnessLabel(cli) }));
   if (optional) options.unshift({ value: "", label: "Any" });
-  return <Choices legend="Coding agent" segmented options={options} chosen={[value]} onChoose={onChange} />;
+  return (
+    <div>
+      <Choices legend="Coding agent" segmented options={options} chosen={[value]} onChoose={onChange} />
+      <QuotaLines computer={computer} harnesses={options.map((option) => option.value)} />
+    </div>
+  );
 }
 
 export function FolderField({ computer, ...props }: Props & { optional?: boolean }) {
