@@ -61,6 +61,7 @@ class Backlog:
 
     async def read_ahead(self) -> None:
         """Set the background going, if there is anything to read."""
+        await reading(lambda: self._digest.use(self._digest.try_again))
         await self._look(lambda database, survey: None, at_once=0)
 
     async def ask(self, question: Callable[[sqlite3.Connection | None, Survey], T], wait: float) -> T:
@@ -137,7 +138,7 @@ class Backlog:
             while self._queue:
                 await reading(lambda: self._digest.use(self._stint))
             self._problem = None
-        except (sqlite3.Error, OSError) as error:
+        except Exception as error:  # Nobody waits for this, and it must not take the node down.
             log.warning("index.stopped", error=str(error))
             self._problem, self._queue = _explained(error), {}
         finally:

@@ -3,12 +3,14 @@
 import hashlib
 import os
 import sqlite3
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
 import structlog
 
 from relay_node.conversations.index import File
@@ -36,6 +38,7 @@ class Digest(ABC):
 
     def __init__(self, file: Path) -> None:
         self._file = file
+        self._opening = threading.Lock()
 
     @abstractmethod
     def take_in(
@@ -55,7 +58,7 @@ class Digest(ABC):
         try:
             with self._opened() as database:
                 return work(database)
-        except (sqlite3.Error, ValueError) as error:
+        except (sqlite3.Error, msgspec.DecodeError) as error:
             if getattr(error, "sqlite_errorname", "").startswith(_NO_DAMAGE):
                 raise
             log.warning("index.dropped", file=self._file.name, error=str(error))
@@ -76,13 +79,20 @@ class Digest(ABC):
             has_only_grown = inode == str(file.inode) and size < file.size and seam == _seam(file.path, size)
             seam = _seam(file.path, file.size)
             place = self.take_in(database, id, file, reader, place if has_only_grown else None, pause)
-        except (OSError, LookupError, TypeError, AttributeError) as error:  # One transcript must not hold up the rest.
+        except (sqlite3.Error, msgspec.DecodeError):
+            raise
+        except Exception as error:  # One transcript must not hold up the rest.
             log.warning("index.passed_over", file=file.path, error=type(error).__name__)
             self.leave_out(database, id, pause)
             place = None
         stamp = (str(file.inode), file.size, file.modified, seam, id)  # An inode can be too large for SQLite.
         database.execute("UPDATE files SET inode = ?, size = ?, modified = ?, seam = ? WHERE id = ?", stamp)
         database.execute("INSERT OR REPLACE INTO places VALUES (?, ?)", (id, place))
+
+    def try_again(self, database: sqlite3.Connection) -> None:
+        """Have those that could not be read count as changed."""
+        with database:
+            database.execute("UPDATE files SET modified = 0 WHERE id IN (SELECT file FROM places WHERE place IS NULL)")
 
     def forget(self, database: sqlite3.Connection, path: str, pause: Pause) -> None:
         for (id,) in database.execute("SELECT id FROM files WHERE path = ?", (os.fsencode(path),)).fetchall():
@@ -92,19 +102,24 @@ class Digest(ABC):
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
-        if not self._file.exists():
-            self._delete("-wal", "-shm")
-            self._file.touch(mode=0o600)
-        with closing(sqlite3.connect(self._file, timeout=30, isolation_level="IMMEDIATE")) as database:
-            database.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
-            [version] = database.execute("PRAGMA user_version").fetchone()
-            if version == 0:
-                made = f"{_FILES} {self.schema} PRAGMA user_version = {self.version};"
-                database.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {made} COMMIT")
-            elif version != self.version:
-                raise ValueError("another version wrote it")
+        with ExitStack() as stack:
+            with self._opening:
+                if not self._file.exists():
+                    self._delete("-wal", "-shm")
+                    self._file.touch(mode=0o600)
+                database = stack.enter_context(closing(sqlite3.connect(self._file, 30, isolation_level="IMMEDIATE")))
+                self._prepare(database)
             with database:
                 yield database
+
+    def _prepare(self, database: sqlite3.Connection) -> None:
+        database.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        [version] = database.execute("PRAGMA user_version").fetchone()
+        if version == 0:
+            made = f"{_FILES} {self.schema} PRAGMA user_version = {self.version};"
+            database.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {made} COMMIT")
+        elif version != self.version:
+            raise sqlite3.DatabaseError("another version wrote it")
 
     def _delete(self, *endings: str) -> None:
         for ending in endings:

@@ -7,6 +7,7 @@ import anyio
 
 from relay_node.conversations.catalog import Catalog, reading
 from relay_node.conversations.index import files_of
+from relay_node.storage.logs import logged
 
 _FIRST_LOOK_SECONDS = 60
 _LOOK_SECONDS = 3600
@@ -21,6 +22,7 @@ async def keep_reading_ahead(catalog: Catalog, file: Path, catch_up: Callable[[]
 
     await anyio.sleep(_FIRST_LOOK_SECONDS)
     while True:
-        if await reading(is_worth_it):
-            await catch_up()
+        with logged("index.not_read_ahead"):
+            if await reading(is_worth_it):
+                await catch_up()
         await anyio.sleep(_LOOK_SECONDS)

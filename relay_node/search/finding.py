@@ -92,9 +92,10 @@ class Finder:
         return findings
 
     def _by_their_ends(self, survey: Survey) -> Iterator[tuple[File, int, str]]:
-        """What is not in the index is found by its first and last words. While that is being built, only if known."""
+        """What is not in the index is found by its two ends. While much is to come, those are not read for it."""
         is_building = survey.behind and not survey.problem and len(survey.unread) > _SUMMARIZED_MEANWHILE
         files = {file.path: file for file in survey.unread if not is_building or self._catalog.has_summary(file)}
+        yield from ((file, 0, file.transcript.session_id) for file in survey.unread if file.path not in files)
         for found in self._catalog.summaries(files.values()):
             ends = words.folded(f"{found.summary.first_prompt} {found.summary.last_words}")
             yield files[str(found.transcript.path)], 0, f"{passages.about(found.transcript, found.summary)} {ends}"

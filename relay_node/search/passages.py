@@ -22,8 +22,8 @@ from relay_protocol.messages import Message
 
 _PASSAGE_CHARS = 32_000
 _OVERLAP_CHARS = 1000
-_FILE_BITS = 32
-"""A passage's id is its file's, shifted by so many, plus a count."""
+_FILE_BITS = 20
+"""A passage's id is its file's, shifted by so many, plus a count. FTS5 stores the gaps between ids."""
 _PASSAGES_COMPARED = 4
 
 
@@ -67,7 +67,7 @@ class Passages(Digest):
         );
     """
     # To delete a passage's terms they must be worked out again, exactly as they were.
-    version = zlib.crc32(f"2 {unicodedata.unidata_version}".encode()) >> 1
+    version = zlib.crc32(f"3 {unicodedata.unidata_version}".encode()) >> 1
 
     def take_in(
         self, database: sqlite3.Connection, id: int, file: File, reader: History, place: bytes | None, pause: Pause
@@ -80,6 +80,8 @@ class Passages(Digest):
             (branch.id, branch.updated_at) for branch in branches if not branch.active and branch.updated_at >= born
         ]
         known = msgspec.json.decode(place, type=_Place) if place else _Place(id << _FILE_BITS, None, [])
+        if known.last >> (_FILE_BITS - 1) & 1:  # Half of its ids are used.
+            known = _Place(id << _FILE_BITS, None, [])
         _delete(database, known.last + 1, _range_of(id)[1], pause)  # If there is a place, a reading that was cut off.
 
         writer = _Writer(database, known.last, pause)

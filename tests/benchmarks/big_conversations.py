@@ -45,6 +45,7 @@ def many(world, computer):
     row(f"first page of {len(files):,} conversations with no index, beside parsing them", [listing()()], parsing)
     row("finding one by title, likewise", [finding()], parsing)
     row("a page of 200 once indexed, beside `stat` of each file", *interleaved(RUNS, listing(), statting))
+    node.json("ls", "--search", "needle")  # It waits for the index.
     row("a search, likewise", *interleaved(RUNS, listing(search="needle"), statting))
     node.restart()
     row("a page just after a restart, likewise", [listing()()], [statting()])

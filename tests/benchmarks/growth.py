@@ -37,6 +37,7 @@ def with_conversations(world, computer, count):
             transcripts.copy_as_new(file, source)
     computer.converse("claude", "hello", title="needle")
     node = world.installation(computer).up()
+    node.json("ls", "--search", "needle")  # It waits for the index.
     return {
         "listing all": lambda: node.call("conversation.list", limit=10_000),
         "a search": lambda: node.call("conversation.list", search="needle"),

@@ -95,6 +95,8 @@ def test_a_conversation_goes_on_in_the_other_two_harnesses_as_if_it_were_their_o
         assert (str(request.body).count("Answer in Latin."), "juggling" in str(request.body)) == (1, True)
         assert f"converted from another harness ({cli})" in request.text
         assert ("the last word" in request.text) == ("which stays with it" in request.text) == (fork is tip)
+    spent = {each["name"]: each["tokens"]["input"] for each in node.call("usage.get", wait=60)["agents"]}
+    assert (spent["tip"], spent["early"]) == (100, 100), "one request each, and nothing that they inherited"
     assert early["draft"] == "the last word\nHOLD: busy"
     assert [file.read_bytes() for file in settings] == before
     assert [branch["name"] for branch in node.json("tree", "tip")] == ["builder", "tip", "early"]

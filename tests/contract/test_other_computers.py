@@ -54,4 +54,5 @@ def test_a_fork_goes_on_natively_on_another_computer(cli, tmp_path, world, compu
     server.spawn(fork_from="scout", fork_before=second["id"], name="again")
     server.ask("again", "what now")
     assert ("heron" in model.requests[-1].text, "draft.txt" in model.requests[-1].text) == (True, False)
+    assert server.call("usage.get", wait=60)["total"]["input"] == 100 * (len(model.requests) - calls)
     assert leftovers(node.home, server.home) == []

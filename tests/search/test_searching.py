@@ -94,6 +94,13 @@ async def test_any_text_is_found_as_text_in_whatever_state_the_files_are(compute
         with zipfile.ZipFile((await core.call("node.backup"))["path"]) as backup:
             assert not [name for name in backup.namelist() if "search" in name]
 
+        with monkeypatch.context() as patch:  # One that cannot be read holds up no other, and is tried again.
+            patch.setattr(core.node.harnesses["pi"].history, "branches", lambda transcript: int("no number"))
+            computer.transcript("pi", plain).touch()
+            assert (await sources(core, "straddling"), await sources(core, "creme")) == ([], [odd])
+        computer.transcript("pi", plain).touch()
+        assert await sources(core, "straddling") == [plain]
+
         file.write_text(file.read_text().replace("getUserName", "getSomethingLonger"))
         assert (await sources(core, "username"), await sources(core, "thinglong")) == ([], [odd])
         records = [json.loads(line) for line in file.read_text().splitlines()]

@@ -247,6 +247,18 @@ export interface Methods {
     params: ExportParams;
     result: Export;
   };
+  "usage.get": {
+    params: UsageParams;
+    result: UsageReport;
+  };
+  "quota.list": {
+    params: QuotaParams;
+    result: Quota[];
+  };
+  "agent.go_on": {
+    params: GoOnParams;
+    result: Agent;
+  };
   "worktree.preview": {
     params: IsolationParams;
     result: Isolation;
@@ -825,7 +837,8 @@ export interface PrepareFanoutParams {
  * pause or a restart of the node. `permissions` is the level that holds now; `pending_permissions` was chosen, and
  * holds once the running turn has ended. `background` names the work that goes on between turns. `abilities` are
  * its harness's, as in `node.describe`. One that nobody has named has its conversation's title or first words for a
- * `title`. `mail_waiting` counts the mail that it gets once it is resumed, or is back from a terminal.
+ * `title`. `mail_waiting` counts the mail that it gets once it is resumed, or is back from a terminal. One that
+ * ran out of quota is told to go on at `goes_on_at`.
  *
  * One that is `attached` has a `terminal` while that is shared. So has every entry of `terminal.list`, whose `name` is
  * its conversation's title or first words, and whose `id` stays the same from one conversation to the next.
@@ -874,6 +887,7 @@ export interface Agent {
   terminal?: Terminal | null;
   title?: string | null;
   mail_waiting?: number;
+  goes_on_at?: number | null;
 }
 /**
  * A helper that a session started. Its `identity` is its parent's, a slash and its task.
@@ -1472,6 +1486,75 @@ export interface Export {
   images: number;
 }
 /**
+ * Today and the days before it, by the computer's clock. `wait` is as for a search.
+ */
+export interface UsageParams {
+  days?: number;
+  limit?: number;
+  wait?: number;
+}
+/**
+ * Each list adds up to the `total`. `days` are newest first, and the others largest first.
+ *
+ * `agents` also has the conversations of terminals. Those past the `limit` are one entry, whose `id` is empty.
+ */
+export interface UsageReport {
+  total: Usage;
+  days: UsageShare[];
+  agents: UsageShare[];
+  harnesses: UsageShare[];
+  models: UsageShare[];
+  index: IndexProgress;
+}
+/**
+ * Tokens, summed over model requests. `cached` are among the `input`.
+ */
+export interface Usage {
+  input?: number;
+  cached?: number;
+  output?: number;
+}
+/**
+ * `id` is a day as in 2026-01-31, a harness, a model, or an agent's or else a conversation's id.
+ */
+export interface UsageShare {
+  id: string;
+  name: string;
+  tokens: Usage;
+  cli?: string | null;
+}
+/**
+ * With `ask`, a harness that has not reported for some minutes is started and asked. That calls no model.
+ */
+export interface QuotaParams {
+  ask?: boolean;
+}
+/**
+ * The fullest window comes first. Those that have been reset since are left out.
+ */
+export interface Quota {
+  cli: string;
+  windows: QuotaWindow[];
+}
+/**
+ * One limit, such as that of `5 hours`, as the harness reported it `at` some time.
+ */
+export interface QuotaWindow {
+  name: string;
+  used_percent: number | null;
+  resets_at: number | null;
+  at: number;
+}
+/**
+ * `at` is needed only if the harness has not said when its quota resets. `cancel` calls it off.
+ */
+export interface GoOnParams {
+  agent: string;
+  at?: number | null;
+  cancel?: boolean;
+  request_id?: string | null;
+}
+/**
  * As `fork_from` and `fork_before`.
  */
 export interface IsolationParams {
@@ -1579,14 +1662,6 @@ export interface FileChange {
   status: "added" | "changed" | "deleted";
   added: number | null;
   removed: number | null;
-}
-/**
- * Tokens, summed over model requests. `cached` are among the `input`.
- */
-export interface Usage {
-  input?: number;
-  cached?: number;
-  output?: number;
 }
 /**
  * `output` is the end of what it printed. It is `stale` if the files have changed since.
@@ -2570,6 +2645,7 @@ export const CHANGES: readonly (keyof Methods)[] = [
   "identity.settle",
   "feed.post",
   "conversation.export",
+  "agent.go_on",
   "ignored.choose",
   "worktree.check",
   "worktree.merge",

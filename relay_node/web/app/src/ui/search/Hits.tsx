@@ -14,7 +14,7 @@ import "./search.css";
 export function HitSentence({ match, branch }: { match: Match; branch: string | null }) {
   const where = match.inherited ? ", inherited" : branch ? ", on a branch left behind" : "";
   return (
-    <span class={match.inherited ? "hit inherited" : "hit"}>
+    <span class={match.inherited ? "hit second-hand" : "hit"}>
       <span class="speaker">
         {match.role === "assistant" ? "Agent" : "You"}
         {where}:
