@@ -49,7 +49,7 @@ def print_files(files: Sequence[m.FileChange], count: int, limit: int) -> None:
 
 
 def who_runs(fork: m.Agent | m.Spawned, *, with_node: bool) -> str:
-    return " · ".join(filter(None, (fork.cli, with_node and f"on {fork.node}", fork.model, fork.effort)))
+    return " · ".join(filter(None, (fork.cli, f"on {fork.node}" * with_node, fork.model, fork.effort)))
 
 
 def _print_comparison(forks: list[m.Comparison]) -> None:

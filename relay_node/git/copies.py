@@ -1,5 +1,6 @@
 """Making a worktree that holds a copy of a folder's files."""
 
+import errno
 import os
 import shutil
 from collections.abc import Collection
@@ -14,6 +15,8 @@ from relay_node.git.partial import absent_from
 from relay_node.git.repository import GitError, Repository
 from relay_node.git.snapshots import Snapshots
 from relay_node.git.vault import Hold
+
+_TRIES_TO_DELETE = 20
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,13 @@ def give_index(source: Repository, point: Point, copy: Snapshots) -> None:
 
 def delete_copy(copy: Repository, branch: str, tip: str | None = None) -> None:
     """Leave nothing of it, but for its branch if that has moved on from `tip`. After a crash, this can be run again."""
-    delete_folder(copy.root)
+    for tries_left in reversed(range(_TRIES_TO_DELETE)):
+        try:
+            delete_folder(copy.root)
+            break
+        except OSError as error:  # The git of a node that was killed may still be writing there.
+            if error.errno != errno.ENOTEMPTY or not tries_left:
+                raise
     with git_folders.changing_worktrees, suppress(GitError):  # The person may be on that branch.
         delete_folder(copy.git_dir)
         with suppress(OSError):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relay_node.git import ignored
 from relay_node.git.copies import Point
-from relay_node.git.repository import shown, some_of
+from relay_node.git.repository import shown, some_of, steps_to
 from relay_node.git.snapshots import Snapshots
 from relay_node.worktrees.register import Worktrees
 from relay_protocol import ErrorCode, RelayError
@@ -83,9 +83,9 @@ def notices_about(worktrees: Worktrees, source: Snapshots, point: Point) -> Iter
         return some_of(sorted(paths, key=os.fsdecode), _NAMED_IN_A_NOTICE)
 
     choice, parts = worktrees.ignored_choice(source.repository.place), dict[bytes, list[bytes]]()
-    folders = [path for path in point.ignored if path.endswith(b"/")]
+    folders = {path[:-1] for path in point.ignored if path.endswith(b"/")}
     for file in point.included:
-        parts.setdefault(next((folder for folder in folders if file.startswith(folder)), file), []).append(file)
+        parts.setdefault(next((step + b"/" for step in steps_to(file) if step in folders), file), []).append(file)
     left = [path for path in point.ignored if path not in parts]
     if choice is not None:  # The owner has seen the list, so only new settings are worth a word.
         left = [path for path in left if ignored.looks_like_settings(path) and shown(path) not in choice]
@@ -96,7 +96,7 @@ def notices_about(worktrees: Worktrees, source: Snapshots, point: Point) -> Iter
         copied = [files[0] if len(files) == 1 else part for part, files in parts.items()]
         yield Notice("ignored_copied", f"Ignored files were copied, and are never merged: {named(copied)}.")
     sources = _sources_of(worktrees, str(source.root))
-    if pointing := [file for files in parts.values() if (file := ignored.pointing_at(sources, source, files))]:
+    if pointing := [found for files in parts.values() if (found := ignored.pointing_at(sources, source, files))]:
         yield Notice(
             "copy_points_at_source",
             f"These copies still point at the source's folder, so the fork may run or change the source's files: "
