@@ -204,6 +204,7 @@ async def running_node(
             outcomes,
             database,
             audit,
+            uploads,
         )
         locator = Locator(roster, worktrees, settings.checkpoints)
         comparer = Comparer(roster, sources, worktrees, locator)
@@ -247,10 +248,12 @@ async def running_node(
             audit,
             controls,
             delivery,
+            home,
             roster,
             settings,
             sleep,
             turns,
+            uploads,
             viewers,
             callers,
         )
@@ -273,6 +276,8 @@ async def running_node(
             table, audit, devices, home, keys.public, push, relay, settings, terminals, uploads
         )
         handlers.finishing.add_handlers(table, audit, catalog, locator, roster, sources, turns, worktrees)
+        handlers.commands.add_handlers(table, addressing, audit, roster, terminals)
+        handlers.files.add_handlers(table, home, sources)
         handlers.identities.add_handlers(table, audit, feed, linter, sessions)
         handlers.ignored.add_handlers(table, audit, sources, worktrees)
         handlers.merging.add_handlers(table, audit, comparer, merger, recoverer, roster, waiting, worktrees)

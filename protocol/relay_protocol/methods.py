@@ -397,6 +397,18 @@ CHANGES_LIST = Method(
     "changes.list", "List the files that an agent has changed.", m.ChangesParams, m.Changes, repeat="harmless"
 )
 CHANGES_DIFF = Method("changes.diff", "Give the patch of those changes.", m.PatchParams, m.Patch, repeat="harmless")
+FILE_LIST = Method(
+    "file.list", "List a folder of a source's, or search it by name.", m.FileListParams, m.FileList, repeat="harmless"
+)
+FILE_READ = Method("file.read", "Read a piece of a source's file.", m.FileReadParams, m.FilePiece, repeat="harmless")
+COMMAND_LIST = Method(
+    "command.list",
+    "List the commands that agents have running, with their ports.",
+    m.CommandListParams,
+    list[m.RunningCommand],
+    repeat="harmless",
+)
+COMMAND_STOP = Method("command.stop", "End one of an agent's commands.", m.StopCommandParams, m.RunningCommand)
 
 UPLOAD_BEGIN = Method(
     "upload.begin", "Begin to send a file, or ask how far it got.", m.BeginUploadParams, m.Upload, repeat="harmless"

@@ -11,6 +11,7 @@ from relay_node.git.attribution import attributing
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.session import Beginning, Launch
+from relay_node.profiles import attachments
 from relay_node.profiles.copying import copy_layer
 from relay_node.profiles.homes import AgentHome
 from relay_node.profiles.identities import project_around
@@ -42,8 +43,16 @@ class Equipment:
     def make_home(self, record: AgentRecord, source: AgentRecord | None, with_outside_links: bool) -> list[str]:
         """With a copy of the source's own instructions and skills. Return the links that were left out."""
         (home := self.home_of(record.id)).make()
+        attachments.inherit(home.attachments, [each.attachments for each in self._homes_remembered_by(record)])
         layer = source and LayerFolder.of_agent(self.home, source.id, source.name)
         return copy_layer(layer, home.path, with_outside_links=with_outside_links) if layer else []
+
+    def _homes_remembered_by(self, record: AgentRecord) -> Iterator[AgentHome]:
+        origin = record.forked_from
+        if origin and origin.agent_id:
+            yield self.home_of(origin.agent_id)
+        if conversation := origin.session_id if origin else record.session_id:
+            yield AgentHome.of_conversation(self.home, conversation)
 
     def delete_home(self, record: AgentRecord) -> None:
         """For an agent whose spawn did not finish."""
@@ -73,6 +82,7 @@ class Equipment:
             projects = {project_around(folder, self.home.user_home) for folder in folders}
             environment |= attributing(own.generated / "git", _with_main_trees(projects), self._environ)
         writable = (*map(str, own.writable), *([record.specialist.shared] if record.specialist else []))
+        inherited = sorted({str(file.parent) for file in attachments.inherited_by(own.attachments)})
         homes = installations(self.home)
         launch = Launch(
             record.id,
@@ -88,7 +98,7 @@ class Equipment:
             worktree=worktree_around(cwd, homes),
             instructions=instructions,
             skills=skills,
-            readable=(str(own.path), *writable),
+            readable=(str(own.path), *writable, *inherited),
             writable=writable,
             arguments=tuple(harness.without_session_flags(words)),
             scratch=own.generated,

@@ -14,6 +14,7 @@ from relay_node.agents.delivery import Delivery
 from relay_node.agents.lifecycle import Request
 from relay_node.agents.roster import Roster
 from relay_node.net.events import Events
+from relay_node.process.commands import is_server
 from relay_node.storage.logs import logged
 
 log = structlog.get_logger()
@@ -74,11 +75,6 @@ def _has_commands(keeper: int, detaches_servers: bool) -> bool:
             with suppress(psutil.Error, OSError):
                 if process.status() != psutil.STATUS_ZOMBIE:
                     sessions.add(session := os.getsid(process.pid))
-                    if detaches_servers and session == process.pid and _is_server(process):
+                    if detaches_servers and session == process.pid and is_server(process):
                         of_harness.add(session)
     return bool(sessions - of_harness)
-
-
-def _is_server(process: psutil.Process) -> bool:
-    """A server is spoken to on its standard input, which Node.js makes a socket. A command is given none."""
-    return any(connection.fd == 0 for connection in process.net_connections("unix"))

@@ -26,7 +26,13 @@ SECTIONS = {
     },
     "Share your terminals": {"terminals": "terminals", "wrapping": "run"},
     "Start agents": {"spawning": "fork spawn clone adopt", "fanout": "fanout", "ignored": "ignored"},
-    "Look": {"listing": "ls", "reading": "history show tree export", "usage": "usage"},
+    "Look": {
+        "listing": "ls",
+        "reading": "history show tree export",
+        "files": "files",
+        "background": "background",
+        "usage": "usage",
+    },
     "Talk to them": {"talking": "send wait interrupt", "watching": "watch", "attaching": "attach"},
     "Answer them": {"approvals": "approvals approve deny answer"},
     "Manage them": {

@@ -77,12 +77,8 @@ def _print_files(files: Sequence[IgnoredFile], ticked: Collection[str], count: i
         box = f"[{'x' if file.path in ticked else ' '}]"
         output.say(f"{f'{number:4}' if numbered else ' '} {box} {file.path}  ".replace("\n", "\\n"), end="")
         why = ", by .worktreeinclude" if file.always else ", looks like settings" * file.settings
-        output.say(f"{'over ' * file.more}{_size(file.size)}{why}", dim=True)
+        output.say(f"{'over ' * file.more}{output.size(file.size)}{why}", dim=True)
         if file.points_at_source and file.path in ticked:
             output.warn(f"    A copy still points at the source's folder, in {file.points_at_source}.")
     if count > len(files):
         output.say(f"  and {count - len(files):,} more", dim=True)
-
-
-def _size(size: int) -> str:
-    return f"{size / 10**6:,.0f} MB" if size >= 10**6 else f"{size / 1000:.0f} kB" if size >= 1000 else f"{size} B"

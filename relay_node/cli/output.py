@@ -76,6 +76,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def size(count: int) -> str:
+    return f"{count / 10**6:,.0f} MB" if count >= 10**6 else f"{count / 1000:.0f} kB" if count >= 1000 else f"{count} B"
+
+
 def print_json(value: object, *, indent: int = 0) -> None:
     text = msgspec.json.format(msgspec.json.encode(value), indent=indent or -1).decode()
     click.echo(_UNSAFE.sub(lambda char: f"\\u{ord(char[0]):04x}", text).encode())

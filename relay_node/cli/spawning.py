@@ -5,12 +5,14 @@ import sys
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import redirect_stdout, suppress
+from pathlib import Path
 
 import anyio
 import click
 import msgspec
 
 from relay_node.cli import output
+from relay_node.cli.attachments import attach_option, progress_line
 from relay_node.cli.ignored import offer_first
 from relay_node.cli.running import (
     Run,
@@ -78,6 +80,7 @@ set_up_options = together(class_option, group_option, profile_options, worktree_
 @click.option("--cli", help="The harness that SOURCE must belong to.")
 @click.option("--cwd", metavar="FOLDER", help="The folder that SOURCE must be in; with --to, the clone there.")
 @click.option("--prepare", is_flag=True, help="Only get it ready, so that the same fork is quick for a while.")
+@attach_option
 @request_id_option
 @wait_option
 @with_client
@@ -98,6 +101,8 @@ async def fork(
     untouched. The fork works in the same folder, with the same model and permissions, unless you choose otherwise.
     With --into, it gets that harness's default model.
     """
+    if to is not None and options["attach"]:
+        raise click.UsageError("--attach does not go with --to. Fork first, then use `send --attach`.")
     if to is not None and not prepare:
         from relay_node.cli.travelling import fork_to
 
@@ -113,6 +118,7 @@ async def fork(
         return await _spawn(run, wait, fork_from=source, **options)
     if wait:
         raise click.UsageError("--prepare starts no turn, so there is nothing to --wait for.")
+    del options["attach"]  # Like the task, it plays no part in starting the harness.
     options["cwd"] = options["cwd"] and whole_path(options["cwd"])
     result = await run.client.prepare(params_for(methods.SPAWN_PREPARE, fork_from=source, **options))
     return run.show(result, f"A fork of {names.bare(source)} is prepared." if result.prepared else result.reason or "")
@@ -124,6 +130,7 @@ async def fork(
 @click.option("--cwd", metavar="FOLDER", help="Where it works. Default: the class's folder, or here.")
 @name_option
 @set_up_options
+@attach_option
 @request_id_option
 @wait_option
 @with_client
@@ -159,6 +166,7 @@ async def _harness_last_used(run: Run) -> str:
 @click.option("--cli", help="Another harness. Only settings that both have carry over.")
 @click.option("--cwd", metavar="FOLDER", help="Another folder.")
 @set_up_options
+@attach_option
 @request_id_option
 @wait_option
 @with_client
@@ -173,6 +181,7 @@ async def clone(run: Run, source: str, profile: bool, wait: bool, **options: str
 @name_option
 @tuning_options
 @compact_option
+@attach_option
 @request_id_option
 @wait_option
 @with_client
@@ -182,7 +191,7 @@ async def adopt(run: Run, source: str, wait: bool, **options: str | None) -> Non
 
 
 async def _spawn(run: Run, wait: bool, carry: _Carry | None = None, /, **options: str | None) -> None:
-    task, cwd = options.pop("task"), options.pop("cwd", None)
+    task, cwd, attach = options.pop("task"), options.pop("cwd", None), tuple(map(Path, options.pop("attach") or ()))
     request_id = options.pop("request_id") or str(uuid.uuid4())
     folder = None if cwd is None else whole_path(cwd or ".")
     params = params_for(methods.SPAWN, task=task and text_or_stdin(task), cwd=folder, request_id=request_id, **options)
@@ -191,7 +200,8 @@ async def _spawn(run: Run, wait: bool, carry: _Carry | None = None, /, **options
     async with anyio.create_task_group() as tasks:
         if not run.as_json and not carry:
             tasks.start_soon(print_progress, run, request_id)
-        spawned = await (carry or run.client.spawn)(params)
+        spawn_here = functools.partial(run.client.spawn, attach=attach, on_upload=progress_line(attach))
+        spawned = await (carry or spawn_here)(params)
         tasks.cancel_scope.cancel()
     has_turn = bool((params.task or "").strip() or params.role)
     if wait and has_turn:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from relay_node.cli import output
+from relay_node.cli.attachments import attach_option, progress_line
 from relay_node.cli.running import (
     Run,
     agent_argument,
@@ -19,6 +20,7 @@ from relay_node.cli.running import (
 )
 from relay_node.cli.waiting import ShownApprovals, as_fields, check_succeeded, exit_status, turns_of
 from relay_node.client import Node
+from relay_node.client.client import files_to_come
 from relay_node.client.turns import OnApproval, turn_of
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol import messages as m
@@ -28,16 +30,25 @@ from relay_protocol import messages as m
 @agent_argument(or_terminal=True)
 @click.argument("text")
 @wait_option
+@attach_option
 @click.option(
     "--image",
     "images",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Attach a picture.",
+    help="Show the model a picture.",
 )
 @click.option("--request-id", metavar="ID", help="Running again with the same id sends no second message.")
 @with_client
-async def send(run: Run, name: str, text: str, wait: bool, images: tuple[Path, ...], request_id: str | None) -> None:
+async def send(
+    run: Run,
+    name: str,
+    text: str,
+    wait: bool,
+    attach: tuple[Path, ...],
+    images: tuple[Path, ...],
+    request_id: str | None,
+) -> None:
     """Send a message. It wakes a sleeping agent and steers a busy one.
 
     NAME may be a shared terminal's id, title or conversation id. If that terminal has closed, an agent carries its
@@ -45,9 +56,14 @@ async def send(run: Run, name: str, text: str, wait: bool, images: tuple[Path, .
     """
     attached = [{"media_type": mimetypes.guess_type(file)[0], "data": file.read_bytes()} for file in images]
     params = params_for(
-        methods.AGENT_SEND, agent=name, text=text_or_stdin(text), images=attached, request_id=request_id
+        methods.AGENT_SEND,
+        agent=name,
+        text=text_or_stdin(text),
+        images=attached,
+        request_id=request_id,
+        **files_to_come(attach),
     )
-    node, before, sent = await _send(run, params)
+    node, before, sent = await _send(run, params, attach)
     if not run.as_json and (before is None or before.id != sent.agent_id):
         name = await _say_who_carries_on(node, sent.agent_id) or name
     if not wait:
@@ -63,13 +79,13 @@ async def send(run: Run, name: str, text: str, wait: bool, images: tuple[Path, .
     return run.show(result, "The terminal closed before the turn ended." if closed else "The turn was interrupted.")
 
 
-async def _send(run: Run, params: m.SendParams) -> tuple[Node, m.Agent | None, m.Sent]:
+async def _send(run: Run, params: m.SendParams, attach: tuple[Path, ...]) -> tuple[Node, m.Agent | None, m.Sent]:
     """For a person, also what the name meant before: nothing, if the message made an agent of a closed terminal."""
     misses = []
     async for node in run.client.nodes():
         before = None if run.as_json else await agent_or_none(node, params.agent)
         try:
-            return node, before, await node.call(methods.AGENT_SEND, params)
+            return node, before, await node.call_with_files(methods.AGENT_SEND, params, attach, progress_line(attach))
         except RelayError as error:
             if error.code != ErrorCode.NOT_FOUND:
                 raise

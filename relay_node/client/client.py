@@ -33,6 +33,9 @@ from relay_protocol.methods import Method
 
 P = TypeVar("P", bound=m.Params)
 R = TypeVar("R")
+Files = Sequence[str | Path]
+OnUpload = Callable[[Path, int, int], None]
+"""It is given a file that is being attached, how many of its bytes have arrived, and its size."""
 
 
 class Client:
@@ -167,9 +170,9 @@ class Client:
             raise RelayError(ErrorCode.UNREACHABLE, "That node has only just started, or is not known here. Try again.")
         return self._nodes[address]
 
-    async def spawn(self, params: m.SpawnParams) -> m.Spawned:
+    async def spawn(self, params: m.SpawnParams, *, attach: Files = (), on_upload: OnUpload | None = None) -> m.Spawned:
         """Spawn on the first node. If it has no such source, try the other installations on the same machine."""
-        return await self._where_the_source_is(methods.SPAWN, params)
+        return await self._where_the_source_is(methods.SPAWN, params, attach, on_upload)
 
     async def prepare(self, params: m.SpawnParams | m.PrepareFanoutParams) -> m.Prepared:
         """Start a fork or a fan-out early. It falls through like `spawn`."""
@@ -207,10 +210,10 @@ class Client:
         self._node_of[made.id] = named[0]
         return made
 
-    async def send(self, agent: str, text: str) -> m.Sent:
+    async def send(self, agent: str, text: str, *, attach: Files = (), on_upload: OnUpload | None = None) -> m.Sent:
         """Message an agent or a shared terminal, on whichever node has it."""
-        params = methods.AGENT_SEND.decode_params({"agent": agent, "text": text})
-        node, sent = await self.find(methods.AGENT_SEND, params)
+        params = methods.AGENT_SEND.decode_params({"agent": agent, "text": text, **files_to_come(attach)})
+        node, sent = await _first_with(self.nodes(), methods.AGENT_SEND, params, ErrorCode.NOT_FOUND, attach, on_upload)
         self._node_of[sent.agent_id] = node
         return sent
 
@@ -243,8 +246,11 @@ class Client:
         fields = {"id": id, "decision": decision, "reason": reason, "answers": given, "mark": mark}
         return (await self.find(methods.APPROVAL_ANSWER, methods.APPROVAL_ANSWER.decode_params(fields)))[1]
 
-    async def _where_the_source_is(self, method: Method[P, R], params: P) -> R:
-        node, result = await _first_with(self._on_one_machine(), method, params, ErrorCode.SPAWN_FORK_NOT_FOUND)
+    async def _where_the_source_is(
+        self, method: Method[P, R], params: P, attach: Files = (), on_upload: OnUpload | None = None
+    ) -> R:
+        nodes, miss = self._on_one_machine(), ErrorCode.SPAWN_FORK_NOT_FOUND
+        node, result = await _first_with(nodes, method, params, miss, attach, on_upload)
         for made in [each.agent for each in result] if isinstance(result, list) else [result]:
             if isinstance(made, m.Spawned):
                 self._node_of[made.id] = node
@@ -300,6 +306,11 @@ class Client:
         return Node(pairing.name, connect, on_absence=self._on_absence)
 
 
+def files_to_come(attach: Files) -> dict[str, object]:
+    """A stand-in until `call_with_files` names them, so that a message of files alone does not count as empty."""
+    return {"attachments": [{"upload": "to come", "name": ""}]} if attach else {}
+
+
 async def _narrow(connection: Connection) -> None:
     """A model in a shared terminal has its owner's keys within reach, but not its owner's say."""
     try:
@@ -310,12 +321,19 @@ async def _narrow(connection: Connection) -> None:
             raise
 
 
-async def _first_with(nodes: AsyncIterator[Node], method: Method[P, R], params: P, miss: ErrorCode) -> tuple[Node, R]:
+async def _first_with(
+    nodes: AsyncIterator[Node],
+    method: Method[P, R],
+    params: P,
+    miss: ErrorCode,
+    attach: Files = (),
+    on_upload: OnUpload | None = None,
+) -> tuple[Node, R]:
     """Ask one after another for as long as they fail with `miss`."""
     misses = []
     async for node in nodes:
         try:
-            return node, await node.call(method, params)
+            return node, await node.call_with_files(method, params, attach, on_upload)
         except RelayError as error:
             if error.code != miss:
                 raise

@@ -1,7 +1,8 @@
 """One node, connected to when needed and again when the connection is lost."""
 
 import uuid
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import anyio
@@ -78,6 +79,20 @@ class Node:
             return await self._ask(method, params, FOR_A_PIECE)
         await self._reach()
         return await self._ask(method, params, ONLY_A_RESTART if self.local else FOR_AN_ANSWER)
+
+    async def call_with_files(
+        self,
+        method: Method[P, R],
+        params: P,
+        files: Sequence[str | Path],
+        on_progress: Callable[[Path, int, int], None] | None = None,
+    ) -> R:
+        """For `agent.send` and `spawn`. `on_progress` gets a file, how many of its bytes have arrived, and its size."""
+        if not files:
+            return await self.call(method, params)
+        from relay_node.client.attaching import Attaching
+
+        return await Attaching(files, getattr(params, "request_id", None), on_progress).call(self, method, params)
 
     async def call_raw(self, method: str, params: object = None) -> Any:
         """Send one request as given, and return its result as plain JSON values."""

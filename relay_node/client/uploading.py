@@ -29,9 +29,11 @@ _BRISK_SECONDS, _SLOW_SECONDS = 1, 3
 """Pieces grow while they are answered briskly. On a slow line they shrink, since other requests wait behind them."""
 
 
-async def upload(node: "Node", size: int, sha256: str, read: Read, on_progress: OnProgress | None = None) -> str:
+async def upload(
+    node: "Node", size: int, sha256: str, read: Read, on_progress: OnProgress | None = None, *, id: str | None = None
+) -> str:
     """Return the upload's id once the node has checked it. It outlasts a lost connection and a restart of the node."""
-    params = m.BeginUploadParams(str(uuid.uuid4()), size, sha256)
+    params = m.BeginUploadParams(id or str(uuid.uuid4()), size, sha256)
     sender = _Sender(node, params, read, on_progress, await node.call(methods.UPLOAD_BEGIN, params))
     try:
         while not sender.state.complete:
@@ -51,7 +53,7 @@ async def cancel(node: "Node", id: str) -> None:
             await node.call_raw(methods.UPLOAD_CANCEL.name, m.UploadParams(id))
 
 
-async def upload_file(node: "Node", path: Path, on_progress: OnProgress | None = None) -> str:
+async def upload_file(node: "Node", path: Path, on_progress: OnProgress | None = None, *, id: str | None = None) -> str:
     """Of a file that grows, as a log does, it sends what was there at the start."""
     with open_plain_file(path) as file:
 
@@ -62,7 +64,7 @@ async def upload_file(node: "Node", path: Path, on_progress: OnProgress | None =
         while hashed < size and (piece := await read(hashed, min(m.MAX_PIECE_BYTES, size - hashed))):
             digest.update(piece)
             hashed += len(piece)
-        return await upload(node, hashed, digest.hexdigest(), read, on_progress)
+        return await upload(node, hashed, digest.hexdigest(), read, on_progress, id=id)
 
 
 def open_plain_file(path: Path) -> BinaryIO:

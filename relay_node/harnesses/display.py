@@ -21,6 +21,9 @@ FROM_WORKSPACE = "Message from {} through Agent Relay:\n\n"
 _SENDER = re.compile(
     rf"{re.escape(FROM_AGENT)}(@\S+) |\[(relay-node)\] |Message from (.{{1,200}} through Agent Relay):\n\n"
 )
+ATTACHED = "Attached file: "
+"""Clients know an attachment by a last line that begins so, also in conversations that were saved long ago."""
+_BEFORE_ATTACHED_NAME = re.compile(rf"{ATTACHED}/.*?/attachments/[0-9a-f]{{8}}-")
 INTERRUPTED = "Interrupted."
 
 NoteKind = Literal[
@@ -48,7 +51,7 @@ def one_line(text: str, limit: int = 200) -> str:
 
 
 def title_from(words: str) -> str:
-    return one_line(words, _TITLE_CHARS)
+    return one_line(_BEFORE_ATTACHED_NAME.sub("", words[: _TITLE_CHARS * 10]), _TITLE_CHARS)
 
 
 def as_json(value: object) -> str:

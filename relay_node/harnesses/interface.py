@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from relay_node.harnesses import shells
 from relay_node.harnesses.flags import Grammar
 from relay_node.harnesses.history import Context, History, NoHistory, Transcript
 from relay_node.harnesses.kept import KeptSession
@@ -81,6 +82,10 @@ class Harness(ABC):
     def without_session_flags(self, arguments: Sequence[str]) -> list[str]:
         """Drop each custom argument that would choose a conversation, in any spelling and with its value."""
         return self.grammar.without_session_flags(arguments) if self.grammar else list(arguments)
+
+    def command_in(self, argv: Sequence[str]) -> str:
+        """What the model asked to run, from the words of a command's first process."""
+        return shells.script_in(argv)
 
     async def delete(self, transcript: Transcript) -> None:
         """Only for a conversation that a failed spawn or rewind left half made."""

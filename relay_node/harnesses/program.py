@@ -28,6 +28,7 @@ _VERSION_MANAGERS = ("mise", "volta-shim")
 # Set when the node was itself started from inside a conversation. An agent must not take that one for its own.
 _SURROUNDINGS = (
     "CLAUDECODE",
+    "CLAUDE_PROJECT_DIR",
     "CLAUDE_CODE_ENTRYPOINT",
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_CODE_SSE_PORT",

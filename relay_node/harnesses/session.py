@@ -1,11 +1,13 @@
 """A conversation while it runs: what it is started with, what it takes, and what it reports."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import psutil
 from msgspec import structs
 
 from relay_node.harnesses.edits import Proposal
@@ -152,6 +154,8 @@ class Session(ABC):
 
     def __init__(self, launch: Launch, listener: Listener) -> None:
         self.report = Report("", str(launch.cwd), launch.profile)
+        self.known_since = time.time()
+        """Its process is no younger than this."""
         self._listener = listener
 
     @property
@@ -212,6 +216,14 @@ class Session(ABC):
 
     def note_soon(self) -> None:
         """Something has changed that the next node would have to know."""
+        return
+
+    def may_have_run(self, process: psutil.Process) -> bool:
+        """False if a process below `pid` is known to be no command of this conversation's. It blocks."""
+        return True
+
+    async def stop_command(self, pid: int) -> None:
+        """Have the harness end a command, if it would otherwise take that for a failure. The node ends what is left."""
         return
 
     async def warm_up(self) -> None:

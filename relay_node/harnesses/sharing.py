@@ -20,6 +20,8 @@ class Terms:
     for_devices: Level
     """The widest level of a turn that a device has spoken in."""
     for_the_desk: Level
+    attachments_of: Callable[[str], Path] | None = None
+    """For any harness: the folder of a conversation's attachments, which it may read unasked."""
 
 
 @dataclass(frozen=True)

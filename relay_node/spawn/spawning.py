@@ -16,6 +16,7 @@ from relay_node.access.audit import Audit
 from relay_node.access.bounds import UNBOUNDED, Bounds
 from relay_node.access.gate import Caller, check_is_person
 from relay_node.agents.agent import Agent
+from relay_node.agents.attaching import Arrived, arrived
 from relay_node.agents.brief import brief_for
 from relay_node.agents.delivery import Delivery, new_prompt
 from relay_node.agents.equipment import Equipment
@@ -35,6 +36,7 @@ from relay_node.spawn.prepared import PreparedFork, PreparedForks
 from relay_node.storage.database import Database
 from relay_node.storage.logs import logged
 from relay_node.storage.outcomes import Memo, Outcomes
+from relay_node.storage.uploads import Uploads
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees
@@ -79,6 +81,7 @@ class Spawner:
     _outcomes: Outcomes
     _database: Database
     _audit: Audit
+    _uploads: Uploads
     _progress: dict[tuple[str, str | None], Progress] = field(default_factory=dict)
 
     async def spawn(
@@ -104,19 +107,23 @@ class Spawner:
                 if plan.widened:
                     check_is_person(caller, "raise a level", ErrorCode.SPAWN_FORK_REFUSED)
                 failpoints.reach("planned")
-                spawn = await self._enrol(params, plan, show)
-                enrolled()
-                return await self._spawn(caller, spawn, memo, bounds)
+                async with arrived(self._uploads, caller.id, params.attachments or ()) as files:
+                    spawn = await self._enrol(params, plan, show)
+                    enrolled()
+                    return await self._spawn(caller, spawn, files, memo, bounds)
             finally:
                 self._progress.pop(key, None)
 
         try:
             return await self._outcomes.once(caller.id, params.request_id, SPAWN, params, act)
         except RelayError as error:
-            self._audit.record("spawn_failed", caller, code=error.code)
+            if error.data.get("reason") != "upload_missing":  # That is how a client learns where to upload.
+                self._audit.record("spawn_failed", caller, code=error.code)
             raise
 
-    async def _spawn(self, caller: Caller, spawn: _Spawn, memo: Memo[Spawned], bounds: Bounds) -> Spawned:
+    async def _spawn(
+        self, caller: Caller, spawn: _Spawn, files: Arrived, memo: Memo[Spawned], bounds: Bounds
+    ) -> Spawned:
         agent = spawn.agent
         async with agent.undisturbed():
             async with _undone_on_failure(spawn.undo):
@@ -127,7 +134,8 @@ class Spawner:
                         session = await self._start(spawn)
                         await self._brief_and_check(spawn, session)
                         await self._compact(spawn, session)
-                result = self._commit(spawn, memo, bounds)
+                    await files.place_in(self._equipment.home_of(agent.record.id))
+                result = self._commit(spawn, files, memo, bounds)
             await self._delivery.hand_over_unsent(agent)
         source = result.forked_from.session_id if result.forked_from else None
         facts = {"agent": result.id, "cli": result.cli, "session_id": result.session_id, "source": source}
@@ -239,7 +247,7 @@ class Spawner:
             reason = (result.problem or result.reply or "it was stopped.") if result else f"{label} cannot do that."
             spawn.warnings.append(Notice("not_compacted", f"The conversation was not compacted: {reason}"))
 
-    def _commit(self, spawn: _Spawn, memo: Memo[Spawned], bounds: Bounds) -> Spawned:
+    def _commit(self, spawn: _Spawn, files: Arrived, memo: Memo[Spawned], bounds: Bounds) -> Spawned:
         """The agent, its task and the answer are stored as one, and only then may the task have any effect."""
         agent, params, result = spawn.agent, spawn.params, _result(spawn)
         task = splitting.first_task(agent, params.task) if params.role else params.task
@@ -248,6 +256,7 @@ class Spawner:
             if own := self._worktrees.owned_by(result.id):
                 self._worktrees.change(own, ready=True)
             if task and task.strip():
+                task = files.named_in(task, self._equipment.home_of(result.id))
                 agent.outbox.add(prompt := new_prompt(task), agent.record.session_id)
                 result = replace(result, message_id=prompt.id)
                 self._checkpoints.known |= {prompt.id: own.base} if own else {}

@@ -30,7 +30,8 @@ _MANIFEST = "relay-node-backup.json"
 _DATABASE = "node.sqlite"
 _FILES = ("node.key", "device.key", "config.toml", "pairings/*.json")
 _FOLDERS = ("common", "classes", "agents", "shared")
-_LEFT_OUT = (".generated", "outbox", "refused")  # Of an agent's home. Mail must not be sent again.
+# Of an agent's home. Mail must not be sent again, and attachments belong to conversations.
+_LEFT_OUT = (".generated", "outbox", "refused", "attachments")
 _STAGED, _FAILURE, _REVOKED = "restore.zip", "restore.failed", "revoked.txt"
 # What is under way means nothing later, and a fork that was half made then may be someone's work by now.
 _WORK_IN_HAND = ("going_on", "outbox", "mail", "workspace_names", "workspace_invocations", "workspace_messages")

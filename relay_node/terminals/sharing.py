@@ -23,6 +23,7 @@ from relay_node.harnesses.session import Launch
 from relay_node.harnesses.sharing import Offer, SharedSession, Terms
 from relay_node.net.events import Events
 from relay_node.process import processes
+from relay_node.profiles.homes import AgentHome
 from relay_node.profiles.profile import Profile
 from relay_node.storage.home import Home
 from relay_node.storage.logs import logged
@@ -60,7 +61,9 @@ class Terminals:
     def __post_init__(self) -> None:
         chosen = self._settings.terminals
         self._terms = Terms(
-            "full" if chosen.above_ceiling else self._settings.permission_ceiling, chosen.pi_permissions
+            "full" if chosen.above_ceiling else self._settings.permission_ceiling,
+            chosen.pi_permissions,
+            lambda conversation: AgentHome.of_conversation(self.home, conversation).attachments,
         )
         self._by_key: dict[str, SharedTerminal] = {}
         self._named_for: dict[str, tuple[str, bool]] = {}

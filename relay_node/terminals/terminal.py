@@ -318,7 +318,7 @@ class SharedTerminal:
         if message.role == "assistant":
             self.last_words = display.one_line(message.text)
         elif message.forkable and not self.first_words:
-            self.first_words = display.one_line(message.text)
+            self.first_words = display.title_from(message.text)
             self._changed()
 
     def _turn_ended(self, result: m.TurnResult) -> None:

@@ -37,7 +37,7 @@ OWNERS_ONLY = """
     travel.describe travel.locate travel.pack travel.read travel.drop travel.land travel.pack_work travel.take_work
     travel.note_merge travel.pack_conflicts travel.take_conflicts
     turn.list changes.list changes.diff
-    upload.begin upload.write upload.cancel
+    upload.begin upload.write upload.cancel file.list file.read command.list command.stop
     terminal.list terminal.status terminal.install terminal.uninstall
     workspace.join workspace.leave workspace.status workspace.share
 """

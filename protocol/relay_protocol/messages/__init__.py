@@ -32,6 +32,7 @@ from relay_protocol.messages.agents import (
 )
 from relay_protocol.messages.approvals import AnswerParams, Approval, Ask, Choice, Decision, FileEdit, Question
 from relay_protocol.messages.base import MAX_TEXT_LENGTH, Level, NoParams, Notice, Params, Result
+from relay_protocol.messages.commands import CommandListParams, ListeningPort, RunningCommand, StopCommandParams
 from relay_protocol.messages.conversations import (
     Branch,
     Conversation,
@@ -78,6 +79,7 @@ from relay_protocol.messages.events import (
     TerminalClosed,
     TurnEnded,
 )
+from relay_protocol.messages.files import FileList, FileListParams, FilePiece, FileReadParams, FolderEntry
 from relay_protocol.messages.finishing import (
     CommitFile,
     CommitParams,
@@ -183,8 +185,11 @@ from relay_protocol.messages.travel import (
     TakeWorkParams,
 )
 from relay_protocol.messages.uploads import (
+    MAX_ATTACHMENT_BYTES,
+    MAX_ATTACHMENTS,
     MAX_PIECE_BYTES,
     MAX_UPLOAD_BYTES,
+    Attachment,
     BeginUploadParams,
     PieceParams,
     Upload,
@@ -228,6 +233,8 @@ from relay_protocol.messages.worktrees import (
 __all__ = [
     "EVENT_NOTIFICATION",
     "FORK_CAPABILITY",
+    "MAX_ATTACHMENTS",
+    "MAX_ATTACHMENT_BYTES",
     "MAX_INSTRUCTIONS_BYTES",
     "MAX_PIECE_BYTES",
     "MAX_POST_LENGTH",
@@ -248,6 +255,7 @@ __all__ = [
     "Ask",
     "AttachParams",
     "Attached",
+    "Attachment",
     "Attempt",
     "AttemptError",
     "AttemptResult",
@@ -267,6 +275,7 @@ __all__ = [
     "ChooseIgnoredParams",
     "ClassParams",
     "Clone",
+    "CommandListParams",
     "CommitFile",
     "CommitParams",
     "Committed",
@@ -297,7 +306,12 @@ __all__ = [
     "FeedPosted",
     "FileChange",
     "FileEdit",
+    "FileList",
+    "FileListParams",
+    "FilePiece",
+    "FileReadParams",
     "Finding",
+    "FolderEntry",
     "GitPushParams",
     "GitPushed",
     "GoOnParams",
@@ -329,6 +343,7 @@ __all__ = [
     "Level",
     "Lint",
     "LintParams",
+    "ListeningPort",
     "LocateParams",
     "LogLines",
     "LogParams",
@@ -400,6 +415,7 @@ __all__ = [
     "Rewound",
     "Role",
     "RosterExport",
+    "RunningCommand",
     "SaveClassParams",
     "Search",
     "SearchParams",
@@ -416,6 +432,7 @@ __all__ = [
     "SpawnPreview",
     "Spawned",
     "Specialty",
+    "StopCommandParams",
     "Subagent",
     "SubscribeParams",
     "Subscribed",

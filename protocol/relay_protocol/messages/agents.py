@@ -20,6 +20,7 @@ from relay_protocol.messages.base import (
     Result,
     Text,
 )
+from relay_protocol.messages.uploads import Attachments
 
 AgentState = Literal[
     "starting", "idle", "working", "needs_you", "asleep", "paused", "attached", "out_of_quota", "failed", "cut_off"
@@ -210,12 +211,15 @@ class Image(Params, frozen=True):
 
 
 class SendParams(AgentParams, frozen=True):
+    """For each of the `attachments`, the text gets a last line: `Attached file: PATH`."""
+
     text: Text
     images: Annotated[tuple[Image, ...], Meta(max_length=8)] = ()
     request_id: RequestId | None = None
+    attachments: Attachments = ()
 
     def __post_init__(self) -> None:
-        if not self.text.strip() and not self.images:
+        if not (self.text.strip() or self.images or self.attachments):
             raise ValueError("The message is empty")
 
 

@@ -20,6 +20,7 @@ from relay_protocol.messages.base import (
     Result,
     Text,
 )
+from relay_protocol.messages.uploads import Attachments
 
 
 class SpawnParams(Params, frozen=True):
@@ -57,8 +58,11 @@ class SpawnParams(Params, frozen=True):
     persistent: bool | None = None
     start: bool | None = None
     fork_into: Annotated[str, Meta(min_length=1, max_length=50)] | None = None
+    attachments: Attachments | None = None
 
     def __post_init__(self) -> None:
+        if self.attachments and not (self.task or "").strip():
+            raise ValueError("Files are attached to a task, so give one")
         if self.name is not None:
             names.check(self.name)
         origins = [origin for origin in (self.fork_from, self.adopt, self.clone) if origin]

@@ -8,6 +8,8 @@ from relay_protocol.messages.base import Params, Result
 
 MAX_UPLOAD_BYTES = 2**30
 MAX_PIECE_BYTES = 2**20
+MAX_ATTACHMENT_BYTES = 50_000_000
+MAX_ATTACHMENTS = 20
 
 UploadId = Annotated[str, Meta(min_length=1, max_length=200)]
 """Chosen by the caller, to whom it belongs."""
@@ -40,3 +42,13 @@ class Upload(Result, frozen=True):
 
     received: int
     complete: bool
+
+
+class Attachment(Params, frozen=True):
+    """A complete upload of up to 50 MB, which the request spends. The agent gets it under a safe form of `name`."""
+
+    upload: UploadId
+    name: Annotated[str, Meta(max_length=1000)]
+
+
+Attachments = Annotated[tuple[Attachment, ...], Meta(max_length=MAX_ATTACHMENTS)]

@@ -4,8 +4,10 @@ Each module has one function, which is given the parts that its handlers use and
 """
 
 from relay_node.api.handlers import agents as agents
+from relay_node.api.handlers import commands as commands
 from relay_node.api.handlers import conversations as conversations
 from relay_node.api.handlers import devices as devices
+from relay_node.api.handlers import files as files
 from relay_node.api.handlers import finishing as finishing
 from relay_node.api.handlers import identities as identities
 from relay_node.api.handlers import ignored as ignored

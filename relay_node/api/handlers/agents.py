@@ -1,8 +1,8 @@
 """Talking to agents, and answering them."""
 
 import uuid
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 import msgspec
@@ -11,6 +11,7 @@ from relay_node.access.audit import Audit
 from relay_node.access.gate import check_is_person
 from relay_node.agents.agent import Agent
 from relay_node.agents.approvals import Approvals
+from relay_node.agents.attaching import arrived
 from relay_node.agents.controls import Controls
 from relay_node.agents.delivery import Delivery, new_prompt
 from relay_node.agents.roster import Roster
@@ -21,8 +22,11 @@ from relay_node.api.connection import Call, Table
 from relay_node.api.viewers import Viewers
 from relay_node.api.workspace_callers import WorkspaceCallers
 from relay_node.harnesses.session import Prompt
+from relay_node.profiles.homes import AgentHome
 from relay_node.profiles.permissions import check_ceiling
+from relay_node.storage.home import Home
 from relay_node.storage.settings import Settings
+from relay_node.storage.uploads import Uploads
 from relay_node.terminals.attaching import Attacher
 from relay_node.terminals.terminal import Moved, SharedTerminal
 from relay_node.turns.recording import Turns
@@ -39,10 +43,12 @@ def add_handlers(
     audit: Audit,
     controls: Controls,
     delivery: Delivery,
+    home: Home,
     roster: Roster,
     settings: Settings,
     sleep: Sleep,
     turns: Turns,
+    uploads: Uploads,
     viewers: Viewers,
     workspace_callers: WorkspaceCallers,
 ) -> None:
@@ -60,14 +66,23 @@ def add_handlers(
 
     @table.handles(methods.AGENT_SEND)
     async def send(call: Call, params: m.SendParams) -> m.Sent:
-        prompt = new_prompt(params.text, params.images)
         if call.caller.role != "owner":
-            agent = workspace_callers.agent(call, params.agent, to_instruct=True)
-            return await delivery.send(agent, prompt, call.memo, by_owner=False)
+            return await send_to_agent(call, params, workspace_callers.agent(call, params.agent, to_instruct=True))
         while isinstance(to := await addressing.to_message(call.caller, params.agent), SharedTerminal):
             with suppress(Moved):
-                return await send_to_terminal(call, params, to, prompt)
-        return await delivery.send(to, prompt, call.memo)
+                own = AgentHome.of(home, to.id) if to.agent else AgentHome.of_conversation(home, to.session.session_id)
+                async with prompt_for(call, params, own) as prompt:
+                    return await send_to_terminal(call, params, to, prompt)
+        return await send_to_agent(call, params, to)
+
+    @asynccontextmanager
+    async def prompt_for(call: Call, params: m.SendParams, own: AgentHome) -> AsyncIterator[Prompt]:
+        async with arrived(uploads, call.caller.id, params.attachments) as files, files.placed_in(own):
+            yield new_prompt(files.named_in(params.text, own), params.images)
+
+    async def send_to_agent(call: Call, params: m.SendParams, to: Agent) -> m.Sent:
+        async with prompt_for(call, params, AgentHome.of(home, to.record.id)) as prompt:
+            return await delivery.send(to, prompt, call.memo, by_owner=call.caller.role == "owner")
 
     async def send_to_terminal(call: Call, params: m.SendParams, to: SharedTerminal, prompt: Prompt) -> m.Sent:
         if params.request_id:  # A terminal takes each id once, so a repeat is harmless even after a crash.

@@ -1,7 +1,7 @@
 """Claude Code, driven through `claude -p` with stream-json."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import anyio
 import msgspec
 
-from relay_node.harnesses.claude import quota
+from relay_node.harnesses.claude import background, quota
 from relay_node.harnesses.claude.flags import GRAMMAR
 from relay_node.harnesses.claude.models import ask_models
 from relay_node.harnesses.claude.session import ClaudeSession
@@ -80,6 +80,9 @@ class ClaudeCode(Harness):
         from relay_node.harnesses.claude import carrying
 
         return carrying
+
+    def command_in(self, argv: Sequence[str]) -> str:
+        return background.command_in(argv)
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         return await ClaudeSession.start(self.program, launch, listener)

@@ -9,12 +9,13 @@ from typing import Self
 
 import anyio
 import msgspec
+import psutil
 
 from relay_node.harnesses import display, slash
 from relay_node.harnesses.claude import launchers, modes, quota, stream
 from relay_node.harnesses.claude.arguments import for_launch, import_file
 from relay_node.harnesses.claude.asking import Asking, going_on_at
-from relay_node.harnesses.claude.background import SCHEDULING_TOOLS, Background
+from relay_node.harnesses.claude.background import SCHEDULING_TOOLS, Background, is_helper, outputs_of
 from relay_node.harnesses.claude.guard import Guard
 from relay_node.harnesses.claude.models import options_in
 from relay_node.harnesses.claude.records import Block, Record, folder_after, messages_in, tool_messages
@@ -175,6 +176,15 @@ class ClaudeSession(KeptSession):
         await self._control({"subtype": "interrupt"})
         for task in subagents:
             await self._request({"subtype": "stop_task", "task_id": task})  # Refused if it has just ended.
+
+    def may_have_run(self, process: psutil.Process) -> bool:
+        return not is_helper(process)
+
+    async def stop_command(self, pid: int) -> None:
+        """One that ends by a signal would begin a turn, in which the model hears that it has failed."""
+        outputs = await anyio.to_thread.run_sync(outputs_of, pid)
+        for task in outputs.intersection(task["task_id"] for task in self._state.background.running):
+            await self._request({"subtype": "stop_task", "task_id": task})
 
     async def configure(self, profile: Profile) -> bool:
         if profile.permissions != self.profile.permissions:

@@ -1,5 +1,6 @@
 """A Claude Code terminal that has our mod inside it."""
 
+import os
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
@@ -7,8 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import anyio
+import psutil
 
 from relay_node.harnesses.claude import asking, modes, presence, tools
+from relay_node.harnesses.claude.background import is_helper
 from relay_node.harnesses.claude.flags import GRAMMAR
 from relay_node.harnesses.claude.guard import Guard
 from relay_node.harnesses.edits import Proposal
@@ -70,6 +73,9 @@ class SharedClaude(LinkedSession):
         except HarnessError:
             self._grants.granted &= before
             raise
+
+    def may_have_run(self, process: psutil.Process) -> bool:
+        return not is_helper(process)
 
     def unsaved_title(self) -> str | None:
         found = presence.of(self._launch.home, self.pid)
@@ -148,8 +154,14 @@ class SharedClaude(LinkedSession):
 
     def _is_granted(self, request: Json) -> bool:
         with suppress(LookupError, TypeError, AttributeError, ValueError):
+            if request["tool_name"] == "Read" and self._is_attachment(request["tool_input"]["file_path"]):
+                return True
             return bool(self._grants.granted) and self._grants.cover(self._ask_for(request), _identity(request))
         return False
+
+    def _is_attachment(self, path: str) -> bool:
+        folder = self._terms.attachments_of(self.session_id) if self._terms.attachments_of else None
+        return Path(path).parent == folder and os.path.isfile(path) and not os.path.islink(path)
 
     def _verdict(self, request: Json, answer: AnswerParams) -> Json:
         tool = request["tool_name"]

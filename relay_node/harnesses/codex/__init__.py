@@ -1,14 +1,16 @@
 """Codex, driven through `codex app-server`."""
 
 import json
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
 
+from relay_node.harnesses import shells
 from relay_node.harnesses.codex import additions, guard, quota, rollouts, sandbox, terminal
 from relay_node.harnesses.codex.app_server import AppServer
 from relay_node.harnesses.codex.flags import GRAMMAR
@@ -40,6 +42,7 @@ VERSIONS = Versions(
     why_broken="it cannot fork from before a turn, and would silently give a fork the whole conversation",
     lacks_before={"0.164.0": "A closed terminal's conversation may take no message for a minute."},
 )
+_OF_A_SANDBOX = ("--sandbox-policy-cwd", "/usr/bin/sandbox-exec")
 
 
 class Codex(Harness):
@@ -77,6 +80,13 @@ class Codex(Harness):
         from relay_node.harnesses.codex import carrying
 
         return carrying
+
+    def command_in(self, argv: Sequence[str]) -> str:
+        """It may be inside a sandbox's helper, and inside a shell that first sets up the person's environment."""
+        helper = next((at for at, word in enumerate(argv) if word in _OF_A_SANDBOX), len(argv))
+        script = shells.script_in(argv[argv.index("--", helper) + 1 :] if "--" in argv[helper:] else argv)
+        inner = re.search(r"^exec '[^']*sh' -l?c ", script, re.MULTILINE)
+        return (inner and shells.word_at(script, inner.end())) or script
 
     async def launch(self, launch: Launch, listener: Listener) -> Session:
         arguments = ["app-server", *spelled(GRAMMAR.checked(launch.arguments))]

@@ -173,6 +173,7 @@ def test_a_plain_terminal_streams_takes_messages_stops_and_is_carried_on(compute
     desk.send("RUN: touch begun; sleep 987")
     desk.answer("sleep 987")
     [command] = eventually(lambda: desk.runs("sleep", "987"))
+    assert [each["command"] for each in node.call("command.list")] == ["touch begun; sleep 987"]
     node.call("agent.interrupt", agent=terminal["id"])
     assert desk.result()["outcome"] == "interrupted"
     eventually(lambda: not command.is_running() or command.status() == psutil.STATUS_ZOMBIE)
@@ -193,9 +194,15 @@ def test_a_plain_terminal_streams_takes_messages_stops_and_is_carried_on(compute
     desk.enter("/reload-plugins", lambda: "Reloaded" in desk.screen)
     assert node.ask(terminal["id"], "Now, the code word?") == "The code word is heron."
 
+    (log := computer.home / "build.log").write_text("the egret failed")
+    node.json("send", terminal["id"], "see the log", "--attach", log, "--wait")
+    read = "TOOL: Read " + json.dumps({"file_path": model.wait_for("see the log").prompt.rpartition("file: ")[2]})
+    assert "the egret failed" in node.ask(terminal["id"], read)
+
     desk.enter("/exit", lambda: not desk("list-panes"))
     agent = node.call("agent.send", agent=terminal["id"], text="Again, the code word?")["agent_id"]
     assert node.call("agent.wait", agent=agent)["reply"] == "The code word is heron."
+    assert len(node.call("file.list", source=agent)["attachments"]) == 1
     assert model.wait_for("Again, the").session_id == terminal["session_id"]
     computer.converse("claude", "headless")
     assert (len(computer.transcripts()), node.call("terminal.list")) == (3, [])

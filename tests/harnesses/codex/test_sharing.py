@@ -113,6 +113,9 @@ def test_a_terminal_is_shared_from_its_start_until_an_agent_carries_it_on(comput
     eventually(lambda: not alive(sleeping))
     assert turn(node, id)["outcome"] == "interrupted"
     assert len(alive(left_running)) == 1
+    [command] = node.call("command.list", agent=id)
+    assert node.call("command.stop", agent=id, id=command["id"])["command"] == "exec tail -f /dev/null"
+    assert alive(left_running) == []
     assert said(node, id).count("the code word is heron") == 1
     desk.press("C-u")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import anyio
 import msgspec
+import psutil
 
 from relay_node.harnesses.codex import leftovers, sandbox
 from relay_node.harnesses.codex.app_server import AppServer, RequestId
@@ -52,6 +53,10 @@ class ThreadSession(SharedSession):
     @property
     def pid(self) -> int:
         return self._server.wire.pid
+
+    def may_have_run(self, process: psutil.Process) -> bool:
+        """One server runs the commands of every terminal."""
+        return process.environ().get("CODEX_THREAD_ID") in {self.session_id, *self.subagents}
 
     async def run(self) -> str:
         await self.ended.wait()

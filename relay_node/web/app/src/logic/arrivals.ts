@@ -1,5 +1,6 @@
 // A terminal saves a message when it gets to it, under an id of its own. Which of those on their way has it saved?
 import type { Message } from "../protocol";
+import { attachmentsIn } from "./paths";
 
 export interface Awaited {
   id: string;
@@ -10,7 +11,7 @@ export interface Awaited {
   after?: string;
 }
 
-const wordsIn = (text: string): string => text.trim().split(/\s+/).join(" ");
+const wordsIn = (text: string): string => attachmentsIn(text).words.trim().split(/\s+/).join(" ");
 
 /**
  * Gives the id of the saved message for each that has one. Words count too: the message can come before the node's

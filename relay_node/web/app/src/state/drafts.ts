@@ -2,10 +2,11 @@
 import { type Signal, signal } from "@preact/signals";
 import { createStore, del, delMany, getMany, keys, set } from "idb-keyval";
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import type { Image } from "../protocol";
+import type { Attachment, Image } from "../protocol";
 import { keysUnder, load, saveIfRoom } from "./storage";
 
-const imageStore = createStore("relay-node-drafts", "images");
+/** A draft's images, and the bytes of attached files. */
+export const bulkStore = createStore("relay-node-drafts", "images");
 
 const texts = new Map<string, Signal<string>>();
 const lastOffered = new Map<string, string>();
@@ -72,18 +73,40 @@ function writeText(key: string, text: string): void {
 export function useDraftImages(key: string, formerKeys: string[]): [Image[], (images: Image[]) => Promise<void>] {
   const [images, setImages] = useState<Image[]>([]);
   useEffect(() => {
-    getMany<Image[] | undefined>([key, ...formerKeys], imageStore).then(async ([own = [], ...former]) => {
+    getMany<Image[] | undefined>([key, ...formerKeys], bulkStore).then(async ([own = [], ...former]) => {
       const left = former.flatMap((each) => each ?? []);
       if (left.length === 0) return own.length > 0 && setImages(own);
       await write([...own, ...left]);
-      return delMany(formerKeys, imageStore);
+      return delMany(formerKeys, bulkStore);
     });
   }, [key, formerKeys.join()]);
   const write = async (next: Image[]) => {
-    await (next.length > 0 ? set(key, next, imageStore) : del(key, imageStore));
+    await (next.length > 0 ? set(key, next, bulkStore) : del(key, bulkStore));
     setImages(next);
   };
   return [images, write];
+}
+
+/** A draft's files are a draft too, one to a line, so that they are gathered, spent and dropped as text is. */
+export const filesKey = (key: string): string => `${key}/files`;
+
+export const draftFiles = (key: string): Attachment[] =>
+  textOf(filesKey(key))
+    .value.split("\n")
+    .flatMap((line) => (line ? JSON.parse(line) : []));
+
+export function changeDraftFiles(key: string, change: (present: Attachment[]) => Attachment[]): void {
+  writeText(
+    filesKey(key),
+    change(draftFiles(key))
+      .map((file) => JSON.stringify(file))
+      .join("\n"),
+  );
+}
+
+export function useDraftFiles(key: string, formerKeys: string[]): Attachment[] {
+  useGatheredDraft(filesKey(key), formerKeys.map(filesKey));
+  return draftFiles(key);
 }
 
 export async function dropDrafts(prefix: string): Promise<void> {
@@ -94,7 +117,7 @@ export async function dropDrafts(prefix: string): Promise<void> {
     lastOffered.delete(key);
   }
   await delMany(
-    (await keys<string>(imageStore)).filter((key) => key.startsWith(prefix)),
-    imageStore,
+    (await keys<string>(bulkStore)).filter((key) => key.startsWith(prefix)),
+    bulkStore,
   );
 }

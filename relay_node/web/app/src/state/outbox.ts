@@ -5,7 +5,7 @@ import { effect, signal } from "@preact/signals";
 import { createStore, promisifyRequest, set, values } from "idb-keyval";
 import { failureSentence } from "../logic/problems";
 import { conversationHash } from "../logic/routes";
-import type { Image, Sent } from "../protocol";
+import type { Attachment, Image, Sent } from "../protocol";
 import { isStopping, isUnanswered, reasonOf } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { computers, computerWith, isPairedInAnyTab } from "./computers";
@@ -19,6 +19,7 @@ export interface Outgoing {
   agent: string;
   text: string;
   images: Image[];
+  attachments?: Attachment[];
   /** Its place in line. */
   askedAt: number;
   retriedAt?: number;
@@ -44,6 +45,8 @@ export const outbox = signal<Outgoing[]>([]);
 // IndexedDB, since screenshots would not fit in localStorage.
 const store = createStore("relay-node-outbox", "messages");
 const otherTabs = new BroadcastChannel("relay-node-outbox");
+/** Messages whose files are on their way. Only those to the same agent wait for them. */
+const uploading = signal<Outgoing[]>([]);
 const draining = new WeakSet<Computer>();
 
 export async function startOutbox(): Promise<void> {
@@ -66,12 +69,13 @@ export async function send(
   text: string,
   images: Image[],
   after?: string,
+  attachments?: Attachment[],
 ): Promise<void> {
   const id = newRequestId();
   const askedAt = Math.max(Date.now(), (outbox.value.at(-1)?.askedAt ?? 0) + 1); // A clock can be put back.
   await set(
     id,
-    { id, computer: computer.key, agent, text, images, askedAt, after, left: false } satisfies Outgoing,
+    { id, computer: computer.key, agent, text, images, attachments, askedAt, after, left: false } satisfies Outgoing,
     store,
   );
   await changed();
@@ -98,8 +102,9 @@ export async function settle({ id, computer, agent, text }: Outgoing, savedAs?: 
 export const markMissed = ({ id }: Outgoing) => amend(id, (message) => ({ ...message, missed: true }));
 
 /** As a new message, since a terminal takes each id once. */
-export async function sendAgain(computer: Computer, { id, agent, text, images, after }: Outgoing): Promise<void> {
-  await send(computer, computer.subject(agent)?.id ?? agent, text, images, after);
+export async function sendAgain(computer: Computer, message: Outgoing): Promise<void> {
+  const { id, agent, text, images, after, attachments } = message;
+  await send(computer, computer.subject(agent)?.id ?? agent, text, images, after, attachments);
   await amend(id, () => undefined);
 }
 
@@ -122,8 +127,10 @@ export const isHeldUp = ({ computer, agent, askedAt }: Outgoing): boolean =>
     (other) => other.problem && other.computer === computer && other.agent === agent && other.askedAt < askedAt,
   );
 
+export const storedOutgoing = (): Promise<Outgoing[]> => values<Outgoing>(store);
+
 async function reload(): Promise<void> {
-  outbox.value = (await values<Outgoing>(store)).sort((first, second) => first.askedAt - second.askedAt);
+  outbox.value = (await storedOutgoing()).sort((first, second) => first.askedAt - second.askedAt);
 }
 
 function changed(): Promise<void> {
@@ -147,9 +154,28 @@ async function amend(id: string, how: (stored: Outgoing) => Outgoing | undefined
   return amended;
 }
 
+const waitsForFiles = ({ computer, agent, askedAt }: Outgoing): boolean =>
+  uploading.value.some((other) => other.computer === computer && other.agent === agent && other.askedAt <= askedAt);
+
+async function uploadFilesOf(computer: Computer, message: Outgoing): Promise<void> {
+  uploading.value = [...uploading.value, message];
+  try {
+    await amend(message.id, (stored) => ({ ...stored, left: false }));
+    await (await import("./attachments")).uploadAll(computer, message.attachments);
+  } catch (error) {
+    await amend(message.id, (stored) => ({ ...stored, problem: failureSentence(error) }));
+  } finally {
+    uploading.value = uploading.value.filter((other) => other !== message);
+  }
+}
+
 function nextFor(computer: Computer): Outgoing | undefined {
   const isDue = (message: Outgoing) =>
-    !message.problem && !message.sentAs && !isHeldUp(message) && !computer.subject(message.agent)?.awaited;
+    !message.problem &&
+    !message.sentAs &&
+    !isHeldUp(message) &&
+    !waitsForFiles(message) &&
+    !computer.subject(message.agent)?.awaited;
   return outbox.value.find((message) => message.computer === computer.key && isDue(message));
 }
 
@@ -174,12 +200,14 @@ function leaving(message: Outgoing): Outgoing {
 async function deliver(computer: Computer, id: string): Promise<void> {
   const message = await amend(id, leaving);
   if (!message || message.problem || message.sentAs) return;
-  const { agent, text, images } = message;
+  const { agent, text, images, attachments } = message;
   const note = (news: Partial<Outgoing>) => amend(id, (stored) => ({ ...stored, deferred: false, ...news }));
   let sent: Sent;
   try {
-    sent = await computer.link.callOnce("agent.send", { agent, text, images, request_id: id });
+    sent = await computer.link.callOnce("agent.send", { agent, text, images, attachments, request_id: id });
   } catch (error) {
+    // Asking first costs nothing, and spares the upload if the message is refused or has arrived before.
+    if (reasonOf(error) === "upload_missing") return void uploadFilesOf(computer, message);
     if (isStopping(error)) await note({ left: false, deferred: true });
     // It stays first in line, for the next connection.
     if (isStopping(error) || isUnanswered(error)) return beforeRepeating(error);

@@ -4,7 +4,7 @@ import { capabilityProblem, spawnProblem } from "../logic/problems";
 import { compareHash, conversationHash } from "../logic/routes";
 import { singleOr } from "../logic/tries";
 import type { FanoutParams, Progress, Spawned, SpawnParams } from "../protocol";
-import { hasCode, RelayError } from "../protocol/errors";
+import { hasCode, RelayError, reasonOf } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { computerWith, siblingsOf } from "./computers";
 import { composerKey, draftsAt, offerDraft, type SentDrafts, spendDrafts } from "./drafts";
@@ -126,7 +126,7 @@ async function ask(
   const key = `spawn:${request.request_id}`;
   save(key, { computer: computer.key, request, drafts, askedAt: Date.now() } satisfies Unanswered);
   try {
-    const asking = () => computer.link.repeat("spawn", request);
+    const asking = () => spawnWithFiles(computer, request);
     return welcome(computer, await whileFollowing(computer, request.request_id, onProgress, asking), drafts);
   } finally {
     save(key, undefined);
@@ -145,6 +145,14 @@ export function welcome(computer: Computer, spawned: Spawned, drafts?: SentDraft
     hash: conversationHash(computer.key, id),
     hasHeadsUp: Boolean(specialty?.heads_up),
   };
+}
+
+function spawnWithFiles(computer: Computer, request: Request): Promise<Spawned> {
+  return computer.link.repeat("spawn", request).catch(async (error: unknown) => {
+    if (reasonOf(error) !== "upload_missing") throw error;
+    await (await import("./attachments")).uploadAll(computer, request.attachments ?? []);
+    return computer.link.repeat("spawn", request);
+  });
 }
 
 /** Reports how far a spawn is for as long as `work` takes. */

@@ -19,9 +19,9 @@ function explain(): void {
   toast("That part of the app did not load. Reload the page and try again.");
 }
 
-function later<Name extends keyof Parts>(name: Name): Parts[Name] {
+function later<Name extends keyof Parts>(name: Name, onFailure = explain): Parts[Name] {
   const StandIn = (props: object) => {
-    useEffect(() => void loadLater().catch(explain), []);
+    useEffect(() => void loadLater().catch(onFailure), []);
     return parts.value ? h(parts.value[name] as ComponentType<object>, props) : null;
   };
   return StandIn as Parts[Name];
@@ -65,3 +65,7 @@ export const ShareSheet = later("ShareSheet");
 export const SharingSheet = later("SharingSheet");
 export const TmuxSheet = later("TmuxSheet");
 export const TreeSheet = later("TreeSheet");
+export const AttachedFiles = later("AttachedFiles");
+export const AttachMenu = later("AttachMenu");
+export const Background = later("Background", () => {});
+export const FilesSheet = later("FilesSheet");

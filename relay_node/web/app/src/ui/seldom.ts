@@ -1,8 +1,12 @@
 // Loaded as one piece by later.tsx. What the first screen loads may not import these, or it would hold them too.
+
+export { AttachedFiles, AttachMenu, attachFiles } from "./attachments/Attached";
+export { Background } from "./background/Background";
 export { CompareScreen } from "./compare/CompareScreen";
 export { MergeSheet } from "./compare/MergeSheet";
 export { GoOnElsewhere } from "./converting/GoOnElsewhere";
 export { AnswerAlike } from "./fanout/AnswerAlike";
+export { FilesSheet } from "./files/FilesSheet";
 export { AgentSettingsSheet } from "./fleet/AgentSettingsSheet";
 export { ClearSheet } from "./fleet/ClearSheet";
 export { CloneSheet } from "./fleet/CloneSheet";

@@ -10,6 +10,7 @@ import type { Computer } from "../../state/computer";
 import { everyAgent } from "../../state/computers";
 import { whereTheyAre } from "../../state/members";
 import { openSheet } from "../../state/navigation";
+import { Background } from "../background/Background";
 import { Callout, Sentence } from "../parts/Callout";
 import { StateLabel } from "../parts/Status";
 import { RemoveSheet } from "../sheets/RemoveSheet";
@@ -70,6 +71,7 @@ export function AttemptCard({ computer, attempt, runBy, onChanged }: Props) {
         </div>
       )}
       {merged && unmerged && at_stake && !missing && <Callout tone="warning">{revealed(at_stake)}</Callout>}
+      <Background computer={computer} agent={agent} />
       <MergeNotices computer={computer} agent={agent} onGoAhead={() => openSheet(merge)} />
       <div class="buttons">
         <button type="button" class="button" onClick={() => openSheet(<RemoveSheet members={[{ computer, agent }]} />)}>

@@ -1,13 +1,16 @@
-import { ArrowUp, ImagePlus, X } from "lucide-preact";
+import { ArrowUp, Paperclip, X } from "lucide-preact";
 import { useRef } from "preact/hooks";
 import { isBusy, type Subject } from "../../logic/subjects";
 import { allows, formerIds } from "../../logic/terminals";
-import { composerKey, useDraftImages, useGatheredDraft } from "../../state/drafts";
+import { changeDraftFiles, composerKey, useDraftFiles, useDraftImages, useGatheredDraft } from "../../state/drafts";
+import { openSheet } from "../../state/navigation";
 import { send } from "../../state/outbox";
 import { useWaking } from "../../state/preparing";
 import type { Thread } from "../../state/thread";
+import * as later from "../later";
 import { Failure } from "../parts/Failure";
 import { IconButton } from "../parts/IconButton";
+import { below } from "../parts/placing";
 import { useAction } from "../parts/useAction";
 import { useMessageBox } from "../parts/useMessageBox";
 import { MAX_IMAGES, readImage } from "./images";
@@ -20,35 +23,53 @@ export function Composer({ thread, subject }: { thread: Thread; subject: Subject
   const formerKeys = formerIds(subject, computer.terminals.seen.value).map((id) => composerKey(computer.key, id));
   const [text, setText] = useGatheredDraft(draftKey, formerKeys);
   const [images, setImages] = useDraftImages(draftKey, formerKeys);
+  const files = useDraftFiles(draftKey, formerKeys);
   const isOwnAgent = subject.agent && !subject.live;
   const takesImages = allows(subject, "images");
-  const { error, run } = useAction();
+  const { busy: isStoring, error, run } = useAction();
   const wake = useWaking(computer, subject);
   const picker = useRef<HTMLInputElement>(null);
-  const empty = !text.trim() && images.length === 0;
+  const wantsFiles = useRef(false);
+  const empty = !text.trim() && images.length + files.length === 0;
   const busy = isBusy(subject);
 
   const submit = (): Promise<void> =>
     run(async () => {
       if (empty) return;
       const after = isOwnAgent || !thread.loaded.value ? undefined : (thread.messages.value.at(-1)?.id ?? "");
-      await send(computer, subject.id, text.trim(), images, after);
+      await send(computer, subject.id, text.trim(), images, after, files.length > 0 ? files : undefined);
+      changeDraftFiles(draftKey, () => []);
       setText(box.current?.value.startsWith(text) ? box.current.value.slice(text.length) : ""); // Less what was typed meanwhile.
       if (images.length > 0) await setImages([]);
     });
 
-  const attach = (files: File[]) =>
+  /** A picture goes into the message, if the harness and the browser can take it. All else goes as a file. */
+  const attach = (chosen: File[], asFiles = false) =>
     run(async () => {
-      if (images.length + files.length > MAX_IMAGES) throw new Error(`A message holds at most ${MAX_IMAGES} images.`);
-      await setImages([...images, ...(await Promise.all(files.map(readImage)))]);
+      const isPicture = ({ type }: File) => takesImages && !asFiles && type.startsWith("image/");
+      if (images.length + chosen.filter(isPicture).length > MAX_IMAGES)
+        throw new Error(`A message holds at most ${MAX_IMAGES} images.`);
+      const read = await Promise.all(
+        chosen.map((file) => isPicture(file) && readImage(file).catch(() => false as const)),
+      );
+      const others = chosen.filter((_, index) => !read[index]);
+      if (others.length > 0) await (await import("../seldom")).attachFiles(computer, draftKey, others);
+      if (others.length < chosen.length) await setImages([...images, ...read.filter((image) => image !== false)]);
     });
+
+  const pick = (asFiles: boolean) => {
+    wantsFiles.current = asFiles;
+    picker.current?.setAttribute("accept", asFiles ? "" : "image/*");
+    picker.current?.click();
+  };
 
   const messageBox = useMessageBox(text, submit);
   const box = messageBox.ref;
 
-  const onPaste = ({ clipboardData }: ClipboardEvent) => {
-    const pasted = [...(clipboardData?.files ?? [])].filter(({ type }) => type.startsWith("image/"));
-    if (pasted.length > 0 && takesImages) attach(pasted);
+  const onPasteOrDrop = (event: Event, data: DataTransfer | null) => {
+    if (!data?.files.length) return;
+    if (event.type === "drop") event.preventDefault();
+    attach([...data.files]);
   };
 
   const complete = (command: string) => {
@@ -75,19 +96,26 @@ export function Composer({ thread, subject }: { thread: Thread; subject: Subject
           ))}
         </ul>
       )}
-      <div class={takesImages ? "composer" : "composer words-only"}>
+      {files.length > 0 && <later.AttachedFiles computer={computer} files={files} draftKey={draftKey} />}
+      <div class="composer">
         <input
           ref={picker}
           type="file"
-          accept="image/*"
           multiple
           hidden
           onChange={({ currentTarget }) => {
-            attach([...(currentTarget.files ?? [])]);
+            attach([...(currentTarget.files ?? [])], wantsFiles.current);
             currentTarget.value = "";
           }}
         />
-        {takesImages && <IconButton icon={ImagePlus} label="Attach an image" onClick={() => picker.current?.click()} />}
+        <IconButton
+          icon={Paperclip}
+          label={takesImages ? "Attach" : "Attach a file"}
+          disabled={isStoring}
+          onClick={(event) =>
+            takesImages ? openSheet(<later.AttachMenu at={below(event)} onChoose={pick} />) : pick(true)
+          }
+        />
         <textarea
           {...messageBox}
           aria-label="Message"
@@ -96,10 +124,11 @@ export function Composer({ thread, subject }: { thread: Thread; subject: Subject
             setText(event.currentTarget.value);
             wake();
           }}
-          onPaste={onPaste}
+          onPaste={(event) => onPasteOrDrop(event, event.clipboardData)}
+          onDrop={(event) => onPasteOrDrop(event, event.dataTransfer)}
         />
         <StopButton computer={computer} subject={subject} />
-        <IconButton icon={ArrowUp} label="Send" look="primary" disabled={empty} onClick={submit} />
+        <IconButton icon={ArrowUp} label="Send" look="primary" disabled={empty || isStoring} onClick={submit} />
       </div>
     </>
   );

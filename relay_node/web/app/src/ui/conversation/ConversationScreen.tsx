@@ -1,5 +1,6 @@
 import { Ellipsis, GitFork, Laptop, MessageSquareOff, SquareTerminal } from "lucide-preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Place } from "../../logic/paths";
 import { type ConversationRoute, conversationHash } from "../../logic/routes";
 import type { Subject } from "../../logic/subjects";
 import { isTerminalId } from "../../logic/terminals";
@@ -19,6 +20,7 @@ import { Quote } from "../parts/Quote";
 import { LinkStatus, linkLabel, StateLabel } from "../parts/Status";
 import { TopBar } from "../parts/TopBar";
 import { UnknownComputer } from "../parts/UnknownComputer";
+import { Folder } from "../text/FileLink";
 import { BranchFoot } from "./BranchFoot";
 import { Foot } from "./Foot";
 import { OutgoingMessage } from "./OutgoingMessage";
@@ -131,6 +133,13 @@ function Lookup({ computer, id }: { computer: Computer; id: string }) {
 
 function Conversation({ computer, subject, branch }: { computer: Computer; subject: Subject; branch?: string }) {
   const thread = useThread(computer, subject, branch);
+  const { id, cwd } = subject;
+  const owned = computer.owned.value;
+  const folder = useMemo(() => {
+    const open = (place: Place) =>
+      openSheet(<later.FilesSheet computer={computer} source={id} cwd={cwd} place={place} />);
+    return owned ? { path: cwd, open } : undefined;
+  }, [computer, id, cwd, owned]);
   const status = computer.online.value ? (
     <span role="status">
       {branch ? (
@@ -172,8 +181,10 @@ function Conversation({ computer, subject, branch }: { computer: Computer; subje
           }
         />
       </TopBar>
-      {/* An agent or a terminal moves to another conversation on /clear, and nothing of the old one may stay. */}
-      <Transcript key={subject.sessionId} thread={thread} subject={subject} />
+      <Folder.Provider value={folder}>
+        {/* An agent or a terminal moves to another conversation on /clear, and nothing of the old one may stay. */}
+        <Transcript key={subject.sessionId} thread={thread} subject={subject} />
+      </Folder.Provider>
       {branch ? (
         <BranchFoot computer={computer} subject={subject} branch={branch} />
       ) : (

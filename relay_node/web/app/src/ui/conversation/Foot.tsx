@@ -46,7 +46,7 @@ export function Foot({ thread, subject }: { thread: Thread; subject: Subject }) 
 }
 
 function Notices({ computer, agent }: { computer: Computer; agent: Agent }) {
-  const { id, state, problem, unsent, mail_waiting: mail = 0, background = [] } = agent;
+  const { id, state, problem, unsent, mail_waiting: mail = 0 } = agent;
   const unread = warnings.value[id] ?? [];
   const dismiss = () => setWarnings(id, []);
   const button = (label: string, method: "agent.resume" | "agent.interrupt") =>
@@ -85,16 +85,7 @@ function Notices({ computer, agent }: { computer: Computer; agent: Agent }) {
           {count(unsent ?? 0, "message")} will be sent when it runs again.
         </Callout>
       )}
-      {background.length > 0 && (
-        <Callout tone="info">
-          <strong>In the background</strong>
-          {background.map((work) => (
-            <p key={work} dir="auto">
-              {work}
-            </p>
-          ))}
-        </Callout>
-      )}
+      <later.Background computer={computer} agent={agent} />
       {state === "paused" && (
         <Callout tone="info" action={resume}>
           Paused. It takes no messages until it is resumed.

@@ -1,13 +1,15 @@
 import { untracked } from "@preact/signals";
-import { GitBranch, GitFork, Image, Mail, Radio } from "lucide-preact";
+import { GitBranch, GitFork, Image, Mail, Paperclip, Radio } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { NODE, wordsOf } from "../../logic/authors";
+import { attachmentsIn } from "../../logic/paths";
 import { count, withTilde } from "../../logic/words";
 import type { Message } from "../../protocol";
 import { openSheet } from "../../state/navigation";
 import type { Thread } from "../../state/thread";
 import { IconButton } from "../parts/IconButton";
 import { MessageSheet } from "../sheets/MessageSheet";
+import { FileLink } from "../text/FileLink";
 import { Markdown } from "../text/Markdown";
 import { Note } from "./Note";
 import { Shortened } from "./Shortened";
@@ -111,6 +113,7 @@ const canFork = ({ computer, id }: Thread): boolean =>
 
 /** What a person wrote, as they wrote it. */
 export function Said({ text, images }: { text: string; images: number }) {
+  const { words, files } = attachmentsIn(text);
   return (
     <>
       {images > 0 && (
@@ -119,9 +122,17 @@ export function Said({ text, images }: { text: string; images: number }) {
           {count(images, "image")}
         </p>
       )}
-      {text && (
+      {files.map(({ path, name }) => (
+        <p key={path} class="attached">
+          <Paperclip size={15} />
+          <FileLink words={path} isTarget>
+            {name}
+          </FileLink>
+        </p>
+      ))}
+      {words && (
         <p class="verbatim" dir="auto">
-          {text}
+          {words}
         </p>
       )}
     </>

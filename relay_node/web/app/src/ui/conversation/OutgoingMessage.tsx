@@ -12,7 +12,7 @@ import { useAction } from "../parts/useAction";
 import { Said } from "./MessageView";
 
 export function OutgoingMessage({ computer, message }: { computer: Computer; message: Outgoing }) {
-  const { text, images, problem, held, deferred, sentAs, missed } = message;
+  const { text, images, attachments, problem, held, deferred, sentAs, missed } = message;
   const subject = computer.subject(message.agent);
   const waiting =
     !sentAs &&
@@ -29,6 +29,7 @@ export function OutgoingMessage({ computer, message }: { computer: Computer; mes
     <div class="entry outgoing">
       <article class="message user" aria-label="You, not yet delivered">
         <Said text={text} images={images.length} />
+        {attachments && <later.AttachedFiles computer={computer} files={attachments} />}
       </article>
       <p class={problem ? "invalid" : undefined} role="status">
         {problem ? <Sentence text={gone ? "Not sent." : `Not sent. ${problem}`} /> : waiting || underWay || "Sending…"}
@@ -60,7 +61,7 @@ export function OutgoingMessage({ computer, message }: { computer: Computer; mes
             Send again
           </button>
         )}
-        {(problem || waiting || missed) && (deferred || canDiscard(message)) && (
+        {(problem || waiting || missed || attachments) && (deferred || canDiscard(message)) && (
           <button type="button" class="button quiet" onClick={() => toastFailure(discard(message))}>
             Discard
           </button>

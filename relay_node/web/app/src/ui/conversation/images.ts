@@ -9,9 +9,7 @@ const SENT_AS_THEY_ARE: Image["media_type"][] = ["image/png", "image/gif", "imag
 
 /** A small screenshot goes unchanged. A photo is drawn anew, which shrinks it and drops where it was taken. */
 export async function readImage(file: File): Promise<Image> {
-  const bitmap = await createImageBitmap(file).catch(() => {
-    throw new Error(`${file.name} is not an image that this browser can read.`);
-  });
+  const bitmap = await createImageBitmap(file);
   const kept = SENT_AS_THEY_ARE.find((type) => type === file.type && file.size <= MAX_BYTES);
   const blob = kept ? file : await asJpeg(bitmap, LONGEST_SIDE_PX);
   bitmap.close();

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { bytes } from "../../logic/contents";
 import { revealed } from "../../logic/untrusted";
 import type { IgnoredFile } from "../../protocol";
 import { Callout, Sentence } from "../parts/Callout";
@@ -53,9 +54,4 @@ export function IgnoredList({ legend, files, ticked, fixed = [], onChange }: Pro
       ))}
     </div>
   );
-}
-
-function bytes(size: number): string {
-  if (size < 1000) return `${size} B`;
-  return size < 1e6 ? `${Math.round(size / 1000)} kB` : `${Math.round(size / 1e6)} MB`;
 }

@@ -10,6 +10,7 @@ import {
   FileDiff,
   FileDown,
   FingerprintPattern,
+  FolderOpen,
   GitCompareArrows,
   GitFork,
   Layers,
@@ -109,6 +110,8 @@ function clone(member: Member): MenuItem {
 function* upkeep(props: Props): Generator<MenuItem> {
   const { computer, subject, branch } = props;
   const { agent } = subject;
+  if (!subject.folderMissing && !branch)
+    yield opens(FolderOpen, "Files", <later.FilesSheet computer={computer} source={subject.id} cwd={subject.cwd} />);
   const sheet = <later.ExportSheet computer={computer} subject={subject} branch={branch} />;
   const exporting = computer.can(subject, "history") ? [opens(FileDown, "Export", sheet)] : [];
   if (agent && !branch) {

@@ -4,7 +4,8 @@ import { isAbove } from "../../logic/words";
 import type { Level } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { computers } from "../../state/computers";
-import { useGatheredDraft } from "../../state/drafts";
+import { filesKey, useDraftFiles, useGatheredDraft } from "../../state/drafts";
+import { TaskFiles } from "../attachments/Attached";
 import { ProblemCallout } from "../parts/Callout";
 import { Choices } from "../parts/Choices";
 import { submitting } from "../parts/Field";
@@ -62,6 +63,7 @@ function NewAgentForm({ computer, others }: { computer: Computer; others: Comput
   const [group, setGroup] = useState("");
   const [name, setName] = useState("");
   const [task, setTask] = useGatheredDraft(taskKey(computer), others.map(taskKey));
+  const files = useDraftFiles(taskKey(computer), others.map(taskKey));
   const description = computer.description.value;
   const agentClass = computer.fleet.classes.value?.find((each) => each.name === typedClass);
   const className = agentClass?.name ?? "";
@@ -89,6 +91,7 @@ function NewAgentForm({ computer, others }: { computer: Computer; others: Comput
         cwd: cwd.trim(),
         name: name || undefined,
         task: task.trim() || undefined,
+        attachments: files.length > 0 ? files : undefined,
         model: model || undefined,
         effort: effort || undefined,
         permissions: level,
@@ -96,7 +99,7 @@ function NewAgentForm({ computer, others }: { computer: Computer; others: Comput
         agent_class: className || undefined,
         group: group.trim() || undefined,
       },
-      [taskKey(computer)],
+      [taskKey(computer), filesKey(taskKey(computer))],
     );
   if (obstacle) return <ProblemCallout problem={obstacle} />;
   return (
@@ -105,6 +108,7 @@ function NewAgentForm({ computer, others }: { computer: Computer; others: Comput
       <HarnessField computer={computer} value={cli} onChange={(value) => choose({ cli: value })} />
       <FolderAmong recent={recent} value={cwd} onChange={(value) => choose({ cwd: value })} />
       <TaskField value={task} onInput={setTask} />
+      {(task || files.length > 0) && <TaskFiles computer={computer} files={files} draftKey={taskKey(computer)} />}
       <NameField value={name} onInput={setName} />
       <LevelChoices computer={computer} level={permissions} onChoose={(level) => choose({ permissions: level })} />
       <ModelField

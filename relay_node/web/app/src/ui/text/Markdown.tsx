@@ -4,14 +4,17 @@ import { Component, type ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { safeAddress } from "../../logic/untrusted";
 import { CodeBlock } from "./CodeBlock";
+import { FileLink } from "./FileLink";
 
 const MAX_DEPTH = 24;
 /** Some text takes quadratic time to lex, so a longer reply is shown as it is. */
 const MAX_LENGTH = 100_000;
+const DOTTED = /\w[./][a-z]/i;
 const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', nbsp: "\u00a0", "#39": "'" };
 
-export function Markdown({ text }: { text: string }) {
-  const tokens = useMemo(() => lex(text), [text]);
+/** In a document, unlike a reply, the end of a line is no break. */
+export function Markdown({ text, isDocument = false }: { text: string; isDocument?: boolean }) {
+  const tokens = useMemo(() => lex(text, !isDocument), [text]);
   return (
     <div class="markdown" dir="auto">
       {tokens ? (
@@ -23,10 +26,10 @@ export function Markdown({ text }: { text: string }) {
   );
 }
 
-function lex(text: string): Token[] | undefined {
+function lex(text: string, breaks: boolean): Token[] | undefined {
   if (text.length > MAX_LENGTH) return undefined;
   try {
-    return Lexer.lex(text, { gfm: true, breaks: true });
+    return Lexer.lex(text, { gfm: true, breaks });
   } catch {
     return undefined; // Nested deeper than the stack.
   }
@@ -44,9 +47,10 @@ class TopLevel extends Component<{ token: Token }> {
   }
 }
 
-function draw(token: MarkedToken, depth: number): ComponentChildren {
+function draw(token: MarkedToken, depth: number, isLinked = false): ComponentChildren {
   if (depth > MAX_DEPTH) return token.raw;
-  const inside = (tokens: Token[] = []) => tokens.map((child) => draw(child as MarkedToken, depth + 1));
+  const inside = (tokens: Token[] = []) =>
+    tokens.map((child) => draw(child as MarkedToken, depth + 1, isLinked || token.type === "link"));
   switch (token.type) {
     case "space":
     case "def":
@@ -54,7 +58,10 @@ function draw(token: MarkedToken, depth: number): ComponentChildren {
     case "text":
       return token.tokens
         ? inside(token.tokens)
-        : token.text.replace(/&(amp|lt|gt|quot|nbsp|#39);/g, (all, name) => ENTITIES[name] ?? all);
+        : withPaths(
+            token.text.replace(/&(amp|lt|gt|quot|nbsp|#39);/g, (all, name) => ENTITIES[name] ?? all),
+            isLinked,
+          );
     case "escape":
       return token.text;
     case "paragraph":
@@ -68,7 +75,11 @@ function draw(token: MarkedToken, depth: number): ComponentChildren {
     case "del":
       return <del>{inside(token.tokens)}</del>;
     case "codespan":
-      return <code>{token.text}</code>;
+      return (
+        <FileLink words={isLinked ? "" : token.text}>
+          <code>{token.text}</code>
+        </FileLink>
+      );
     case "code":
       return <CodeBlock language={token.lang?.split(" ")[0]} text={token.text} />;
     case "blockquote":
@@ -86,7 +97,7 @@ function draw(token: MarkedToken, depth: number): ComponentChildren {
     case "link":
       return link(token.href, inside(token.tokens));
     case "image":
-      return link(token.href, `Image: ${token.text || token.href}`);
+      return link(isLinked ? "" : token.href, `Image: ${token.text || token.href}`);
     case "table":
       return table(token, inside);
     case "br":
@@ -98,6 +109,17 @@ function draw(token: MarkedToken, depth: number): ComponentChildren {
   }
 }
 
+function withPaths(text: string, isLinked: boolean): ComponentChildren {
+  if (isLinked || !DOTTED.test(text)) return text;
+  const parts: ComponentChildren[] = [];
+  let plain = "";
+  for (const word of text.split(/([\s(),;"']|[.:!?](?=[\s)]|$))/)) {
+    if (DOTTED.test(word)) parts.push(plain, <FileLink words={word}>{word}</FileLink>);
+    plain = DOTTED.test(word) ? "" : plain + word;
+  }
+  return [...parts, plain];
+}
+
 function link(address: string, label: ComponentChildren): ComponentChildren {
   const href = safeAddress(address);
   return href ? (
@@ -105,7 +127,9 @@ function link(address: string, label: ComponentChildren): ComponentChildren {
       {label}
     </a>
   ) : (
-    label
+    <FileLink words={address.replace(/#(?!L\d).*/, "")} isTarget>
+      {label}
+    </FileLink>
   );
 }
 

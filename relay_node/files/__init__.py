@@ -1,0 +1,1 @@
+"""Reading an agent's folder, and nothing outside it."""
