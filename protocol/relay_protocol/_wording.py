@@ -23,6 +23,8 @@ _RULES = {
     r"^/.*,\d+,\d+$": "is the value of $TMUX",
     r"^[!-~]+$": "has only ASCII letters, digits and signs, and no spaces",
     r"^(mailto:|https://)": "starts with mailto: or https://",
+    r"^[0-9a-f]{64}$(?!\n)": "is a SHA-256 digest, in 64 lower-case hexadecimal digits",
+    r"^[^\x00]*$": "cannot hold a NUL character",
     r"\S": "cannot be blank",
 }
 

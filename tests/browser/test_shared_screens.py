@@ -25,7 +25,7 @@ def test_a_message_is_on_its_way_until_it_is_saved_and_the_screen_outlives_the_t
     expect(foot.locator(".terminal-facts > span")).to_have_text(["toy", "Ask (default)"])
     expect(app.button("Attach a file")).to_be_visible()  # And no picture.
     app.press("Actions")
-    offered = ["Fork", "Try several ways", "Branches and forks", "Files", "Export"]
+    offered = ["Fork", "Try several ways", "Changes", "Files", "Branches and forks", "Export"]
     expect(app.sheet.get_by_role("listitem")).to_have_text(offered)
     app.press("Close")
 

@@ -367,6 +367,22 @@ export interface Methods {
     params: PatchParams;
     result: Patch;
   };
+  "file.list": {
+    params: FileListParams;
+    result: FileList;
+  };
+  "file.read": {
+    params: FileReadParams;
+    result: FilePiece;
+  };
+  "command.list": {
+    params: CommandListParams;
+    result: RunningCommand[];
+  };
+  "command.stop": {
+    params: StopCommandParams;
+    result: RunningCommand;
+  };
   "upload.begin": {
     params: BeginUploadParams;
     result: Upload;
@@ -644,6 +660,14 @@ export interface SpawnParams {
   persistent?: boolean | null;
   start?: boolean | null;
   fork_into?: string | null;
+  attachments?: Attachment[] | null;
+}
+/**
+ * A complete upload of up to 50 MB, which the request spends. The agent gets it under a safe form of `name`.
+ */
+export interface Attachment {
+  upload: string;
+  name: string;
 }
 /**
  * `draft` is the text of the `fork_before` message. One made with `start` false is not `ready`.
@@ -917,6 +941,9 @@ export interface Terminal {
 export interface AgentParams {
   agent: string;
 }
+/**
+ * For each of the `attachments`, the text gets a last line: `Attached file: PATH`.
+ */
 export interface SendParams {
   agent: string;
   text: string;
@@ -925,6 +952,10 @@ export interface SendParams {
    */
   images?: Image[];
   request_id?: string | null;
+  /**
+   * @maxItems 20
+   */
+  attachments?: Attachment[];
 }
 /**
  * `data` is base64.
@@ -1878,6 +1909,7 @@ export interface LandParams {
   persistent?: boolean | null;
   start?: boolean | null;
   fork_into?: string | null;
+  attachments?: Attachment[] | null;
   upload: string;
   folder?: string | null;
   confirm?: string | null;
@@ -2003,6 +2035,82 @@ export interface Patch {
   text: string;
   next_offset: number | null;
   shortened: boolean;
+}
+/**
+ * With `search`, it gives what lies below `path`, at any depth, and has all those words in its path.
+ */
+export interface FileListParams {
+  source: string;
+  path?: string;
+  search?: string;
+  limit?: number;
+}
+/**
+ * `path` and those of the `entries` are from `root`, the source's folder. `more` says that some were left out.
+ *
+ * The root's own list also has the `attachments`, with their whole paths.
+ */
+export interface FileList {
+  root: string;
+  path: string;
+  entries: FolderEntry[];
+  more: boolean;
+  attachments?: FolderEntry[];
+}
+/**
+ * A link has the `kind` of what it leads to. One that leads outside is `closed`, as are a node's home, a pipe and
+ * a device.
+ */
+export interface FolderEntry {
+  path: string;
+  kind: "closed" | "file" | "folder";
+  size?: number | null;
+}
+export interface FileReadParams {
+  source: string;
+  path: string;
+  offset?: number;
+  length?: number;
+}
+/**
+ * `path` is where any links led. If two pieces differ in `size` or `modified_at`, the file changed between them.
+ */
+export interface FilePiece {
+  path: string;
+  size: number;
+  modified_at: number;
+  data: string;
+  next_offset: number | null;
+}
+/**
+ * Without an `agent`, it gives those of all agents and shared terminals.
+ */
+export interface CommandListParams {
+  agent?: string | null;
+}
+/**
+ * A process with all that descends from it. Its `id` never comes to mean a later process with the same `pid`.
+ */
+export interface RunningCommand {
+  id: string;
+  agent: string;
+  agent_id: string;
+  command: string;
+  pid: number;
+  started_at: number;
+  ports: ListeningPort[];
+}
+/**
+ * Of TCP. If it is `local`, only the computer itself can connect.
+ */
+export interface ListeningPort {
+  port: number;
+  local: boolean;
+}
+export interface StopCommandParams {
+  agent: string;
+  id: string;
+  request_id?: string | null;
 }
 /**
  * With an `id` that is known, it says where to go on. `sha256` is of the whole file, in hexadecimal.
@@ -2661,6 +2769,7 @@ export const CHANGES: readonly (keyof Methods)[] = [
   "travel.note_merge",
   "travel.pack_conflicts",
   "travel.take_conflicts",
+  "command.stop",
   "agent.revert",
   "agent.unrevert",
   "git.commit",

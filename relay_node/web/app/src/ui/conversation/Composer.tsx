@@ -1,5 +1,5 @@
 import { ArrowUp, Paperclip, X } from "lucide-preact";
-import { useRef } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { isBusy, type Subject } from "../../logic/subjects";
 import { allows, formerIds } from "../../logic/terminals";
 import { changeDraftFiles, composerKey, useDraftFiles, useDraftImages, useGatheredDraft } from "../../state/drafts";
@@ -26,9 +26,10 @@ export function Composer({ thread, subject }: { thread: Thread; subject: Subject
   const files = useDraftFiles(draftKey, formerKeys);
   const isOwnAgent = subject.agent && !subject.live;
   const takesImages = allows(subject, "images");
-  const { busy: isStoring, error, run } = useAction();
+  const { error, run } = useAction();
   const wake = useWaking(computer, subject);
   const picker = useRef<HTMLInputElement>(null);
+  const [isCopying, setCopying] = useState(false);
   const wantsFiles = useRef(false);
   const empty = !text.trim() && images.length + files.length === 0;
   const busy = isBusy(subject);
@@ -53,7 +54,12 @@ export function Composer({ thread, subject }: { thread: Thread; subject: Subject
         chosen.map((file) => isPicture(file) && readImage(file).catch(() => false as const)),
       );
       const others = chosen.filter((_, index) => !read[index]);
-      if (others.length > 0) await (await import("../seldom")).attachFiles(computer, draftKey, others);
+      if (others.length > 0) {
+        setCopying(true);
+        await import("../seldom")
+          .then(({ attachFiles }) => attachFiles(computer, draftKey, others))
+          .finally(() => setCopying(false));
+      }
       if (others.length < chosen.length) await setImages([...images, ...read.filter((image) => image !== false)]);
     });
 
@@ -97,6 +103,11 @@ export function Composer({ thread, subject }: { thread: Thread; subject: Subject
         </ul>
       )}
       {files.length > 0 && <later.AttachedFiles computer={computer} files={files} draftKey={draftKey} />}
+      {isCopying && (
+        <p class="hint" role="status">
+          <span class="spinner" /> Attaching…
+        </p>
+      )}
       <div class="composer">
         <input
           ref={picker}
@@ -111,7 +122,7 @@ export function Composer({ thread, subject }: { thread: Thread; subject: Subject
         <IconButton
           icon={Paperclip}
           label={takesImages ? "Attach" : "Attach a file"}
-          disabled={isStoring}
+          disabled={isCopying}
           onClick={(event) =>
             takesImages ? openSheet(<later.AttachMenu at={below(event)} onChoose={pick} />) : pick(true)
           }
@@ -128,7 +139,7 @@ export function Composer({ thread, subject }: { thread: Thread; subject: Subject
           onDrop={(event) => onPasteOrDrop(event, event.dataTransfer)}
         />
         <StopButton computer={computer} subject={subject} />
-        <IconButton icon={ArrowUp} label="Send" look="primary" disabled={empty || isStoring} onClick={submit} />
+        <IconButton icon={ArrowUp} label="Send" look="primary" disabled={empty || isCopying} onClick={submit} />
       </div>
     </>
   );

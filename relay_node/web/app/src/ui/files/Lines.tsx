@@ -14,7 +14,9 @@ export function Lines({ text, path, marked }: { text: string; path: string; mark
     let current = true;
     // Whole lines only, so that what is coloured still holds when more has been read.
     const start = text.slice(0, text.lastIndexOf("\n", MAX_COLOURED_CHARACTERS) + 1);
-    coloured(start, path).then((pieces) => current && setColours(pieces?.slice(0, start.split("\n").length - 1) ?? null));
+    coloured(start, path).then(
+      (pieces) => current && setColours(pieces?.slice(0, start.split("\n").length - 1) ?? null),
+    );
     return () => {
       current = false;
     };

@@ -82,8 +82,10 @@ function* offshoots(props: Props): Generator<MenuItem> {
   if (agent && !branch && computer.fleet.supported.value) yield clone({ computer, agent });
   if (computer.can(subject, "fork"))
     yield opens(Split, "Try several ways", <later.FanoutSheet computer={computer} source={subject} branch={branch} />);
-  if (!branch && !subject.folderMissing)
+  if (!branch && !subject.folderMissing) {
     yield { icon: FileDiff, label: "Changes", run: () => go(changesHash(computer.key, subject.id)) };
+    yield opens(FolderOpen, "Files", <later.FilesSheet computer={computer} source={subject.id} cwd={subject.cwd} />);
+  }
   const set = newestSetOf(id, everyAgent());
   if (set)
     yield { icon: GitCompareArrows, label: "Compare its forks", run: () => go(compareHash(computer.key, id, set)) };
@@ -110,8 +112,6 @@ function clone(member: Member): MenuItem {
 function* upkeep(props: Props): Generator<MenuItem> {
   const { computer, subject, branch } = props;
   const { agent } = subject;
-  if (!subject.folderMissing && !branch)
-    yield opens(FolderOpen, "Files", <later.FilesSheet computer={computer} source={subject.id} cwd={subject.cwd} />);
   const sheet = <later.ExportSheet computer={computer} subject={subject} branch={branch} />;
   const exporting = computer.can(subject, "history") ? [opens(FileDown, "Export", sheet)] : [];
   if (agent && !branch) {

@@ -6,10 +6,11 @@ import { harnessLabel } from "../../logic/words";
 import type { Level, Message } from "../../protocol";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
-import { useDraft } from "../../state/drafts";
+import { draftFiles, filesKey, useDraft } from "../../state/drafts";
 import { type Outgoing, redirect } from "../../state/outbox";
 import { usePrepared } from "../../state/prepared";
 import { toastFailure } from "../../state/toasts";
+import { TaskFiles } from "../attachments/Attached";
 import { ConversionNotes, HarnessChoices } from "../converting/HarnessChoices";
 import { ProblemCallout } from "../parts/Callout";
 import { Choices } from "../parts/Choices";
@@ -60,6 +61,8 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   const folder = cwd ?? details.result?.cwd;
   const harness = cli ?? details.result?.cli;
   const takesTask = !before && !refused;
+  const takesFiles = takesTask && !far.to;
+  const files = takesFiles ? draftFiles(taskKey) : [];
 
   const undisturbed = details.result?.unfinished ? "finishes its work undisturbed" : "carries on untouched";
   const fate = specialist ? "gets a heads-up to hand that work over" : undisturbed;
@@ -80,8 +83,11 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   };
   // A role changes the folders that the harness is started with.
   usePrepared(computer, "spawn.prepare", obstacle || specialist || far.to ? undefined : params, spawning.busy);
+  const drafts = [takesTask && taskKey, takesFiles && filesKey(taskKey), specialist && roleKey].filter(
+    (key) => key !== false,
+  );
   const fork = () =>
-    spawning.start(params, [...(takesTask ? [taskKey] : []), ...(specialist ? [roleKey] : [])], (started) => {
+    spawning.start({ ...params, attachments: files.length > 0 ? files : undefined }, drafts, (started) => {
       if (refused) toastFailure(redirect(refused, started.computer, started.id));
     });
 
@@ -133,6 +139,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             <Quote text={(before ?? refused)?.text ?? ""} />
           </div>
         )}
+        {takesFiles && (task || files.length > 0) && <TaskFiles computer={computer} files={files} draftKey={taskKey} />}
         {harnessChoices}
         {into && <ConversionNotes computer={computer} params={params} />}
         <LevelChoices
