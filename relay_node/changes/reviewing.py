@@ -28,7 +28,7 @@ PATCH_BYTES = 32 * 2**20
 _MARKS_KEPT = 16
 _STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
 _DOUBTS: dict[Doubt, str] = {
-    "late_before": "files were changing before the checkpoint was taken, so some changes may be missing",
+    "late_before": "files were changing before the checkpoint, so some changes may be missing or someone else's",
     "late_after": "files changed between the end and the checkpoint, so some changes may be someone else's",
     "unwatched": "the node was not running all the while, so some changes may be someone else's",
 }

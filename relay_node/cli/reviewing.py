@@ -27,7 +27,7 @@ class WithTurn(click.Command):
 @click.command(cls=WithTurn)
 @agent_argument(or_terminal=True)
 @click.argument("path", required=False)
-@click.option("--turn", metavar="[N]", help="Only the last turn, or turn N.")
+@click.option("--turn", is_flag=False, flag_value="last", metavar="[N]", help="Only the last turn, or turn N.")
 @click.option("--stat", is_flag=True, help="List the files, without the patch.")
 @click.option("--turns", "listing", is_flag=True, help="List the turns, with their numbers.")
 @click.option("--uncommitted", is_flag=True, help="Show all that is uncommitted in its folder, by anyone.")

@@ -8,7 +8,7 @@ import bisect
 import functools
 import time
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ class Checkpoint:
     place: Place
     changed_at: float
     """Nothing in it was written later than this."""
+    taken_in: Mapping[bytes, float]
+    """The files that have changed since the folder's last snapshot, and when."""
 
     def keep(self, kind: str, owner: str, id: str) -> None:
         name = f"{time.time_ns() // 10**6}.{self.commit or _NO_COMMIT}.{id}"
@@ -57,7 +59,7 @@ def find_checkpoint(vault: Vault, message_id: str) -> tuple[str, str | None] | N
 
 
 def kept_for_turns(vault: Vault, owners: Collection[str]) -> dict[tuple[str, str], str]:
-    """The trees by kind and turn. The vault is `in_use`."""
+    """The trees by kind and turn; of two, the later. The vault is `in_use`."""
     kept = vault.kept(*(f"{kind}/{owner}" for kind in _KINDS[1:] for owner in owners))
     return {(ref.partition("/")[0], name_of(ref).message_id): tree for ref, tree in kept.items()}
 

@@ -4,6 +4,7 @@ The result is a pair of trees. The new one is the last turn's, so its line numbe
 one is made up: the files as they would be had only the others written. All of this blocks, and the vault is `in_use`.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ def composed(vault: Vault, turns: Sequence[tuple[str, str]]) -> Composed:
     if trees[1:-1:2] == trees[2::2]:
         return Composed(trees[0], trees[-1])
     without: dict[bytes, Version] = {}
-    shared, mixed = set(), set()
+    shared, mixed, generation = set(), set(), vault.generation()
     for number, changes in enumerate(changes_along(vault, trees)):
         for change in changes:
             if number % 2 == 0:
@@ -46,7 +47,7 @@ def composed(vault: Vault, turns: Sequence[tuple[str, str]]) -> Composed:
             elif change.path in without:
                 own = without.pop(change.path)
                 if own not in (change.old, change.new):  # Or nothing of the writer's is left.
-                    version, overlaps = _carried(vault, own, change)
+                    version, overlaps = _carried(vault, generation, own, change)
                     without[change.path] = version
                     shared.add(change.path)
                     mixed |= {change.path} if overlaps else set()
@@ -81,8 +82,12 @@ def both_applied(base: Sequence[bytes], undoing: Sequence[Edit], theirs: Sequenc
     return [line if line.endswith(b"\n") else line + b"\n" for line in result[:-1]] + result[-1:], overlaps
 
 
-def _carried(vault: Vault, own: Version, other: Change) -> tuple[Version, bool]:
-    """Make another's change in `own`, the version that lacks the writer's. Also say whether the two overlap."""
+@functools.lru_cache(500)
+def _carried(vault: Vault, generation: bytes, own: Version, other: Change) -> tuple[Version, bool]:
+    """Make another's change in `own`, the version that lacks the writer's. Also say whether the two overlap.
+
+    Each look at all turns asks the same again. An answer holds for the vault's `generation`.
+    """
     mode = own.mode if exists(own) and other.old.mode == other.new.mode else other.new.mode
     if other.old.id == other.new.id:
         return Version(mode, own.id) if exists(own) else own, False

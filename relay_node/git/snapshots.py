@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from relay_node.git import inner
@@ -44,6 +45,9 @@ def change_from(raw: bytes, path: bytes, *counts: int | None) -> Change:
 
 class Snapshots(Cache):
     """Use it `held`."""
+
+    taken_in: Mapping[bytes, float] = MappingProxyType({})
+    """The files that its snapshots found changed, and when each was."""
 
     def take(
         self, *, since: str | None = None, reading: Collection[bytes] = (), without: Collection[bytes] = ()
@@ -132,12 +136,17 @@ class Snapshots(Cache):
 
     def _take(self, limit: int, since: str | None, reading: Collection[bytes]) -> str:
         self.remove(reading)
-        fields = split(self.git("diff-files", "-z", "--name-status"))
+        with ThreadPoolExecutor(1) as beside:
+            listing = beside.submit(self._list_untracked)
+            fields = split(self.git("diff-files", "-z", "--name-status"))
         changed = {path: status for status, path in zip(fields[::2], fields[1::2], strict=True)}
         gone = [path for path, status in changed.items() if status == b"D"]
         self._note_changed(gone)
         self.remove(gone)
-        wanted = {*self._untracked(), *changed.keys() - gone, *filter(self._is_file, reading)}
+        # Git does not look into a folder that has taken the place of a file in the index.
+        is_stale = any(os.path.isdir(self.full(path)) for path in gone)
+        untracked = self._untracked(self._list_untracked() if is_stale else listing.result())
+        wanted = {*untracked, *changed.keys() - gone, *filter(self._is_file, reading)}
         if self._may_be_untidy([*wanted, *gone]):
             wanted = self._tidied(wanted, since, reading)
         self._check_size(wanted, limit)
@@ -157,13 +166,16 @@ class Snapshots(Cache):
             return 0
 
         if paths:
-            (self.cache / "changed").write_text(repr(max(self.changed_at(), *map(changed_at, paths))))
+            self.taken_in = {**self.taken_in, **{path: changed_at(path) for path in paths}}
+            (self.cache / "changed").write_text(repr(max(self.changed_at(), *self.taken_in.values())))
 
-    def _untracked(self) -> list[bytes]:
+    def _list_untracked(self) -> list[bytes]:
+        return split(self.git("ls-files", "-z", "-o", "--exclude-standard"))
+
+    def _untracked(self, untracked: list[bytes]) -> list[bytes]:
         """Git lists a nested repository as one folder, but looks inside any folder of which the index has an entry."""
         opened: list[bytes] = []
         while True:
-            untracked = split(self.git("ls-files", "-z", "-o", "--exclude-standard"))
             closed = {path + _PLACEHOLDER for path in untracked if path.endswith(b"/")}.difference(opened)
             if not closed:
                 self.remove(opened)
@@ -171,6 +183,7 @@ class Snapshots(Cache):
             empty = Version(b"100644", self.git("hash-object", "--stdin").strip())
             self._enter((path, empty) for path in closed)
             opened += closed
+            untracked = self._list_untracked()
 
     def _enter(self, files: Iterable[tuple[bytes, Version]], index: str = "index") -> None:
         entries = (b"%s %s\t%s" % (*version, path) for path, version in files)

@@ -1,17 +1,22 @@
-"""What a turn has changed, once both of its snapshots are there. All of this blocks."""
+"""What a turn has changed, and who else may have. All of this blocks."""
 
 import dataclasses
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from relay_node.git.checkpoints import Checkpoint
-from relay_node.git.differences import Difference, differences, edited
-from relay_node.git.repository import GitError, Repository
+from relay_node.conversations.catalog import Catalog, Found
+from relay_node.conversations.index import files_of
+from relay_node.git.checkpoints import Checkpoint, kept_for_turns
+from relay_node.git.differences import Difference, changes_along, differences, edited
+from relay_node.git.repository import GitError, Place, Repository, is_top_of_repository
 from relay_node.git.snapshots import Snapshots, Version
+from relay_node.git.uncommitted import as_committed
+from relay_node.harnesses.display import one_line
 from relay_node.turns.records import Turn
 
 _CLOCK_SECONDS = 0.05
@@ -36,6 +41,50 @@ def measured(turn: Turn, after: Checkpoint, folder: Snapshots) -> tuple[Turn, Ch
         removed=sum(each.removed or 0 for each in found),
     )
     return counted, after
+
+
+def set_back(late: Checkpoint, began: float, earlier: Sequence[Turn], repository: Repository) -> Checkpoint:
+    """The best guess at what a late checkpoint should have been.
+
+    Each file that was written after the turn `began` is as the last turn left it, or else as it was committed.
+    """
+    vault = late.vault
+    with vault.in_use():
+        last = next((turn for turn in reversed(earlier) if turn.place == late.place), None)
+        left = kept_for_turns(vault, [last.owner]).get(("after", last.id)) if last else None
+        [changes] = changes_along(vault, [left or as_committed(repository, late), late.files.tree])
+        too_new = [(each.path, each.old) for each in changes if late.taken_in.get(each.path, 0) >= began]
+        return dataclasses.replace(late, files=vault.hold(edited(vault, late.files.tree, too_new)))
+
+
+def unfollowed_writers(
+    catalog: Catalog, place: Place, times: tuple[float, float], followed: Collection[str]
+) -> list[str]:
+    """Terminals that are not shared, scripts, and other installations' agents, that were at work between `times`."""
+    (began, ended), states = times, catalog.live()
+
+    def is_here(found: Found) -> bool:
+        folder = Path(found.summary.cwd)
+        return folder.is_absolute() and next(filter(is_top_of_repository, (folder, *folder.parents)), None) == root
+
+    def was_at_work(found: Found) -> bool:
+        if states.get(transcript := found.transcript) == "working":
+            return True
+        if catalog.is_claimed(transcript.session_id):  # A fork that was made meanwhile has its source's calls.
+            return False
+        with suppress(OSError):
+            said = catalog.reader(transcript.cli).messages(transcript)
+            since = itertools.takewhile(lambda message: (message.at or began) >= began, said)
+            return any(message.tool and message.at and message.at <= ended for message in since)
+        return False
+
+    root, others = Path(place.root), files_of(each for each in catalog.scan() if each.session_id not in followed)
+    stirring = (file for file in others if file.modified / 1e9 >= began or states.get(file.transcript) == "working")
+    return [
+        one_line(found.title or found.name)
+        for found in catalog.summaries(stirring)
+        if not found.summary.helper and is_here(found) and was_at_work(found)
+    ]
 
 
 def _only_ignored_differently(

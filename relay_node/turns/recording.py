@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -16,7 +15,7 @@ from msgspec.structs import replace
 
 from relay_node.conversations.catalog import Catalog, reading
 from relay_node.git.checkpoints import Checkpoint
-from relay_node.git.repository import GitError, Place
+from relay_node.git.repository import GitError
 from relay_node.harnesses.display import one_line
 from relay_node.harnesses.session import Prompt
 from relay_node.storage.logs import logged
@@ -53,7 +52,8 @@ class _Open:
     is_stored: bool = False
     ended_at: float | None = None
     ended_unheard: bool = False
-    before_changed_at: float = 0
+    unawaited: Checkpoint | None = None
+    """The checkpoint before it, if it did not wait for that."""
     beside: list["_Open"] = field(default_factory=list)
     """The turns that ran at the same time, anywhere."""
     begun: anyio.Event = field(default_factory=anyio.Event)
@@ -198,8 +198,7 @@ class Turns:
         except (GitError, OSError):
             return
         if not turn.message_id:
-            checkpoint = await self._checkpoints.take(turn.owner, place)
-            each.before_changed_at = checkpoint.changed_at if checkpoint else 0
+            checkpoint = each.unawaited = await self._checkpoints.take(turn.owner, place)
         if checkpoint and await self._checkpoints.keep_for_turn(checkpoint, "before", turn.owner, turn.id):
             each.turn = replace(turn, before=checkpoint.files.tree, commit=checkpoint.commit)
         each.is_stored = True
@@ -223,7 +222,7 @@ class Turns:
 
     async def _note_messages(self, each: _Open, after: Checkpoint | None) -> None:
         """A turn may be heard of late, so the times that count are those in its conversation."""
-        turn, began, ended = each.turn, each.turn.began, each.ended_at or 0
+        turn, began, ended, earlier = each.turn, each.turn.began, each.ended_at or 0, []
         if each.worker and (not turn.message_id or each.ended_unheard):
             earlier = [t for t in self.records.of(None, [each.worker.conversation]) if t.began < turn.began]
             messages, since = each.worker.messages, max((t.ended or t.began for t in earlier), default=0)
@@ -234,14 +233,25 @@ class Turns:
             ended = (last_said_at or began) if each.ended_unheard else ended
         elif each.ended_unheard:
             ended = began
-        if each.before_changed_at >= began:
-            turn = replace(turn, inexact="late_before")
+        if each.unawaited and each.unawaited.changed_at >= began:
+            turn = each.turn = replace(turn, inexact="late_before")
+            turn = await self._set_back(turn, each.unawaited, began, earlier)
         elif after and after.changed_at > ended:
             turn = replace(turn, inexact="unwatched" if each.ended_unheard else "late_after")
         each.turn = turn
 
+    async def _set_back(self, turn: Turn, late: Checkpoint, began: float, earlier: list[Turn]) -> Turn:
+        from relay_node.turns.measuring import set_back
+
+        with suppress(GitError):
+            repository = self._worktrees.snapshots(late.place).repository
+            before = await anyio.to_thread.run_sync(set_back, late, began, earlier, repository)
+            if await self._checkpoints.keep_for_turn(before, "before", turn.owner, turn.id):
+                return replace(turn, before=before.files.tree)
+        return turn
+
     async def _note_changes(self, each: _Open, after: Checkpoint) -> None:
-        from relay_node.turns.measuring import measured
+        from relay_node.turns.measuring import measured, unfollowed_writers
 
         turn, folder = each.turn, self._worktrees.snapshots(after.place)
         with suppress(GitError):  # The snapshot before it has been evicted, or its folder has gone.
@@ -250,24 +260,9 @@ class Turns:
                 each.turn = turn
         if each.turn.files:
             followed = {one.worker.conversation for one in (each, *each.beside, *self._open) if one.worker}
-            unshared = await reading(lambda: self._unshared_writers(after.place, turn.began, followed))
+            times = turn.began, each.ended_at or turn.began
+            unshared = await reading(lambda: unfollowed_writers(self._catalog, after.place, times, followed))
             each.turn = replace(each.turn, others=(*each.turn.others, *unshared))
-
-    def _unshared_writers(self, place: Place, since: float, followed: Collection[str]) -> list[str]:
-        """Terminals that are not shared, and other installations' agents. It blocks."""
-        states = self._catalog.live()
-        return [
-            one_line(found.title or found.name)
-            for found in self._catalog.summarized(t for t in states if t.session_id not in followed)
-            if (states[found.transcript] == "working" or found.modified >= since)
-            and not found.summary.helper
-            and Path(found.summary.cwd).is_relative_to(place.root)
-            and not self._lies_apart(found.summary.cwd, place)
-        ]
-
-    def _lies_apart(self, folder: str, place: Place) -> bool:
-        own = self._worktrees.containing(folder)
-        return own is not None and own.place != place
 
     def _with_others(self, each: _Open) -> Turn:
         here = (other for other in each.beside if other.turn.place == each.turn.place)

@@ -158,8 +158,8 @@ class Checkpoints:
     def _of(self, folder: Snapshots, tree: str | None = None) -> Checkpoint:
         with folder.held():
             files = folder.vault.hold(tree or folder.take_quickly(self._settings.megabytes * 2**20, self._limit))
-            repository = folder.repository
-            return Checkpoint(folder.vault, repository.head(), files, repository.place, folder.changed_at())
+            head, place = folder.repository.head(), folder.repository.place
+            return Checkpoint(folder.vault, head, files, place, folder.changed_at(), folder.taken_in)
 
     @contextmanager
     def _skipped_on_failure(self, agent_id: str, cwd: str) -> Iterator[None]:

@@ -1,3 +1,4 @@
+import functools
 import shutil
 import threading
 
@@ -55,6 +56,8 @@ async def test_turns_hold_the_agents_changes_and_nobody_elses(repo, computer, mo
         running = await core.call("changes.list", source="b", turn="last")
         assert summary(running) == ({"third": ("added", 1, 0)}, ["running"])
         await ask(core, "c", "RUN: echo c > by-c")
+        for title, prompt in (("a script", "RUN: true"), ("only talk", "hello")):
+            await anyio.to_thread.run_sync(functools.partial(computer.converse, "pi", prompt, title=title))
         assert edits(await core.call("changes.diff", source="b", turn="last", mark=running["mark"])) == ["+3"]
         repo.git("switch", "--quiet", "other")
         await core.call("agent.send", agent="b", text="and more")
@@ -66,7 +69,7 @@ async def test_turns_hold_the_agents_changes_and_nobody_elses(repo, computer, mo
         assert [(turn["number"], turn["file_count"], turn["others"]) for turn in turns] == [
             (1, 5, []),
             (2, 2, []),
-            (3, 3, ["c"]),
+            (3, 3, ["a script", "c"]),
         ]
 
         # A rewind leaves the files, and so the turns. One that has no checkpoint, or none any more, says so.
@@ -127,15 +130,16 @@ def test_terminals_other_conversations_and_restarts_on_the_command_line(computer
         toy.finish("typed at the desk")
         assert changes(toy.id) == ({"one": ("added", 1, 0)}, [])
 
+        repo.write({"mine.txt": "between turns\n"})
         computer.converse("claude", "too quick", resume=toy.conversation)
         repo.write({"two": "2\n"})  # Before the node has heard of the turn.
         toy.begin()
         toy.tell({"type": "turn_ended", "outcome": "completed", "reply": "done"})
-        assert changes(toy.id, "--turn") == ({}, ["inexact"])
+        assert changes(toy.id, "--turn") == ({"two": ("added", 1, 0)}, ["inexact"])
         rows = node.run("diff", toy.id, "--turns").stdout.splitlines()[1:]
         assert [" ".join(row.split()) for row in rows] == [
             "1 1 file, +1 -0 typed at the desk",
-            "2 none, inexact too quick",
+            "2 1 file, +1 -0, inexact too quick",
         ]
 
     node.spawn(cli="codex", cwd=repo.root, name="b", permissions="edit")

@@ -22,7 +22,7 @@ interface Props extends Whose {
 }
 
 /** All that is uncommitted, in an order that no tick changes. */
-export function CommitFiles({ computer, agent, preview, params, ticked, onChange }: Props) {
+export function CommitFiles({ computer, preview, params, ticked, onChange }: Props) {
   const { files, file_count, left, left_count } = preview;
   const yoursLast = (file: CommitFile | LeftFile) => Number(("part" in file ? file.part : file.why) === "yours");
   const rows = [...files, ...left].sort((a, b) => yoursLast(a) - yoursLast(b) || (a.path < b.path ? -1 : 1));
