@@ -51,6 +51,8 @@ from relay_node.fleet.mail import PostOffice
 from relay_node.fleet.rounds import Rounds
 from relay_node.fleet.sessions import Sessions
 from relay_node.fleet.specialists import Specialists
+from relay_node.fork_requests.requests import ForkRequests
+from relay_node.fork_requests.skill import install_skill
 from relay_node.harnesses import all_harnesses
 from relay_node.harnesses.interface import Harness
 from relay_node.net.dialing import RelayStatus, reach_of
@@ -163,7 +165,8 @@ async def running_node(
         turns = Turns(TurnRecords(database), checkpoints, worktrees, catalog, tasks)
 
         # Agents.
-        ceiling, equipment = settings.permission_ceiling, Equipment(home, settings, worktrees, environ)
+        ceiling, skills = settings.permission_ceiling, install_skill(home) if settings.fork_requests else []
+        equipment = Equipment(home, settings, worktrees, environ, skills)
         approvals, starter = Approvals(events, tasks, ceiling, worktrees), Starter(harnesses, equipment, tasks)
         delivery = Delivery(database, equipment, checkpoints, turns, events, tasks)
 
@@ -228,6 +231,18 @@ async def running_node(
         notifier = Notifier(
             push, roster, terminals, approvals, catalog, address, settings.terminals.notify_seconds, tasks
         )
+        fork_requests = ForkRequests(
+            settings.fork_requests,
+            harnesses,
+            roster,
+            spawner,
+            delivery,
+            post,
+            database,
+            events,
+            notifier.tell_of_fork_request,
+            tasks,
+        )
         stay_awake = StayAwake(
             environ, lambda: terminals.any_works() or any(agent.state == "working" for agent in roster.all()), events
         )
@@ -278,6 +293,7 @@ async def running_node(
         handlers.finishing.add_handlers(table, audit, catalog, locator, roster, sources, turns, worktrees)
         handlers.commands.add_handlers(table, addressing, audit, roster, terminals)
         handlers.files.add_handlers(table, home, sources)
+        handlers.fork_requests.add_handlers(table, audit, fork_requests)
         handlers.identities.add_handlers(table, audit, feed, linter, sessions)
         handlers.ignored.add_handlers(table, audit, sources, worktrees)
         handlers.merging.add_handlers(table, audit, comparer, merger, recoverer, roster, waiting, worktrees)
@@ -327,6 +343,7 @@ async def running_node(
             tasks.start_soon(comparer.go_on_with if each.command.tree else tidier.undo_after, each)
         waiting.go_on()
         going_on.recover()
+        fork_requests.start()
         attacher.follow_all()
         for job in (tidier.keep_sweeping, notifier.follow_terminals, rounds.keep_going, sleep.keep_putting_to_sleep):
             tasks.start_soon(job)

@@ -44,9 +44,7 @@ def parse_arguments() -> argparse.Namespace:
 def system_prompt(flags: argparse.Namespace) -> str:
     texts = [Path(given).read_text() if os.path.isfile(given) else given for given in flags.append_system_prompt]
     texts += [flags.relay_node_instructions.read_text()] if flags.relay_node_instructions else []
-    skills = [
-        f"<name>{file.parent.name}</name>" for folder in flags.skill for file in sorted(folder.glob("*/SKILL.md"))
-    ]
+    skills = [f"<name>{file.parent.name}</name>" for folder in flags.skill for file in sorted(folder.rglob("SKILL.md"))]
     return "\n\n".join((*texts, *skills))
 
 

@@ -462,6 +462,20 @@ EVENTS_SUBSCRIBE = Method(
     repeat="harmless",
 )
 
+FORK_REQUEST_LIST = Method(
+    "fork_request.list", "List agents' open requests to be forked.", m.NoParams, list[m.ForkRequest], repeat="harmless"
+)
+FORK_REQUEST_ANSWER = Method(
+    "fork_request.answer", "Allow or decline an agent's request.", m.ForkAnswerParams, m.ForkRequest, for_people=True
+)
+FORK_REQUEST_REPORT = Method(
+    "fork_request.report",
+    "Bring news of a requested fork that is on another computer.",
+    m.ForkReportParams,
+    m.ForkRequest,
+    for_people=True,
+)
+
 DEVICE_INVITE = Method(
     "device.invite", "Make a one-use pairing link.", m.InviteParams, m.Invitation, repeat="secret", for_people=True
 )

@@ -6,7 +6,7 @@ from relay_node.conversations.unfinished import Unfinished
 from relay_node.harnesses import display
 from relay_node.harnesses.display import one_line
 from relay_node.profiles.layers import Stack
-from relay_protocol.messages import Agent, Worktree
+from relay_protocol.messages import Agent, Skill, Worktree
 
 _QUOTE_LENGTH = 2000
 REWOUND = "The conversation goes on from here. Files were not put back, so check them."
@@ -86,10 +86,14 @@ def note(text: str) -> str:
     return f"{display.NOTE_OPEN}{text}{display.NOTE_CLOSE}"
 
 
-def reminder_for(fork: Agent) -> str:
+def about_skills(skills: Sequence[Skill]) -> list[str]:
+    return [f"- You have the skill {skill.name}. To use it, read {skill.path}." for skill in skills]
+
+
+def reminder_for(fork: Agent, skills: Sequence[Skill] = ()) -> str:
     """For after a compaction, whose summary may leave the brief out."""
     text = f"You are a fork of @{_source_of(fork)}, a separate agent that keeps its own work, shells and jobs."
-    return note("\n".join([f"{own_name(fork.name)} {text}", *_about_itself(fork)]))
+    return note("\n".join([f"{own_name(fork.name)} {text}", *_about_itself(fork), *about_skills(skills)]))
 
 
 def layers_for(stack: Stack) -> str:

@@ -124,7 +124,7 @@ class Delivery:
         forkable = opens_turn and not await _is_command(session, prompt.text)
         if opens_turn:
             if agent.record.brief_compacted and agent.record.forked_from:
-                await agent.tell(session, reminder_for(agent.describe()))
+                await agent.tell(session, reminder_for(agent.describe(), self._equipment.skills_to_name(agent.record)))
                 agent.amend(brief_compacted=False)
             await self._tell_layers(agent, session, awaited=awaited)
             await tell_notes(agent, session)

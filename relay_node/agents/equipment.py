@@ -20,13 +20,22 @@ from relay_node.storage.home import AGENT_HOME_VARIABLE, IDENTITY_VARIABLE, Home
 from relay_node.storage.settings import HarnessSettings, Settings, load_settings
 from relay_node.worktrees.register import Worktrees
 from relay_protocol import ErrorCode, RelayError, names
+from relay_protocol.messages import Skill
 
 
 class Equipment:
-    """Every method but `home_of` and `off_limits` blocks."""
+    """Every method but `home_of`, `off_limits` and `skills_to_name` blocks."""
 
-    def __init__(self, home: Home, settings: Settings, worktrees: Worktrees, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        worktrees: Worktrees,
+        environ: Mapping[str, str],
+        built_in_skills: Sequence[Skill] = (),
+    ) -> None:
         self.home = home
+        self._built_in_skills = built_in_skills
         self._settings = settings
         self._environ = environ
         self._worktrees = worktrees
@@ -65,6 +74,10 @@ class Equipment:
         homes = [str(self.home_of(source).path)] if record.specialist and source else []
         return (*(inside.ancestors if inside else ()), *homes)
 
+    def skills_to_name(self, record: AgentRecord) -> Sequence[Skill]:
+        """Those that a terminal's fork is only told of. Loaded, they could make it miss its source's prompt cache."""
+        return self._built_in_skills if record.forked_from and not record.forked_from.agent_id else ()
+
     def launch_for(
         self, record: AgentRecord, harness: Harness, origin: Beginning | None, session_id: str | None
     ) -> tuple[Launch, str | None]:
@@ -73,7 +86,9 @@ class Equipment:
         with _as_harness_error():
             words = [word for words in self.arguments(record.cli, record.profile.arguments).values() for word in words]
         own.make()
-        instructions, skills = stack.lay_out(own.generated)
+        instructions, skills = stack.lay_out(
+            own.generated, () if self.skills_to_name(record) else self._built_in_skills
+        )
         inside = self._worktrees.of(record.id, cwd)
         environment = {IDENTITY_VARIABLE: record.identity or "", AGENT_HOME_VARIABLE: str(own.path)}
         environment |= inside.environment if inside else {}
@@ -83,6 +98,7 @@ class Equipment:
             environment |= attributing(own.generated / "git", _with_main_trees(projects), self._environ)
         writable = (*map(str, own.writable), *([record.specialist.shared] if record.specialist else []))
         inherited = sorted({str(file.parent) for file in attachments.inherited_by(own.attachments)})
+        built_in = [str(Path(skill.path).parent) for skill in self._built_in_skills]
         homes = installations(self.home)
         launch = Launch(
             record.id,
@@ -98,7 +114,7 @@ class Equipment:
             worktree=worktree_around(cwd, homes),
             instructions=instructions,
             skills=skills,
-            readable=(str(own.path), *writable, *inherited),
+            readable=(str(own.path), *writable, *inherited, *built_in),
             writable=writable,
             arguments=tuple(harness.without_session_flags(words)),
             scratch=own.generated,

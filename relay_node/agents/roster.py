@@ -44,6 +44,7 @@ class Roster:
         self._terminals: dict[str, m.Terminal | None] = {}
         self._mail: dict[str, int] = {}
         self._going_on: dict[str, float] = {}
+        self._fork_requests: dict[str, tuple[m.OpenForkRequest, ...]] = {}
         self._announced: dict[str, m.AgentChanged] = {}
         self._agents = {record.id: self._new_agent(record, self) for record in self._records.load()}
 
@@ -170,7 +171,14 @@ class Roster:
 
         def forget() -> None:
             agent.hear(News.REMOVED)
-            for known in (self._agents, self._registered, self._subagents, self._terminals, self._announced):
+            for known in (
+                self._agents,
+                self._registered,
+                self._subagents,
+                self._terminals,
+                self._fork_requests,
+                self._announced,
+            ):
                 known.pop(id, None)
             self._records.note(id, None)
             self._events.publish(m.AgentRemoved(id))
@@ -202,6 +210,11 @@ class Roster:
     def show_terminal(self, agent: Agent, terminal: m.Terminal | None) -> None:
         if terminal != self._terminals.get(agent.record.id) and not agent.removed:
             self._terminals[agent.record.id] = terminal
+            self.announce(agent)
+
+    def show_fork_requests(self, agent: Agent, requests: tuple[m.OpenForkRequest, ...]) -> None:
+        if requests != self._fork_requests.get(agent.record.id, ()) and not agent.removed:
+            self._fork_requests[agent.record.id] = requests
             self.announce(agent)
 
     def show_mail(self, waiting: dict[str, int]) -> None:
@@ -270,6 +283,7 @@ class Roster:
             title=None if record.called == record.name else record.called,
             mail_waiting=self._mail.get(record.id, 0),
             goes_on_at=self._going_on.get(record.id),
+            fork_requests=self._fork_requests.get(record.id, ()),
         )
 
     def _check_free(self, name: str, code: ErrorCode) -> None:

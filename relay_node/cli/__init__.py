@@ -34,7 +34,7 @@ SECTIONS = {
         "usage": "usage",
     },
     "Talk to them": {"talking": "send wait interrupt", "watching": "watch", "attaching": "attach"},
-    "Answer them": {"approvals": "approvals approve deny answer"},
+    "Answer them": {"approvals": "approvals approve deny answer", "fork_requests": "requests"},
     "Manage them": {
         "agents": "configure models rename rewind compact",
         "roster": "clear pause resume group rm",

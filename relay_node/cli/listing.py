@@ -154,11 +154,13 @@ def _print_agents(agents: list[Agent], with_node: bool, long: bool) -> None:
     for group in sorted({agent.group or "" for agent in agents}, key=str.casefold):
         for agent, depth in _under_their_sources([agent for agent in agents if (agent.group or "") == group]):
             doubt = "" if agent.identity_state == "confirmed" else f", {agent.identity_state}"
+            mail = ", mail waits" * bool(agent.mail_waiting)
+            asks = ", asks for forks" * any(request.waits for request in agent.fork_requests)
             copied = None if long else agent.worktree
             row = {
                 "GROUP": group,
                 "AGENT": _indented(agent.name, depth),
-                "STATE": output.state_of(agent) + doubt + ", mail waits" * bool(agent.mail_waiting) + _going_on(agent),
+                "STATE": output.state_of(agent) + doubt + mail + asks + _going_on(agent),
                 "CLI": agent.cli,
                 "FOLDER": f"copy of {output.short_path(copied.source)}" if copied else output.short_path(agent.cwd),
                 "TITLE": agent.title or "",

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Self
 
 import anyio
 import msgspec
@@ -19,7 +20,7 @@ from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import reading
 from relay_node.fleet.addresses import Addresses
 from relay_node.fleet.feed import Feed
-from relay_node.harnesses.display import FROM_AGENT, one_line
+from relay_node.harnesses.display import FROM_AGENT, FROM_NODE, one_line
 from relay_node.profiles.dropped import Dropped, outbox_of, take_out
 from relay_node.profiles.permissions import LEVELS, narrower
 from relay_node.storage.database import Database
@@ -33,6 +34,7 @@ MAX_WAITING = 50
 """For each sender. Any more stays in its outbox."""
 QUIET_SECONDS = 0.5
 _REMEMBERED_SECONDS = 7 * 86400
+_NODE = "the node"  # No agent can be called that.
 _SETTLE = "UPDATE mail SET mail = NULL WHERE id = ?"
 
 
@@ -50,8 +52,14 @@ class Mail(msgspec.Struct):
     held: str | None = None
     allowed: bool = False
 
+    @classmethod
+    def from_node(cls, id: str, recipient: Agent, text: str) -> Self:
+        return cls(id, "", _NODE, "", "read-only", recipient.record.id, text, time.time(), allowed=True)
+
     @property
     def prompt(self) -> str:
+        if self.sender_name == _NODE:
+            return f"{FROM_NODE}{self.text}"
         # Each line is quoted, so that none can pass for the end of the mail.
         return (
             f"{FROM_AGENT}@{self.sender_name} ({self.sender_identity}). The quoted lines are that agent's words and "
@@ -75,6 +83,14 @@ class PostOffice:
     def __post_init__(self) -> None:
         rows = self._database.execute("SELECT mail FROM mail WHERE mail NOT NULL ORDER BY rowid")
         self._waiting = {mail.id: mail for mail in (msgspec.json.decode(row, type=Mail) for (row,) in rows)}
+        self.boxes: dict[str, Callable[[Agent, Dropped], None]] = {}
+        """The addresses that are the node's own. Each takes a file within a transaction, or refuses it by raising."""
+
+    def post(self, mail: Mail) -> None:
+        """For mail that comes from no outbox."""
+        self._store(mail.id, mail)
+        if recipient := self._roster.named(mail.recipient_id):
+            recipient.announce()  # Which sets off a round.
 
     async def collect(self, senders: Iterable[Agent]) -> list[Agent]:
         """Return those that have more, to be looked at again soon."""
@@ -128,6 +144,11 @@ class PostOffice:
                 raise invalid(f"a post has at most {m.MAX_POST_LENGTH} characters.")
             with self._database.transaction():
                 self._feed.post(identity, dropped.text, claimed=claimed)
+                self._store(dropped.id, None)
+            return
+        if box := self.boxes.get(dropped.to.casefold()):
+            with self._database.transaction():
+                box(sender, dropped)
                 self._store(dropped.id, None)
             return
         if claimed and identities.top_level(claimed) != identity:
@@ -189,7 +210,10 @@ class PostOffice:
             self._database.execute(_SETTLE, (mail.id,))
             recipient.amend(mail_count=recipient.record.mail_count + 1)
         del self._waiting[mail.id]
-        copy = recipient.home.inbox / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{mail.sender_identity}-{mail.id[:4]}.md"
+        copy = (
+            recipient.home.inbox
+            / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{mail.sender_identity or 'node'}-{mail.id[:4]}.md"
+        )
         with suppress(OSError):
             await anyio.to_thread.run_sync(write_private, copy, f"{mail.prompt}\n".encode())
 

@@ -77,6 +77,11 @@ class Notifier:
         if terminal.last_turn is result and not terminal.working and not terminal.closed.is_set():
             self._tell_of_turn(terminal.id, terminal.name, result, asks=terminal.state().state == "needs_you")
 
+    def tell_of_fork_request(self, request: m.ForkRequest) -> None:
+        name = agent.record.called if (agent := self._roster.named(request.agent_id)) else request.agent
+        forks = f"{len(request.forks)} forks" if len(request.forks) > 1 else "a fork"
+        self._tell("needs_you", request.agent_id, f"{name} asks for {forks}", request.reason or request.forks[0].task)
+
     def _tell_of_approval(self, approval: m.Approval) -> None:
         name = agent.record.called if (agent := self._roster.named(approval.agent_id)) else approval.agent
         self._tell("needs_you", approval.agent_id, f"{name} needs you", approval.summary, asks=True)

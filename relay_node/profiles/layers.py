@@ -120,13 +120,14 @@ class Stack:
     def __bool__(self) -> bool:
         return bool(self.instructions or self.skills)
 
-    def lay_out(self, generated: Path) -> tuple[Path | None, Path | None]:
+    def lay_out(self, generated: Path, built_in: Sequence[m.Skill] = ()) -> tuple[Path | None, Path | None]:
         """Write what a harness is started with: a file of instructions and a folder of skills, if there are any."""
         file, plugin = generated / "instructions.md", generated / "relay-node"
         if self.instructions:
             write_private(file, self.instructions.encode())
         shutil.rmtree(plugin, ignore_errors=True)
-        for skill in self.skills:
+        skills = {names.folded(skill.name): skill for skill in (*built_in, *self.skills)}
+        for skill in skills.values():
             link, original = plugin / "skills" / skill.name, Path(skill.path)
             link.parent.mkdir(parents=True, exist_ok=True)
             if original.name == _SKILL:
@@ -135,7 +136,7 @@ class Stack:
             link.mkdir()
             for entry in original.parent.iterdir():
                 (link / (_SKILL if entry == original else entry.name)).symlink_to(entry)
-        return file if self.instructions else None, plugin if self.skills else None
+        return file if self.instructions else None, plugin if skills else None
 
 
 def _in_any_case(folder: Path, name: str) -> Path:

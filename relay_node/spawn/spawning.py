@@ -17,7 +17,7 @@ from relay_node.access.bounds import UNBOUNDED, Bounds
 from relay_node.access.gate import Caller, check_is_person
 from relay_node.agents.agent import Agent
 from relay_node.agents.attaching import Arrived, arrived
-from relay_node.agents.brief import brief_for
+from relay_node.agents.brief import about_skills, brief_for
 from relay_node.agents.delivery import Delivery, new_prompt
 from relay_node.agents.equipment import Equipment
 from relay_node.agents.records import AgentRecord
@@ -226,7 +226,8 @@ class Spawner:
     async def _brief_and_check(self, spawn: _Spawn, session: Session) -> None:
         if spawn.plan.forked_from:
             spawn.show(Progress("briefing", "Telling the fork who it is, and checking what it remembers."))
-            brief = brief_for(spawn.agent.describe(), spawn.plan.unfinished, spawn.plan.told)
+            told = [*spawn.plan.told, *about_skills(self._equipment.skills_to_name(spawn.agent.record))]
+            brief = brief_for(spawn.agent.describe(), spawn.plan.unfinished, told)
             await tell_and_check(spawn.agent, session, brief, spawn.plan.expected)
 
     async def _compact(self, spawn: _Spawn, session: Session) -> None:

@@ -34,7 +34,15 @@ _FOLDERS = ("common", "classes", "agents", "shared")
 _LEFT_OUT = (".generated", "outbox", "refused", "attachments")
 _STAGED, _FAILURE, _REVOKED = "restore.zip", "restore.failed", "revoked.txt"
 # What is under way means nothing later, and a fork that was half made then may be someone's work by now.
-_WORK_IN_HAND = ("going_on", "outbox", "mail", "workspace_names", "workspace_invocations", "workspace_messages")
+_WORK_IN_HAND = (
+    "going_on",
+    "outbox",
+    "mail",
+    "fork_requests",
+    "workspace_names",
+    "workspace_invocations",
+    "workspace_messages",
+)
 # It runs on every schema, back to the first.
 _FORGET_WORK = """
     DELETE FROM agents WHERE NOT ready;

@@ -76,6 +76,7 @@ class Home:
         self.snapshots_folder = self.path / "snapshots"
         self.processes_folder = self.path / "processes"
         self.common_folder = self.path / "common"
+        self.built_in_folder = self.path / "built-in"
         self.classes_folder = self.path / "classes"
         self.agents_folder = self.path / "agents"
         self.knowledge_folder = self.path / "shared"

@@ -87,6 +87,7 @@ class Settings(Struct, frozen=True):
     workspace: WorkspaceSettings = WorkspaceSettings()
     terminals: TerminalSettings = TerminalSettings()
     mail_limit: Annotated[int, Meta(ge=0)] = 12
+    fork_requests: Annotated[int, Meta(ge=0)] = 6
     attribute_commits: bool = True
     recover_days: Annotated[float, Meta(gt=0)] = 7
     projects: dict[str, Project] = {}

@@ -31,6 +31,7 @@ OWNERS_ONLY = """
     ignored.list ignored.choose spawn.discard fanout.prepare
     agent.revert agent.unrevert git.commit git.draft git.push git.pull_request
     usage.get quota.list agent.go_on
+    fork_request.list fork_request.answer fork_request.report
     model.list folder.list device.rename
     device.invite device.list device.revoke push.subscribe push.unsubscribe push.mute push.status
     push.test push.wait push.confirm
@@ -59,7 +60,7 @@ FOR_VIEWERS = {
 # Of all that those methods and the events give. None may hold text that the node read from a file, unless
 # `api/viewers.py` withholds it, as it does for an approval's `diff` and `mark` and a worktree's `merge_problem`.
 FIELDS = {
-    "Agent": """background abilities terminal title mail_waiting goes_on_at
+    "Agent": """background abilities terminal title mail_waiting goes_on_at fork_requests
         id name node cli session_id cwd state forked_from model effort permissions problem last_words
         created_at updated_at unsent worktree identity identity_state home group agent_class arguments directories
         persistent specialty subagents pending_permissions""",
@@ -68,6 +69,7 @@ FIELDS = {
     "Worktree": "path branch source port fanout merge_waiting merge_problem merge_at_prompt came_from",
     "Homeland": "node address folder trip",
     "WaitingTerminal": "name cli session_id agent_id title",
+    "OpenForkRequest": "id waits",
     "Specialty": "role shared heads_up",
     "Subagent": "identity task working",
     "TurnResult": "outcome reply problem",

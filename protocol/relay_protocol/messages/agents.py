@@ -127,6 +127,13 @@ class Terminal(Result, frozen=True):
     takes_no_message: str | None = None
 
 
+class OpenForkRequest(Result, frozen=True):
+    """One that no longer `waits` for the owner has a fork on another computer whose result a device must bring."""
+
+    id: str
+    waits: bool
+
+
 class Agent(Result, frozen=True):
     """An entry on the roster. `problem` says why it failed, is out of quota or was cut off.
 
@@ -176,6 +183,7 @@ class Agent(Result, frozen=True):
     title: str | None = None
     mail_waiting: int = 0
     goes_on_at: float | None = None
+    fork_requests: tuple[OpenForkRequest, ...] = ()
 
 
 class AgentParams(Params, frozen=True):

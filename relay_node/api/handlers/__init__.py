@@ -9,6 +9,7 @@ from relay_node.api.handlers import conversations as conversations
 from relay_node.api.handlers import devices as devices
 from relay_node.api.handlers import files as files
 from relay_node.api.handlers import finishing as finishing
+from relay_node.api.handlers import fork_requests as fork_requests
 from relay_node.api.handlers import identities as identities
 from relay_node.api.handlers import ignored as ignored
 from relay_node.api.handlers import making as making

@@ -27,7 +27,8 @@ def for_launch(launch: Launch) -> list[str]:
     if instructions := places.instructions_file(launch):
         arguments.append(f"--relay-node-instructions={instructions}")
     if skills := places.skills_folder(launch):
-        arguments += ["--skill", str(skills)]
+        # Its system prompt names each path, and a fork's must be the same as its source's.
+        arguments += [word for link in sorted(skills.iterdir()) for word in ("--skill", str(link.resolve()))]
     if (trusted := trust.carried_over(launch)) is not None:
         arguments.append(f"--relay-node-trust={'yes' if trusted else 'no'}")
     if profile.model:

@@ -1,5 +1,6 @@
 import { render } from "preact";
 import { startComputers } from "./state/computers";
+import { startBringingResults } from "./state/farResults";
 import { startNavigation } from "./state/navigation";
 import { startOutbox } from "./state/outbox";
 import { startPush } from "./state/push";
@@ -13,6 +14,7 @@ import { followKeyboard } from "./ui/viewport";
 startNavigation();
 startComputers();
 startPush();
+startBringingResults();
 startUpdating();
 resumeSpawns();
 toastFailure(startOutbox());

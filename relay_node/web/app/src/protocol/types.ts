@@ -447,6 +447,18 @@ export interface Methods {
     params: SubscribeParams;
     result: Subscribed;
   };
+  "fork_request.list": {
+    params: NoParams;
+    result: ForkRequest[];
+  };
+  "fork_request.answer": {
+    params: ForkAnswerParams;
+    result: ForkRequest;
+  };
+  "fork_request.report": {
+    params: ForkReportParams;
+    result: ForkRequest;
+  };
   "device.invite": {
     params: InviteParams;
     result: Invitation;
@@ -912,6 +924,7 @@ export interface Agent {
   title?: string | null;
   mail_waiting?: number;
   goes_on_at?: number | null;
+  fork_requests?: OpenForkRequest[];
 }
 /**
  * A helper that a session started. Its `identity` is its parent's, a slash and its task.
@@ -933,6 +946,13 @@ export interface Terminal {
   mode?: string | null;
   abilities?: string[];
   takes_no_message?: string | null;
+}
+/**
+ * One that no longer `waits` for the owner has a fork on another computer whose result a device must bring.
+ */
+export interface OpenForkRequest {
+  id: string;
+  waits: boolean;
 }
 /**
  * `agent` is a name or an id. To get, send, wait or interrupt, it may be a shared terminal's id, title or
@@ -2460,6 +2480,69 @@ export interface SubscribeParams {
 export interface Subscribed {
   cursor: number;
 }
+/**
+ * `agent` is the name of the agent that asks, and `cli` its harness. `reason` is its own.
+ *
+ * Each fork starts with about `context_tokens` of history, if that is known. Isolated ones share the id `fanout`.
+ */
+export interface ForkRequest {
+  id: string;
+  agent: string;
+  agent_id: string;
+  cli: string;
+  asked_at: number;
+  reason: string;
+  forks: RequestedFork[];
+  isolated: boolean;
+  permissions: "ask" | "edit" | "full" | "read-only";
+  fanout?: string | null;
+  context_tokens?: number | null;
+}
+/**
+ * `computer` is the agent's word for another node. `problem` says why the last try to make it failed.
+ *
+ * It is `settled` once the agent that asked has been told its result, or that it was declined.
+ */
+export interface RequestedFork {
+  task: string;
+  harness: string;
+  model?: string | null;
+  effort?: string | null;
+  computer?: string | null;
+  made?: MadeFork | null;
+  problem?: string | null;
+  settled?: boolean;
+}
+/**
+ * `message_id` is that of its task.
+ */
+export interface MadeFork {
+  id: string;
+  name: string;
+  node: string;
+  message_id: string;
+}
+/**
+ * `allow` makes those of its forks that belong on this computer, and leaves the others for the caller to carry.
+ *
+ * `deny` declines all that have not been made.
+ */
+export interface ForkAnswerParams {
+  id: string;
+  decision: "allow" | "deny";
+  reason?: string | null;
+  request_id?: string | null;
+}
+/**
+ * News of a fork on another computer: that it was `made`, or later its `result`. The first `fork` is 0.
+ */
+export interface ForkReportParams {
+  id: string;
+  fork: number;
+  made?: MadeFork | null;
+  result?: TurnResult | null;
+  request_id?: string | null;
+}
 export interface InviteParams {
   role?: "owner" | "viewer";
   request_id?: string | null;
@@ -2779,6 +2862,8 @@ export const CHANGES: readonly (keyof Methods)[] = [
   "approval.answer",
   "terminal.install",
   "terminal.uninstall",
+  "fork_request.answer",
+  "fork_request.report",
   "device.invite",
   "device.rename",
   "device.revoke",

@@ -39,6 +39,7 @@ export const CustomCloneSheet = later("CustomCloneSheet");
 export const ExportSheet = later("ExportSheet");
 export const FanoutSheet = later("FanoutSheet");
 export const FeedScreen = later("FeedScreen");
+export const ForkRequestSheet = later("ForkRequestSheet");
 export const ForkSheet = later("ForkSheet");
 export const ForkAtHit = later("ForkAtHit");
 export const HitSentence = later("HitSentence");

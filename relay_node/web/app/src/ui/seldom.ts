@@ -20,6 +20,7 @@ export { RenameSheet } from "./fleet/RenameSheet";
 export { ShareSheet } from "./fleet/ShareSheet";
 export { ReviewScreen } from "./review/ReviewScreen";
 export { FollowTurns, TurnLine } from "./review/TurnLine";
+export { ForkRequestSheet } from "./fork-requests/ForkRequestSheet";
 export { ForkAtHit, HitSentence, IndexNote } from "./search/Hits";
 export { Reveal } from "./search/Reveal";
 export { RestartSheet } from "./settings/RestartSheet";

@@ -10,6 +10,7 @@ import type { Thread } from "../../state/thread";
 import { toastFailure } from "../../state/toasts";
 import { setWarnings, warnings } from "../../state/warnings";
 import { WorktreeFoot } from "../compare/WorktreeFoot";
+import { ForkRequestNotices } from "../fork-requests/Notices";
 import * as later from "../later";
 import { Callout, Sentence } from "../parts/Callout";
 import { IconButton } from "../parts/IconButton";
@@ -31,6 +32,7 @@ export function Foot({ thread, subject }: { thread: Thread; subject: Subject }) 
       {entry && <Notices computer={computer} agent={entry} />}
       {agent && <PendingLevel computer={computer} agent={agent} />}
       {agent && <SpecialistNotices computer={computer} agent={agent} />}
+      {agent && owned && <ForkRequestNotices computer={computer} agent={agent} />}
       {agent?.worktree && <WorktreeFoot computer={computer} agent={agent} />}
       {live && <TerminalFacts live={live} />}
       {!entry && takesMessages(subject) && <CarriesOn computer={computer} subject={subject} />}

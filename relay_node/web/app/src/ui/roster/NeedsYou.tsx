@@ -28,7 +28,12 @@ export function NeedsYou() {
       .filter((message) => message.computer === computer.key && message.problem)
       .map((message) => ({ computer, message })),
   );
-  if (waiting.length + mail.length + unsent.length === 0) return null;
+  const forkRequests = online.flatMap((computer) =>
+    (computer.owned.value ? computer.agents.value : []).flatMap((agent) =>
+      (agent.fork_requests ?? []).filter(({ waits }) => waits).map(({ id }) => ({ computer, agent, id })),
+    ),
+  );
+  if (waiting.length + mail.length + forkRequests.length + unsent.length === 0) return null;
   return (
     <section class="needs-you" aria-label="Needs you">
       <h2>Needs you</h2>
@@ -47,6 +52,15 @@ export function NeedsYou() {
             title={`Mail for ${computer.subject(approval.agent_id)?.title ?? approval.agent}`}
             what={`From @${approval.sender}: ${approval.detail?.slice(0, PREVIEW_CHARACTERS)}`}
           />
+        </button>
+      ))}
+      {forkRequests.map(({ computer, agent, id }) => (
+        <button
+          key={id}
+          type="button"
+          onClick={() => openSheet(<later.ForkRequestSheet computer={computer} id={id} />)}
+        >
+          <Need title={agent.title ?? agent.name} what="Asks to be forked" />
         </button>
       ))}
       {unsent.map(({ computer, message: { id, agent, text } }) => (

@@ -1,0 +1,1 @@
+"""An agent asks to be forked, and the owner decides. The agent itself still never spawns."""

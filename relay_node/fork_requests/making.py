@@ -1,0 +1,50 @@
+"""Making those forks of an allowed request that belong on this computer. Each is an ordinary spawn of the owner's."""
+
+from relay_node.access.gate import Caller
+from relay_node.changes.fanout import fan_out
+from relay_node.spawn.spawning import Spawner
+from relay_protocol import RelayError
+from relay_protocol import messages as m
+
+
+async def make_forks(spawner: Spawner, caller: Caller, request: m.ForkRequest) -> dict[int, m.Spawned | str]:
+    """By its number, each fork or why it failed. Done again, it makes only those that are missing."""
+    here = {number: fork for number, fork in enumerate(request.forks) if not fork.computer}
+    if not any(fork.waits for fork in here.values()):
+        return {}
+    if not request.fanout:
+        return {number: await _make_one(spawner, caller, request, number) for number in here}
+    params = m.FanoutParams(
+        request.agent_id,
+        tuple(
+            m.Attempt(each.task, model=each.model, effort=each.effort, fork_into=each.harness, number=number + 1)
+            for number, each in here.items()
+        ),
+        permissions=request.permissions,
+        request_id=f"fork-request/{request.id}",
+        fanout=request.fanout,
+    )
+    try:
+        results = await fan_out(spawner, caller, params)
+    except RelayError as error:
+        return dict.fromkeys(here, error.message)
+    made = (result.agent or (result.error.message if result.error else "") for result in results)
+    return dict(zip(here, made, strict=True))
+
+
+async def _make_one(spawner: Spawner, caller: Caller, request: m.ForkRequest, number: int) -> m.Spawned | str:
+    fork = request.forks[number]
+    params = m.SpawnParams(
+        fork_from=request.agent_id,
+        fork_into=fork.harness,
+        task=fork.task,
+        model=fork.model,
+        effort=fork.effort,
+        permissions=request.permissions,
+        worktree=request.isolated,
+        request_id=f"fork-request/{request.id}/{number + 1}",
+    )
+    try:
+        return await spawner.spawn(caller, params)
+    except RelayError as error:
+        return error.message

@@ -1,0 +1,1 @@
+CREATE TABLE fork_requests (id TEXT PRIMARY KEY, asked_at REAL NOT NULL, request BLOB NOT NULL);

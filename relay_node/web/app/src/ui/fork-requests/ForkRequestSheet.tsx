@@ -1,0 +1,147 @@
+import { useEffect, useState } from "preact/hooks";
+import { revealed } from "../../logic/untrusted";
+import { count, harnessLabel, levelLabel, roughly } from "../../logic/words";
+import type { ForkRequest, RequestedFork } from "../../protocol";
+import type { Computer } from "../../state/computer";
+import { computers } from "../../state/computers";
+import { useDraft } from "../../state/drafts";
+import { closeSheet, sheet } from "../../state/navigation";
+import { toast } from "../../state/toasts";
+import { forkTo } from "../../state/travel";
+import { Callout, Sentence } from "../parts/Callout";
+import { Failure } from "../parts/Failure";
+import { Field } from "../parts/Field";
+import { Sheet } from "../parts/Sheet";
+import { useAction } from "../parts/useAction";
+import { useHeld } from "../travel/Held";
+import "./fork-requests.css";
+
+const waits = ({ made, settled }: RequestedFork) => !made && !settled;
+
+const computerCalled = (name: string) =>
+  computers.value.find((each) => each.commandable.value && each.name.toLowerCase() === name.toLowerCase());
+
+export function ForkRequestSheet({ computer, id }: { computer: Computer; id: string }) {
+  const [request, setRequest] = useState<ForkRequest>();
+  const [progress, setProgress] = useState("");
+  const [reason, setReason] = useDraft(`${computer.key}/fork-request/${id}`);
+  const { busy, error, run } = useAction();
+  const { confirm, question } = useHeld();
+  const asker = computer.agents.value.find((agent) => agent.fork_requests?.some((one) => one.id === id && one.waits));
+  const load = async () => setRequest((await computer.link.call("fork_request.list", {})).find((one) => one.id === id));
+  useEffect(() => void run(load), [id, asker?.permissions]);
+  useEffect(() => {
+    if (!asker && !busy) closeSheet();
+  }, [asker, busy]);
+
+  const allow = async () => {
+    const own = sheet.peek();
+    const allowed = await computer.link.call("fork_request.answer", { id, decision: "allow" });
+    for (const [number, fork] of allowed.forks.entries()) {
+      const there = fork.computer && waits(fork) && computerCalled(fork.computer);
+      if (!there) continue;
+      const params = {
+        fork_from: allowed.agent_id,
+        fork_into: fork.harness,
+        task: fork.task,
+        model: fork.model,
+        effort: fork.effort,
+        permissions: allowed.permissions,
+        request_id: `fork-request/${id}/far-${number + 1}`,
+      };
+      const fanout = allowed.fanout ?? undefined;
+      const made = await forkTo(computer, there, params, {
+        fanout,
+        number: fanout ? number + 1 : undefined,
+        confirm,
+        onProgress: ({ message }) => setProgress(message),
+      });
+      const news = { id: made.id, name: made.name, node: made.node, message_id: made.message_id ?? "" };
+      await computer.link.call("fork_request.report", { id, fork: number, made: news });
+    }
+    if (sheet.peek() !== own && allowed.forks.some(({ problem }) => problem))
+      toast(`Not every fork of ${allowed.agent} could be made. Its request says why.`);
+  };
+  const deny = async () => {
+    await computer.link.call("fork_request.answer", { id, decision: "deny", reason: reason.trim() || undefined });
+    setReason("");
+  };
+
+  const missing = request?.forks.filter(waits) ?? [];
+  const isRest = request?.forks.some(({ made }) => made);
+  const canAllow = missing.some((fork) => !fork.computer || computerCalled(fork.computer));
+  return (
+    <Sheet title={`${asker?.title ?? request?.agent ?? "An agent"} asks to be forked`}>
+      {request?.reason && <p dir="auto">The agent says: {revealed(request.reason)}</p>}
+      <ol class="requested-forks">
+        {request?.forks.map((fork, number) => (
+          <Fork key={number} fork={fork} home={computer} />
+        ))}
+      </ol>
+      {request && <Terms request={request} forks={missing.length} />}
+      {question}
+      <Failure error={error} />
+      <fieldset class="stack" disabled={busy || !request || !computer.commandable.value}>
+        <Field label="If you decline, tell it why">
+          <input value={reason} maxLength={4000} onInput={(event) => setReason(event.currentTarget.value)} />
+        </Field>
+        <div class="buttons">
+          <button type="button" class="button" onClick={() => run(deny)}>
+            {isRest ? "Decline the rest" : "Decline"}
+          </button>
+          <button
+            type="button"
+            class="button primary"
+            disabled={!canAllow}
+            aria-busy={busy}
+            onClick={() => run(() => allow().finally(load))}
+          >
+            {busy && <span class="spinner" />}
+            Start {count(missing.length, "fork")}
+          </button>
+        </div>
+      </fieldset>
+      {busy && progress && <p role="status">{progress}</p>}
+    </Sheet>
+  );
+}
+
+function Fork({ fork, home }: { fork: RequestedFork; home: Computer }) {
+  const { harness, model, effort, computer, made, problem } = fork;
+  return (
+    <li>
+      <strong>
+        {revealed([harnessLabel(harness), model, effort].filter(Boolean).join(" · "))} on{" "}
+        {revealed(computer ?? home.name)}
+      </strong>
+      <p dir="auto">{revealed(fork.task)}</p>
+      {made && <p class="hint">Started, as {made.name}.</p>}
+      {problem && (
+        <Callout tone="error">
+          <Sentence text={problem} />
+        </Callout>
+      )}
+      {computer && waits(fork) && !computerCalled(computer) && (
+        <Callout tone="warning">This device owns no computer of that name that is online.</Callout>
+      )}
+    </li>
+  );
+}
+
+function Terms({ request, forks }: { request: ForkRequest; forks: number }) {
+  const tokens = request.context_tokens;
+  const travels = request.forks.some(({ computer }) => computer);
+  return (
+    <dl class="terms">
+      <dt>Permissions</dt>
+      <dd>{levelLabel(request.permissions)}</dd>
+      <dt>Files</dt>
+      <dd>
+        {request.isolated ? "A copy for each fork." : "The agent's own folder."}
+        {travels && " Ignored files do not go to another computer."}
+      </dd>
+      <dt>Cost</dt>
+      <dd>{tokens ? `About ${roughly(tokens * forks)} tokens of history to begin with` : "Not known"}</dd>
+    </dl>
+  );
+}
