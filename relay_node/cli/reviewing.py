@@ -9,6 +9,7 @@ import msgspec
 
 from relay_node.cli import output
 from relay_node.cli.running import Run, agent_argument, params_for, with_client
+from relay_node.cli.travelling import far_fork
 from relay_node.client import Node
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol import messages as m
@@ -64,7 +65,12 @@ async def diff(
 
 
 async def _show_forks(run: Run, name: str, path: str | None, of: str | None) -> None:
-    found = await run.ask(methods.WORKTREE_DIFF, agent=name, path=path, of=of)
+    if of and (far := await far_fork(run, name)):
+        await far.bring_home(unfinished=True)
+        params = params_for(methods.WORKTREE_DIFF, agent=far.trip, path=path, of=of)
+        found = await far.home.call(methods.WORKTREE_DIFF, params)
+    else:
+        found = await run.ask(methods.WORKTREE_DIFF, agent=name, path=path, of=of)
     run.show(found, lambda found: _print_diff(found, path))
 
 

@@ -63,7 +63,7 @@ class Bench:
     def output(self, *arguments: str | bytes | Path, given: bytes = b"", work: Path | None = None) -> Iterator[bytes]:
         where = {"GIT_DIR": str(self.folder), "GIT_ALLOC_LIMIT": _LARGEST_IN_MEMORY, **git.NO_SETTINGS}
         environment = git.environment_for_git(self._environ, where | {"GIT_WORK_TREE": str(work or self.folder)})
-        argv = [*git.GIT, "-c", "core.bigFileThreshold=16m", "-c", "core.quotePath=false", *arguments]
+        argv = [*git.GIT, "-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=false", *arguments]
         with TemporaryFile(dir=self.folder) as asked, TemporaryFile(dir=self.folder) as errors:
             asked.write(given)
             asked.seek(0)
@@ -114,8 +114,11 @@ class Bench:
         self.git("read-tree", "-u", "--reset", tree, work=folder)
 
     def pack(self, wanted: Iterable[str], besides: Iterable[str] = ()) -> Iterator[bytes]:
+        """What is packed already stays as it is. The rest is left for the parcel to compress."""
         asked = lines([*wanted, *(f"^{each}" for each in besides)])
-        return self.output("pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset", given=asked)
+        return self.output(
+            "pack-objects", "-q", "--revs", "--stdout", "--delta-base-offset", "--compression=0", given=asked
+        )
 
     def admit(self, name: str, pieces: Iterable[bytes], advice: str = "") -> Path:
         """Git checks each object, that all they name is here, and that no tree has `..` or `.git` in any spelling."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -16,6 +17,8 @@ from relay_node.travel.parcels import refused
 from relay_protocol.messages import Held
 
 LINK = b"120000"
+_STARTS_PROGRAMS = re.compile(rb"(^|/)(\.mcp\.json|\.(claude|codex|pi)/(settings|hooks|config)[^/]*)$", re.IGNORECASE)
+_PATH = re.compile(rb"[\w./@+-]{1,500}")
 _LISTED = 500
 _DIFF_BYTES = 2**18
 
@@ -69,6 +72,7 @@ def held_back(
 
     ends = list(map(links.end_of, guarded(links.targets, ()))) if links.targets else []
     held = set(guarded({path for path, _ in changes}, ends)) if changes else set()
+    held.update(_named_in_settings(bench, laid_out).intersection(path for path, _ in changes) if changes else ())
     if any(version.mode == LINK for _, version in changes):  # One link can change where the others lead.
         held.update(links.leading_out())
     if not held and not setup:
@@ -77,11 +81,24 @@ def held_back(
     for pair in pairs:
         paths = [b":(literal)" + path for (path, _), found in changes.items() if found == pair and path in listed]
         if paths and len(diff) <= _DIFF_BYTES:
-            diff += bench.start_of(_DIFF_BYTES, "diff-tree", "-p", "--text", "--no-renames", *pair, "--", *paths)
+            diff += bench.start_of(
+                _DIFF_BYTES, "diff-tree", "-p", "--text", "--no-renames", "--no-prefix", *pair, "--", *paths
+            )
     facts = sorted(held), sorted(change for change in changes if change[0] in held), setup
     mark = hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
     is_shortened = len(diff) > _DIFF_BYTES or len(held) > len(listed)
     return Held(node, tuple(map(shown, listed)), len(held), shown(diff[:_DIFF_BYTES]), is_shortened, setup, mark)
+
+
+def _named_in_settings(bench: Bench, files: Mapping[bytes, Version]) -> set[bytes]:
+    """A hook that has not changed may run a script that has."""
+    settings = {path: version for path, version in files.items() if _STARTS_PROGRAMS.search(path)}
+    named = set()
+    for path, text in zip(settings, bench.contents(settings.values()) if settings else (), strict=True):
+        folder = _STARTS_PROGRAMS.sub(b"", path)
+        for parts in (word.split(b"/") for word in _PATH.findall(text[:_DIFF_BYTES])):
+            named.update(os.path.join(folder, *parts[start:]) for start in range(min(len(parts), 20)))
+    return named
 
 
 def _is_among_files(path: str, root: Path) -> bool:

@@ -86,7 +86,7 @@ class _Landing:
             harness.program.homes[0],
             cwd,
             profile,
-            names.agent_name_from(fork.name_stem) or fork.cli,
+            _stem_for(fork, parts.settings.name),
             lines if "conversation" in parcel.parts else None,
             m.Origin(fork.agent_id, one_line(fork.name), fork.session_id, title, node=node),
             Expected(fork.newest, fork.cut_before),
@@ -172,6 +172,12 @@ class _Landing:
         clone = clones.new_clone(self._parts, files.ticket.folder, format, files.shallow)
         self.scratch.callback(delete_unless_used)
         return clone
+
+
+def _stem_for(fork: CarriedFork, node: str) -> str:
+    """The source's computer may have a fork of the usual name, and a command would find that one first."""
+    stem = names.agent_name_from(fork.name_stem) or fork.cli
+    return f"{stem.removesuffix('-fork')}-on-{names.agent_name_from(node) or 'far'}" if stem.endswith("-fork") else stem
 
 
 def _arrival(fork: CarriedFork, files: Files) -> Arrival:

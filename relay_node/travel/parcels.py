@@ -1,6 +1,6 @@
 """A parcel is one file: its parts, then a label with their places and a manifest, then the label's length.
 
-Neither writing nor reading one holds more than a piece or a line of it in memory. It all blocks.
+A part is a row of compressed blocks, so no more than a block or a line is ever in memory. It all blocks.
 """
 
 import hashlib
@@ -9,7 +9,7 @@ import secrets
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, BinaryIO, Generic, TypeVar
 
@@ -22,11 +22,14 @@ from relay_protocol import ErrorCode, RelayError
 from relay_protocol import messages as m
 
 T = TypeVar("T")
+_Line = TypeVar("_Line", bytes, bytearray)
 REFUSED = "parcel_refused"
-MAX_CONVERSATION_BYTES = 2 * 2**30
+MAX_PART_BYTES = 2 * 2**30
+"""Unpacked."""
 MAX_LINE_BYTES = 64 * 2**20
 _MAX_LABEL_BYTES = 8 * 2**20
-_PIECE_BYTES = 2**18
+_BLOCK_BYTES, _SAMPLE_BYTES = 2**18, 2**12
+_SEND_LESS = "Fetch its commits there first, leave large files out, or fork it before an earlier message."
 _FORMAT = 1
 _Count = Annotated[int, msgspec.Meta(ge=0, le=m.MAX_UPLOAD_BYTES)]
 
@@ -61,19 +64,17 @@ class Packer:
         self._parts: dict[str, tuple[int, int]] = {}
 
     def add(self, name: str, pieces: Iterable[bytes]) -> None:
-        start = self._file.tell()
-        for piece in pieces:
-            self._write(piece)
+        start, waiting = self._file.tell(), bytearray()
+        for piece in _within(pieces, name):
+            waiting += piece
+            while len(waiting) >= _BLOCK_BYTES:
+                self._write_block(waiting[:_BLOCK_BYTES])
+                del waiting[:_BLOCK_BYTES]
+        self._write_block(waiting)
         self._parts[name] = start, self._file.tell() - start
 
     def add_lines(self, name: str, lines: Iterable[bytes]) -> None:
-        def compressed() -> Iterator[bytes]:
-            compressor = zlib.compressobj(1)
-            for line in _within_limits(lines):
-                yield compressor.compress(line if line.endswith(b"\n") else line + b"\n")
-            yield compressor.flush()
-
-        self.add(name, compressed())
+        self.add(name, (_checked(line) if line.endswith(b"\n") else _checked(line) + b"\n" for line in lines))
 
     def close(self, manifest: msgspec.Struct) -> m.Parcel:
         label = msgspec.json.encode(_Label(_FORMAT, self._parts, msgspec.Raw(msgspec.json.encode(manifest))))
@@ -82,12 +83,17 @@ class Packer:
         self._write(label + len(label).to_bytes(4))
         return m.Parcel(self._id, self._file.tell(), self._digest.hexdigest())
 
+    def _write_block(self, block: bytearray) -> None:
+        """Trying to compress what will not shrink takes longer than sending it."""
+        sample = block[:: max(len(block) // _SAMPLE_BYTES, 1)]
+        content = zlib.compress(block, 1 if len(zlib.compress(sample, 1)) < 0.95 * len(sample) else 0)
+        self._write(len(content).to_bytes(4) + content)
+
     def _write(self, piece: bytes) -> None:
         self._digest.update(piece)
         self._file.write(piece)
         if self._file.tell() > m.MAX_UPLOAD_BYTES:
-            advice = "Push the commits and fetch them there, or leave large files out."
-            raise too_big("What would have to be sent", m.MAX_UPLOAD_BYTES, advice)
+            raise too_big("What would have to be sent", m.MAX_UPLOAD_BYTES, _SEND_LESS)
 
 
 @contextmanager
@@ -120,12 +126,13 @@ class Opened(Generic[T]):
     """One that has arrived."""
 
     def __init__(self, path: Path, kind: type[T]) -> None:
-        self._path, size = path, path.stat().st_size
-        length = int.from_bytes(b"".join(self._read(max(size - 4, 0), 4)))
-        if length > min(_MAX_LABEL_BYTES, size - 4):
-            raise refused("it is no parcel")
+        self._path, end = path, path.stat().st_size - 4
+        with path.open("rb") as file:
+            if (length := int.from_bytes(os.pread(file.fileno(), 4, max(end, 0)))) > min(_MAX_LABEL_BYTES, end):
+                raise refused("it is no parcel")
+            text = os.pread(file.fileno(), length, end - length)
         try:
-            label = msgspec.json.decode(b"".join(self._read(size - 4 - length, length)), type=_Label)
+            label = msgspec.json.decode(text, type=_Label)
             if label.format != _FORMAT:
                 raise refused("it is from a newer relay-node, so update this one")
             self.manifest = msgspec.json.decode(label.manifest, type=kind)
@@ -134,43 +141,41 @@ class Opened(Generic[T]):
         self.parts = label.parts
 
     def pieces(self, name: str) -> Iterator[bytes]:
-        return self._read(*self.parts.get(name, (0, 0)))
+        return _within(self._blocks(*self.parts.get(name, (0, 0))), name)
 
     def lines(self, name: str) -> Iterator[bytes]:
-        return _within_limits(self._lines(name))
+        line = bytearray()
+        for piece in self.pieces(name):
+            *ends, rest = piece.split(b"\n")
+            for end in ends:
+                yield bytes(line + end) if line else end
+                line.clear()
+            line += rest
+            _checked(line)
+        if line:
+            raise refused(f"its {name} is cut short")
 
-    def _lines(self, name: str) -> Iterator[bytes]:
-        decompressor, line = zlib.decompressobj(), bytearray()
-        try:
-            for piece in self.pieces(name):
-                while not decompressor.eof and (text := decompressor.decompress(piece, _PIECE_BYTES)):
-                    piece, (*ends, rest) = decompressor.unconsumed_tail, text.split(b"\n")
-                    for end in ends:
-                        yield bytes(line + end) if line else end
-                        line.clear()
-                    line += rest
-                    _check_line(line)
-        except zlib.error:
-            raise refused("its conversation is damaged") from None
-        if line or not decompressor.eof:
-            raise refused("its conversation is cut short")
-
-    def _read(self, start: int, length: int) -> Iterator[bytes]:
+    def _blocks(self, start: int, length: int) -> Iterator[bytes]:
         with self._path.open("rb") as file:
             file.seek(start)
-            while piece := file.read(min(_PIECE_BYTES, start + length - file.tell())):
-                yield piece
+            while file.tell() < start + length:
+                size, decompressor = min(int.from_bytes(file.read(4)), 2 * _BLOCK_BYTES), zlib.decompressobj()
+                with suppress(zlib.error):
+                    block = decompressor.decompress(file.read(size), _BLOCK_BYTES + 1)
+                if not decompressor.eof:
+                    raise refused("a part of it is damaged")
+                yield block
 
 
-def _within_limits(lines: Iterable[bytes]) -> Iterator[bytes]:
+def _within(pieces: Iterable[bytes], name: str) -> Iterator[bytes]:
     size = 0
-    for line in lines:
-        _check_line(line)
-        if (size := size + len(line) + 1) > MAX_CONVERSATION_BYTES:
-            raise too_big("The conversation", MAX_CONVERSATION_BYTES, "Fork it before an earlier message.")
-        yield line
+    for piece in pieces:
+        if (size := size + len(piece)) > MAX_PART_BYTES:
+            raise too_big(f"The part with the {name}", MAX_PART_BYTES, _SEND_LESS)
+        yield piece
 
 
-def _check_line(line: bytes | bytearray) -> None:
+def _checked(line: _Line) -> _Line:
     if len(line) > MAX_LINE_BYTES:
         raise too_big("One record of the conversation", MAX_LINE_BYTES, "Fork it before that message.")
+    return line

@@ -28,6 +28,7 @@ def test_the_sheet_asks_which_clone_and_before_anything_carried_runs(app, node, 
     held = app.sheet.get_by_role("region", name="Confirm for server")
     expect(held).to_contain_text('{"hooks": "<b>run</b>"}')
     assert (app.accessibility_findings(), server.call("agent.list")) == ([], [])
+    held.get_by_role("switch").check()
     app.press("Allow on server")
     expect(app.title).to_have_text("scout")
     fork = clones[1].at(server.agent("scout")["cwd"])

@@ -17,15 +17,15 @@ from tests.support.travel import clone_of
 
 
 def opened(core, parcel):
-    content = (core.node.home.parcels_folder / parcel["id"]).read_bytes()
-    label = json.loads(content[-4 - int.from_bytes(content[-4:]) : -4])
-    return label["manifest"], {name: content[at : at + size] for name, (at, size) in label["parts"].items()}
+    parcel = parcels.Opened(core.node.home.parcels_folder / parcel["id"], dict)
+    return parcel.manifest, {name: b"".join(parcel.pieces(name)) for name in parcel.parts}
 
 
 def closed(manifest, parts):
     content, places = b"", {}
     for name, part in parts.items():
-        places[name], content = (len(content), len(part)), content + part
+        block = len(compressed := zlib.compress(part)).to_bytes(4) + compressed
+        places[name], content = (len(content), len(block)), content + block
     label = json.dumps({"format": 1, "parts": places, "manifest": manifest}).encode()
     return content + label + len(label).to_bytes(4)
 
@@ -81,7 +81,8 @@ async def test_a_bad_parcel_is_refused_and_leaves_nothing(two, there, repo, sour
         (with_files({"files": pack}, ignored=behind_a_link), "in another's place"),
         (with_files(head=manifest["files"]["tree"]), "not here"),
         (with_files({"commits": parts["commits"][:-30] + bytes(30)}), "git failed"),
-        (with_files({"conversation": zlib.compress(bytes(2**24))}), "One record"),
+        (with_files({"conversation": bytes(2**17)}), "One record"),
+        (with_files({"files": bytes(2**24)}), "a part of it is damaged"),
         (with_files({"conversation": parts["conversation"][:-9]}), "cut short"),
     ]
     before = clone.git("count-objects", "-v")

@@ -1,7 +1,5 @@
 """What a fork takes to another computer, what waits for a confirmation there, and what a failure leaves."""
 
-import os
-
 import pytest
 
 from relay_node.travel import leaving, tidying
@@ -51,11 +49,13 @@ async def test_the_fork_has_the_sources_commits_and_files_and_the_clone_stays_as
 
 
 async def test_nothing_that_could_run_is_laid_out_before_it_is_confirmed(two, computer, there, repo, source):
-    repo.commit({"tools/hook": "old", ".mcp.json": "as the clone has it", ".gitignore": "*.local.json"})
+    repo.commit(
+        {"tools/hook": "old", ".mcp.json": '"node $ROOT/mcp.js"', "mcp.js": "old", ".gitignore": "*.local.json"}
+    )
     (repo.root / ".husky").symlink_to("tools")
     clone = clone_of(repo.commit({}), there)
     repo.commit({".pi/committed.ts": "run me"}).write({".pi/committed.ts": None, "tools/hook": "behind a link"})
-    repo.write({".claude/settings.local.json": "ticked", "sub/.CODEX/config.toml": "untracked"})
+    repo.write({".claude/settings.local.json": "ticked", "sub/.CODEX/config.toml": "untracked", "mcp.js": "new"})
     (repo.root / "CLAUDE.md").symlink_to("../../../.ssh/id")
     two.far.node.home.settings_file.write_text('projects."~/code/shop".setup = "touch ~/set-up"')
     objects, shown = clone.git("count-objects", "-v"), []
@@ -68,7 +68,8 @@ async def test_nothing_that_could_run_is_laid_out_before_it_is_confirmed(two, co
 
     error = await refusal(two.fork(source, ignored=[".claude"]))
 
-    held = [".claude/settings.local.json", ".pi/committed.ts", "CLAUDE.md", "sub/.CODEX/config.toml", "tools/hook"]
+    held = [".claude/settings.local.json", ".pi/committed.ts", "CLAUDE.md", "mcp.js"]
+    held += ["sub/.CODEX/config.toml", "tools/hook"]
     assert (error.code, error.data["files"], error.data["setup"]) == ("needs_confirmation", held, "touch ~/set-up")
     assert all(f"+{text}" in error.data["diff"] for text in ("run me", "behind a link", "ticked", "untracked"))
     assert (await two.far.call("agent.list"), two.leftovers(), clone.leftovers()) == ([], [], (0, []))
@@ -121,7 +122,7 @@ async def test_a_secret_travels_in_the_clear_only_to_a_clone_that_has_its_filter
         clone.git(*setting)
     unlocked = await two.fork(source)
 
-    assert (locked.repo.read("a.key"), os.path.exists(locked.repo.root / "new.key")) == ("ureba", False)
+    assert (locked.repo.read("a.key"), "new.key" in locked.repo.files()) == ("ureba", False)
     assert ("filter_missing" in locked.codes, "filter_missing" in unlocked.codes) == (True, False)
     assert (unlocked.repo.read("a.key"), unlocked.repo.status()) == ("heron", "?? new.key\n")
 

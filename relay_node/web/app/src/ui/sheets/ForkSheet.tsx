@@ -6,6 +6,7 @@ import { harnessLabel } from "../../logic/words";
 import type { Level, Message } from "../../protocol";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
+import { everyAgent } from "../../state/computers";
 import { draftFiles, filesKey, useDraft } from "../../state/drafts";
 import { type Outgoing, redirect } from "../../state/outbox";
 import { usePrepared } from "../../state/prepared";
@@ -46,7 +47,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   const runsOn = far.to ?? computer;
   const spawning = useSpawn(computer, into ?? cli, far.elsewhere);
   const { obstacle, candidates } = spawning;
-  const [name, setName] = useState(() => suggestName(computer, title));
+  const [name, setName] = useState(() => suggestName(title));
   const [taskKey, roleKey] = [`${computer.key}/${id}/fork`, `${computer.key}/${id}/role`];
   const [task, setTask] = useDraft(taskKey);
   const [{ model, effort }, setModel] = useState<ModelChoice>({});
@@ -237,10 +238,10 @@ function RoleField({ value, onInput }: { value: string; onInput(value: string): 
   );
 }
 
-function suggestName(computer: Computer, source: string): string {
+function suggestName(source: string): string {
   const stem = nameFrom(source).replace(/-fork(-\d+)?$/, "");
   return freeName(
     stem ? `${stem}-fork` : "fork",
-    computer.agents.value.map((agent) => agent.name),
+    everyAgent().map((agent) => agent.name),
   );
 }

@@ -3,6 +3,7 @@ import { revealed } from "../../logic/untrusted";
 import type { Held } from "../../protocol";
 import { Paths } from "../compare/Paths";
 import { Callout } from "../parts/Callout";
+import { Switch } from "../parts/Switch";
 import { Diff } from "../text/Diff";
 
 interface Asked {
@@ -38,6 +39,8 @@ export function useHeld() {
 
 function Question({ held: { node, files, file_count, diff, shortened, setup }, answer }: Asked) {
   const element = useRef<HTMLElement>(null);
+  const [read, setRead] = useState(false);
+  const lines = diff.split("\n").filter((line) => !/^(diff --git|index|\w+ file mode 100644)/.test(line));
   useEffect(() => element.current?.focus(), []);
   return (
     <section ref={element} class="held" tabIndex={-1} aria-label={`Confirm for ${node}`}>
@@ -46,7 +49,7 @@ function Question({ held: { node, files, file_count, diff, shortened, setup }, a
           <Callout tone="warning">
             These could run commands on {node} without asking, or lead out of the project: <Paths paths={files} />
           </Callout>
-          <Diff diff={diff.replace(/^(?:diff --git|index) .*\n/gm, "").trimEnd()} />
+          <Diff diff={lines.join("\n").trimEnd()} />
           {shortened && <p class="exact">That is not all. Read the {file_count} files in the source's folder.</p>}
         </>
       )}
@@ -55,11 +58,14 @@ function Question({ held: { node, files, file_count, diff, shortened, setup }, a
           {node} would run its set-up command on the carried files: <code>{revealed(setup)}</code>
         </Callout>
       )}
+      <div class="panel">
+        <Switch label="I have read this, and allow it" on={read} onToggle={setRead} />
+      </div>
       <div class="buttons">
         <button type="button" class="button" onClick={() => answer(false)}>
           Cancel
         </button>
-        <button type="button" class="button primary" onClick={() => answer(true)}>
+        <button type="button" class="button primary" disabled={!read} onClick={() => answer(true)}>
           Allow on {node}
         </button>
       </div>
