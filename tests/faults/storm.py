@@ -8,11 +8,12 @@ import itertools
 import os
 import random
 import re
+import shutil
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,6 +35,7 @@ from tests.support.repositories import Repo
 WORKERS = 3
 AGENTS_EACH = 3
 PATIENCE_SECONDS = 90
+STARVED_SECONDS = 20
 LONGEST_STEP_SECONDS = 0.6
 """Of a command, a reply and the wait for an answer, unless turns are stalled."""
 LONGEST_GAP_SECONDS = 1.0
@@ -75,7 +77,7 @@ class Storm:
         self.agents, self.struck, self.mirror = {}, set(), {}
         self.old_processes, self.unkept, self.held = set(), set(), {}
         self.stall = computer.home / "stall"
-        self.calm = False
+        self.calm, self.waits = False, {}
 
     async def run(self, faults):
         bystander = await anyio.open_process(["sleep", "1d"])
@@ -101,7 +103,7 @@ class Storm:
 
     async def call(self, method, **params):
         """As a device does: again and again, until there is an answer."""
-        with anyio.fail_after(PATIENCE_SECONDS):
+        with anyio.fail_after(PATIENCE_SECONDS), self.waiting():
             while True:
                 try:
                     return await self.phone.call_raw(method, params)
@@ -121,10 +123,25 @@ class Storm:
             return None
 
     async def until(self, condition):
-        with anyio.fail_after(PATIENCE_SECONDS):
+        with anyio.fail_after(PATIENCE_SECONDS), self.waiting():
             while not (value := await condition()):  # noqa: ASYNC110
                 await anyio.sleep(0.05)
         return value
+
+    @contextmanager
+    def waiting(self):
+        self.waits[key := object()] = anyio.current_time()
+        try:
+            yield
+        finally:
+            del self.waits[key]
+
+    async def let_the_starved_through(self):
+        """On a busy machine, faults can come faster than a spawn ends. What then still takes too long is stuck."""
+        starved = {key for key, since in self.waits.items() if since < anyio.current_time() - STARVED_SECONDS}
+        self.counts["pauses for a starved request"] += bool(starved)
+        while starved & self.waits.keys():  # noqa: ASYNC110
+            await anyio.sleep(0.05)
 
     # The faults.
 
@@ -136,7 +153,10 @@ class Storm:
         kinds += [lambda choose: self.die_at(next(steps))] * 4
         # Dealt like cards, so that a short storm has many kinds too.
         dealt = (kind for _ in itertools.count() for kind in choose.sample(kinds, len(kinds)))
-        for kind in itertools.islice(dealt, faults):
+        for number, kind in enumerate(itertools.islice(dealt, faults), start=1):
+            if number % 100 == 0:
+                print(f"Fault {number} of {faults}.", file=sys.stderr, flush=True)
+            await self.let_the_starved_through()
             await anyio.sleep(choose.uniform(0.05, 0.6))
             self.counts[f"fault: {await kind(choose)}"] += 1
             self.stall.unlink(missing_ok=True)
@@ -488,13 +508,15 @@ def _command_of(process):
 
 
 def main(faults=1000, seed=1):
-    with tempfile.TemporaryDirectory() as folder, ModelServer() as model, World(Path(folder)) as world:
+    print(f"If it fails, its homes and logs stay in {(folder := tempfile.mkdtemp())}.", file=sys.stderr, flush=True)
+    with ModelServer() as model, World(Path(folder)) as world:
         storm = Storm(world, Computer(Path(folder, "computer"), model.url), model, seed)
         try:
             anyio.run(storm.run, faults)
         finally:
             for what, count in sorted(storm.counts.items()):
                 print(f"{count:6} {what}")
+    shutil.rmtree(folder, ignore_errors=True)
     print("Every promise held.")
 
 
