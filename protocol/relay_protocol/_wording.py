@@ -24,6 +24,8 @@ _RULES = {
     r"^[!-~]+$": "has only ASCII letters, digits and signs, and no spaces",
     r"^(mailto:|https://)": "starts with mailto: or https://",
     r"^[0-9a-f]{64}$(?!\n)": "is a SHA-256 digest, in 64 lower-case hexadecimal digits",
+    r"^[0-9a-f]{40}([0-9a-f]{24})?$(?!\n)": "is the whole id of a git object",
+    r"^[0-9a-f]{32}$(?!\n)": "is the `id` of a parcel",
     r"^[^\x00]*$": "cannot hold a NUL character",
     r"\S": "cannot be blank",
 }

@@ -1,9 +1,14 @@
 """Forks onto a second computer, which the phone carries there and whose work it carries home."""
 
+import os
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.travel import clone_of, second_computer
+from tests.browser.network import Network
+from tests.support.nodes import REAL_CLIS
+from tests.support.processes import eventually
+from tests.support.travel import clone_of, leftovers, second_computer
 
 
 @pytest.fixture
@@ -43,3 +48,49 @@ def test_the_sheet_asks_which_clone_and_before_anything_carried_runs(app, node, 
     assert "at home" in fork.read("a.txt")
     app.back()
     expect(app.computer("desk").get_by_role("listitem").nth(1)).to_contain_text("On server")
+
+
+@pytest.mark.parametrize("programs", [pytest.param(REAL_CLIS, id="real", marks=pytest.mark.real)])
+def test_a_fan_out_to_codex_pi_and_a_second_computer_outlasts_a_cut(app, node, server, there, repo, source, model):
+    clone, size = clone_of(repo, there), 1_500_000
+    repo.commit({"unpushed.txt": "new"}).write({"large.bin": os.urandom(size)})
+    with Network(server.url) as network:
+        app.add(server, through=network.url).open("builder").act("Try several ways")
+        app.press("Add a way")
+        app.press("Choose agents")
+        for number in "123":
+            app.sheet.get_by_label(f"Task {number}").fill(f"WRITE: way{number}.txt done")
+        app.sheet.get_by_label("Coding agent 1").select_option("codex")
+        app.sheet.get_by_label("Coding agent 2").select_option("pi")
+        app.sheet.get_by_label("Computer 3").select_option(label="server")
+        app.sheet.get_by_role("radio", name="Edit").check()
+        network.allowance = size
+        app.press("Start 3 forks")
+
+        expect(app.sheet).to_contain_text("It goes on when server is back")
+        [part] = server.home.glob("uploads/*/*.part")
+        eventually(lambda: 0 < part.stat().st_size < size)
+        assert server.call("agent.list") == []
+        network.allowance = size * 4 // 3  # Too little to send it all again, in base64.
+        network.mend()
+
+        cards = [app.page.get_by_role("region", name=f"builder-try-{number}") for number in "123"]
+        for card, who, number in zip(cards, ("Codex", "Pi", "on server"), "123", strict=True):
+            for text in (who, f"way{number}.txt", "Idle"):
+                expect(card).to_contain_text(text)
+            assert "the code word is heron" in model.wait_for(f"WRITE: way{number}.txt").text
+        app.press("Merge", cards[2])
+        expect(app.sheet).to_contain_text("This changes 1 file in ~/project")
+        app.press("Merge", app.sheet)
+        app.press("Discard the others", app.sheet)
+        app.press("Remove", app.sheet)
+        app.press("Discard", app.sheet)
+        expect(cards[0].or_(cards[1])).to_have_count(0)
+        expect(cards[2]).to_contain_text("Merged")
+        assert (repo.status(), clone.status()) == ("?? large.bin\n?? way3.txt\n", "")
+        assert clone.at(server.agent("builder-try-3")["cwd"]).files() == repo.files()
+
+        app.press("Undo the merge", cards[2])
+        app.press("Undo", app.sheet)
+        expect(app.button("Merge", cards[2])).to_be_enabled()
+        assert (repo.status(), leftovers(node.home, server.home)) == ("?? large.bin\n", [])

@@ -12,7 +12,7 @@ from relay_protocol.messages.uploads import MAX_PIECE_BYTES, ByteCount, UploadId
 ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$(?!\n)")]
 Commits = Annotated[tuple[ObjectId, ...], Meta(max_length=2000)]
 ParcelId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$(?!\n)")]
-_Fanout = Annotated[str, Meta(pattern=r"^[\w-]+$(?!\n)", max_length=64)]
+_Fanout = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]+$(?!\n)", max_length=64)]
 _Path = Annotated[str, Meta(min_length=1, max_length=4096)]
 
 

@@ -1,4 +1,5 @@
 // This device's part in a fork onto another computer: it carries parcels, and understands none. Import it on demand.
+import { effect, signal as observable } from "@preact/signals";
 import { base64 } from "@scure/base";
 import type { Held, Homeland, ParamsOf, Parcel, Progress, Spawned, SpawnParams } from "../protocol";
 import { hasCode, RelayError } from "../protocol/errors";
@@ -96,8 +97,17 @@ async function carry(from: Computer, to: Computer, parcel: Parcel, carrying: Car
         .finally(() => signal.removeEventListener("abort", stop));
     });
   const amount = size < 1e6 ? `${Math.ceil(size / 1000)} kB` : `${(size / 1e6).toFixed(1)} MB`;
-  const tell = (sent: number) =>
-    onProgress?.({ step: "copying", message: `Sending ${amount} to ${to.name}.`, share: sent / size });
+  const sent = observable(0);
+  const stopTelling = effect(() => {
+    const share = sent.value / size;
+    const percent = 10 * Math.floor(10 * share); // A screen reader says each change.
+    const away = [from, to].find(({ link }) => !link.connected.value);
+    const pause = away ? ` It goes on when ${away.name} is back.` : "";
+    onProgress?.({ step: "copying", message: `Sending ${amount} to ${to.name}: ${percent}%.${pause}`, share });
+  });
+  const tell = (count: number) => {
+    sent.value = count;
+  };
   try {
     await upload(to.link, { id, size, sha256, read }, tell, signal);
     signal.throwIfAborted();
@@ -106,6 +116,7 @@ async function carry(from: Computer, to: Computer, parcel: Parcel, carrying: Car
     quietly(to.link.call("upload.cancel", { id }));
     throw error;
   } finally {
+    stopTelling();
     quietly(from.link.call("travel.drop", { id }));
   }
 }

@@ -39,7 +39,6 @@ export function useFar(from: Computer, source: string, into?: string) {
       return forkTo(from, to, { ...params, cwd }, how).finally(() => setShare(undefined));
     },
   };
-  const away = [from, to].find((each) => each && !each.link.connected.value);
   const stop = () => stopping.current?.abort(new RelayError("spawn_failed", "You stopped the sending."));
   return {
     to,
@@ -77,7 +76,6 @@ export function useFar(from: Computer, source: string, into?: string) {
         <button type="button" class="button quiet" onClick={stop}>
           Stop
         </button>
-        {away && <p class="hint">It goes on when {away.name} is back.</p>}
       </div>
     ),
   };
