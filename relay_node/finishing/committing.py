@@ -181,5 +181,5 @@ def _not_committed(repository: Repository, ran: Ran) -> GitError:
     elif b"failed to write commit object" in ran.stderr and is_signed(repository):
         why = "it could not be signed. If the key has a passphrase, unlock it in its agent on the computer."
     else:
-        why = "a hook or git itself refused."
+        why = "a hook, or git itself, refused."
     return ran.failure("commit_failed", f"Nothing was committed: {why}")

@@ -11,7 +11,7 @@ from relay_protocol.messages.worktrees import Diff, FileChange
 RepositoryPath = Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=4096)]
 """A file or a folder, from the top of the repository."""
 RepositoryPaths = Annotated[tuple[RepositoryPath, ...], Meta(max_length=2000)]
-GitName = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]+$(?!\n)", max_length=250)]
+GitName = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)", min_length=1, max_length=250)]
 GitText = Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=60_000)]
 Part = Literal["agent", "agent_lines", "both", "yours"]
 WhyLeft = Literal["yours", "entangled", "not_chosen", "nested"]

@@ -61,6 +61,8 @@ export function CommitSheet({ computer, agent, onChanged }: Whose & { onChanged?
         To <strong>{revealed(branch ?? preview.branch ?? "no branch")}</strong> in{" "}
         <code>{computer.shortPath(preview.folder)}</code>. Your other edits and staged work stay as they are.
       </p>
+      <Hooks hooks={[...(branch ? preview.branch_hooks : []), ...preview.hooks]} />
+      <Guarded preview={preview} allowed={allowed} onAllow={setAllowed} />
       <CommitFiles {...{ computer, agent, preview, params, ticked }} onChange={setPaths} />
       <Failure error={error} onRetry={() => setPaths(undefined)} />
       {preview.problem && (
@@ -70,7 +72,12 @@ export function CommitSheet({ computer, agent, onChanged }: Whose & { onChanged?
       )}
       {(whole || preview.files.some(({ part }) => part === "agent_lines")) && (
         <div class="panel">
-          <Switch label="Take my changes to these files too" on={whole} onToggle={setWhole} />
+          <Switch
+            label="Commit shared files whole"
+            hint="With your changes to files that you both changed"
+            on={whole}
+            onToggle={setWhole}
+          />
         </div>
       )}
       <Warnings notices={warnings} />
@@ -91,8 +98,6 @@ export function CommitSheet({ computer, agent, onChanged }: Whose & { onChanged?
           {preview.signed ? "Signed, by" : "By"} {revealed(preview.author)}.
         </p>
       )}
-      <Hooks hooks={[...(branch ? preview.branch_hooks : []), ...preview.hooks]} />
-      <Guarded preview={preview} allowed={allowed} onAllow={setAllowed} />
       <Confirm
         {...state}
         label={`Commit ${count(paths?.length ?? preview.file_count, "file")}`}

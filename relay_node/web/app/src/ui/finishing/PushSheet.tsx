@@ -56,9 +56,8 @@ export function PushSheet({ computer, agent }: Whose) {
         <Waiting computer={computer}>Asking the remote what it lacks…</Waiting>
       ) : (
         <>
-          <Outgoing preview={preview} />
-          <Hooks hooks={preview.hooks} />
           <Guarded preview={preview} allowed={allowed} onAllow={setAllowed} />
+          <Outgoing preview={preview} />
           {preview.problem ? (
             <Callout tone="warning">{revealed(preview.problem)}</Callout>
           ) : (
@@ -83,8 +82,9 @@ function Outgoing({ preview }: { preview: GitPushed }) {
         <strong>{revealed(branch)}</strong> goes to {new_branch ? "a new branch" : "the branch"}{" "}
         <strong>{revealed(remote_branch)}</strong> at <Paths paths={addresses} />
       </div>
+      <Hooks hooks={preview.hooks} />
       {commits.length > 0 && (
-        <ol class="panel outgoing" aria-label="Outgoing commits">
+        <ol class="panel commit-list" aria-label="Outgoing commits">
           {commits.map(({ id, subject, author, at }) => (
             <li key={id}>
               <span dir="auto">{revealed(subject)}</span>

@@ -73,7 +73,7 @@ export function RevertSheet({ computer, agent, turn, onChanged, ...given }: Prop
         </Waiting>
       ) : (
         <>
-          <p>{whatReverts(preview, computer.shortPath(preview.folder))}</p>
+          <p>{whatReverts(preview, computer.shortPath(preview.folder), !turn)}</p>
           <Files computer={computer} agent={agent} changes={preview} read={read} />
           <Warnings notices={preview.warnings} />
           {conflicts.length > 0 && (
@@ -110,11 +110,10 @@ export function RevertSheet({ computer, agent, turn, onChanged, ...given }: Prop
   );
 }
 
-function whatReverts({ file_count, conflicts, turn, turns = 0 }: Reverted, folder: string): string {
-  if (file_count === 0 && !conflicts?.length)
-    return `Nothing that it changed from turn ${turn} on is left in ${folder}.`;
-  const which = turns > 1 ? `${turns} turns, from turn ${turn} on,` : `turn ${turn}`;
-  return `This takes what it did in ${which} out of ${folder}. Your own edits stay, and it can be undone.`;
+function whatReverts({ file_count, conflicts, turn }: Reverted, folder: string, isOfAll: boolean): string {
+  const when = isOfAll ? "in all its turns" : `from turn ${turn} on`;
+  if (file_count === 0 && !conflicts?.length) return `Nothing that the agent changed ${when} is left in ${folder}.`;
+  return `This takes what the agent did ${when} out of ${folder}. Your own edits stay, and it can be undone.`;
 }
 
 function UndoSheet({ computer, agent, onChanged }: Props) {
