@@ -93,7 +93,7 @@ def held_back(
 def _named_in_settings(bench: Bench, files: Mapping[bytes, Version]) -> set[bytes]:
     """A hook that has not changed may run a script that has."""
     settings = {path: version for path, version in files.items() if _STARTS_PROGRAMS.search(path)}
-    named = set()
+    named: set[bytes] = set()
     for path, text in zip(settings, bench.contents(settings.values()) if settings else (), strict=True):
         folder = _STARTS_PROGRAMS.sub(b"", path)
         for parts in (word.split(b"/") for word in _PATH.findall(text[:_DIFF_BYTES])):

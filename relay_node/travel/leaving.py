@@ -63,7 +63,10 @@ async def pack(parts: Parts, params: m.PackParams) -> m.Parcel:
     if not (harness.converts if into != plan.cli else harness.carrier):
         raise RelayError(ErrorCode.SPAWN_FORK_UNSUPPORTED, f"{harness.program.label}'s conversations cannot travel.")
     warnings = [each for each in (*plan.warnings, *await plan.late_warnings()) if each.code not in _ABOUT_LOCAL_COPIES]
-    return await anyio.to_thread.run_sync(_pack, parts, params, plan, into, warnings)
+    try:
+        return await anyio.to_thread.run_sync(_pack, parts, params, plan, into, warnings)
+    except GitError as error:
+        raise RelayError(ErrorCode.SPAWN_FORK_UNAVAILABLE, error.message, **error.data) from None
 
 
 def _pack(parts: Parts, params: m.PackParams, plan: Plan, into: str, warnings: list[m.Notice]) -> m.Parcel:

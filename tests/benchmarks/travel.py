@@ -67,7 +67,7 @@ def time_beside_a_local_fork(cli, new_bytes, computer, repo, desk, server, phone
         phone.with_client(lambda client: client.spawn(asked), "desk")
 
     def send():
-        content = os.urandom([each["bytes"] for each in desk.audit() if each["event"] == "fork_packed"][-1])
+        content = os.urandom([int(each["bytes"]) for each in desk.audit() if each["event"] == "fork_packed"][-1])
 
         async def read(offset, length):
             return content[offset : offset + length]

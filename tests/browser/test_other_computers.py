@@ -80,7 +80,7 @@ def test_a_fan_out_to_codex_pi_and_a_second_computer_outlasts_a_cut(app, node, s
                 expect(card).to_contain_text(text)
             assert "the code word is heron" in model.wait_for(f"WRITE: way{number}.txt").text
         app.press("Merge", cards[2])
-        expect(app.sheet).to_contain_text("This changes 1 file in ~/project")
+        expect(app.sheet).to_contain_text("This changes 1 file in ~/project on desk")
         app.press("Merge", app.sheet)
         app.press("Discard the others", app.sheet)
         app.press("Remove", app.sheet)

@@ -33,7 +33,7 @@ def add_handlers(table: Table, audit: Audit, parts: Parts) -> None:
         if params.ignored:
             check_is_person(call.caller, "send ignored files to another computer", ErrorCode.SPAWN_FORK_REFUSED)
         parcel = await leaving.pack(parts, params)
-        audit.record("fork_packed", call.caller, bytes=parcel.size, ignored=params.ignored)
+        audit.record("fork_packed", call.caller, bytes=str(parcel.size), ignored=", ".join(params.ignored))
         return parcel
 
     @table.reads(methods.TRAVEL_READ)
@@ -54,7 +54,7 @@ def add_handlers(table: Table, audit: Audit, parts: Parts) -> None:
         from relay_node.travel import landing
 
         spawned = await landing.land(parts, call.caller, params)
-        node = spawned.forked_from and spawned.forked_from.node
+        node = spawned.forked_from.node if spawned.forked_from else None
         audit.record("fork_landed", call.caller, agent=spawned.id, source_node=node, settings=params.confirm)
         return spawned
 

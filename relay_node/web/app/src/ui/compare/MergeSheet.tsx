@@ -112,8 +112,8 @@ function Clean({
         </Callout>
       )}
       <p>
-        This changes {count(file_count, "file")} in <code>{computer.shortPath(preview.into)}</code>, keeps what the
-        source has done meanwhile, and commits nothing.
+        This changes {count(file_count, "file")} in <code>{computer.shortPath(preview.into)}</code>
+        {afar && ` on ${computer.name}`}, keeps what the source has done meanwhile, and commits nothing.
       </p>
       <Files computer={computer} agent={agent.id} of="merge" changes={preview} />
       {overrides.length > 0 && (

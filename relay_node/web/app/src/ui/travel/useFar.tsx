@@ -127,15 +127,17 @@ export function Place({ from, to, params, onChoose }: PlaceProps) {
           <span>
             Runs on {to.name} in{found.commits && " a worktree of"}
           </span>
-          <p class="folder">
-            <Folder size={16} />
-            <span>{folder ? to.shortPath(folder) : "the repository, which is sent"}</span>
+          <div class="clone">
+            <p class="folder">
+              <Folder size={16} />
+              <span>{folder ? to.shortPath(folder) : "the repository, which is sent"}</span>
+            </p>
             {!typing && (
               <button type="button" class="button quiet" aria-label="Change the clone" onClick={() => setTyping(true)}>
                 Change
               </button>
             )}
-          </p>
+          </div>
           <p class="hint">
             {!found.commits
               ? "The source works in no git repository, so only its conversation travels."
