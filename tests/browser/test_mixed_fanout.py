@@ -12,9 +12,11 @@ def test_a_first_fan_out_to_two_harnesses_and_another_computer(tmp_path, world, 
     server = world.installation(there, "far").up(name="server")
     computer.converse("claude", "the code word is heron", title="builder")
     app.add(server).open("builder").act("Try several ways")
-    eventually(lambda: repo.leftovers()[0] == 2)
+    eventually(lambda: len(computer.transcripts()) == 3)
     app.press("Close", app.sheet)
-    eventually(lambda: repo.leftovers() == (0, []) and len(computer.transcripts()) == 1)
+    # Git itself can fail on a worktree that is half deleted.
+    eventually(lambda: not (repo.root / ".git/worktrees").exists() and repo.leftovers() == (0, []))
+    assert (len(computer.transcripts()), list((node.home / "worktrees").iterdir())) == (1, [])
 
     app.act("Try several ways")
     offer = app.sheet.get_by_role("group", name="Ignored files to copy")
