@@ -84,7 +84,7 @@ def turns(records: list[Json]) -> list[Json]:
             case {"type": "task_complete"} as end:
                 error = {"message": end["error"]["message"]} if "error" in end else None
                 found[-1].update(
-                    status="failed" if error else "completed", error=error, completedAt=end["completed_at"]
+                    status="failed" if error else "completed", error=error, completedAt=end.get("completed_at", 0)
                 )
             case {"item": {"type": "UserMessage", "id": item_id, "content": content} as item} if not found[-1]["items"]:
                 prompt = {"type": "userMessage", "id": item_id, "clientId": item.get("client_id")}

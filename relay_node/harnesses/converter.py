@@ -1,7 +1,8 @@
 """What an adapter gives so that its conversations can go on in other harnesses, and theirs in it."""
 
+import hashlib
+import re
 import time
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from relay_node.profiles.profile import Profile
 from relay_protocol.messages import Message, ToolCall
 
 _NOTES_THAT_THE_MODEL_HAS = ("answered", "background", "interrupted")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SUMMARY = f"{display.FROM_NODE}This summary stands for the earlier part of the conversation:\n\n"
 _GAP = f"{display.FROM_NODE}Part of the conversation is left out here, since it would not fit."
 _NO_REQUEST = f"{display.FROM_NODE}The conversation goes on from here."
@@ -109,8 +111,8 @@ def messages_for(recollection: Recollection, now: float) -> list[Said]:
     taken: set[str] = set()
 
     def add(role: Literal["user", "assistant"], text: str, entry: Entry, pictures: tuple[Picture, ...] = ()) -> None:
-        made_up = uuid.uuid5(uuid.UUID(messages[-1].id) if messages else uuid.NAMESPACE_OID, f"{entry.at} {text[:200]}")
-        id = entry.id if _is_uuid(entry.id) and entry.id not in taken else str(made_up)
+        is_kept = _UUID.fullmatch(entry.id) and entry.id not in taken
+        id = entry.id if is_kept else _uuid_for(f"{messages[-1].id if messages else ''} {entry.at} {text[:200]}")
         taken.add(id)
         # In order, and before the fork's birth whatever the source's clock said, so that none counts as its own.
         at = max(messages[-1].at if messages else 0, entry.at or 0)
@@ -141,8 +143,6 @@ def timestamp(at: float | None = None) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _is_uuid(text: str) -> bool:
-    try:
-        return len(text) == 36 and str(uuid.UUID(text)) == text
-    except ValueError:
-        return False
+def _uuid_for(words: str) -> str:
+    digits = hashlib.sha256(words.encode()).hexdigest()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-8{digits[15:18]}-{digits[18:30]}"

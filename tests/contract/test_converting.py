@@ -131,3 +131,27 @@ def test_a_conversation_goes_on_in_the_other_two_harnesses_as_if_it_were_their_o
                 "user",
                 "assistant",
             ]
+
+
+def test_codex_shows_every_message_of_a_long_conversation_and_goes_back_to_any(computer, model, node, programs):
+    source = computer.converse("claude", *(f"word-{number:02}" for number in range(14)))
+    node.spawn(fork_from=source, fork_into="codex", name="long")
+    node.spawn(fork_from="long", name="scout")
+    prompts = [each for each in node.json("history", "scout") if each["role"] == "user"]
+    assert [each["forkable"] for each in prompts] == [True] * 14
+
+    node.call("agent.rewind", agent="scout", before=prompts[3]["id"])
+    node.spawn(fork_from="scout", fork_before=prompts[2]["id"], name="early")
+    node.spawn(fork_from="long", fork_before=prompts[1]["id"], fork_into="claude", name="back")
+
+    for count, name in enumerate(("back", "early", "scout"), start=1):
+        node.ask(name, f"to {name}")
+        request = model.wait_for(f"to {name}")
+        said = [each for number in range(count) for each in (f"word-{number:02}", f"echo: word-{number:02}")]
+        assert (roles_of(request, *said), f"word-{count:02}" in request.text) == (["user", "assistant"] * count, False)
+    if programs:
+        with Tmux(computer.env) as tmux:
+            attach = ("env", f"RELAY_NODE_HOME={node.home}", *COMMAND, "attach", "long")
+            tmux("new-session", "-d", "-x", "150", "-y", "150", *attach)
+            for number in range(14):
+                tmux.shows(f"echo: word-{number:02}")

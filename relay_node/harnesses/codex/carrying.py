@@ -8,6 +8,7 @@ import msgspec
 from relay_node import __version__
 from relay_node.harnesses import jsonl
 from relay_node.harnesses.carrier import fields_in, records_in, text_at
+from relay_node.harnesses.codex import joined
 from relay_node.harnesses.codex.app_server import CLIENT
 from relay_node.harnesses.codex.open_turn import TIP, open_turn
 from relay_node.harnesses.codex.rollouts import RECORD, header, segments
@@ -29,6 +30,10 @@ def pack(transcript: Transcript, mark: str) -> Iterator[bytes]:
     for line in () if turn and turn.compacted else _oldest_first(transcript, end):
         record = jsonl.decode(line, RECORD) if stop and stop.encode() in line else None
         if record and record.event == "task_started" and record.payload.get("turn_id") == stop:
+            break
+        if record and joined.mark_of(record) == stop:
+            end_of_turn = {"type": "task_complete", "turn_id": record.payload.get("turn_id")}
+            yield msgspec.json.encode({"timestamp": record.timestamp, "type": "event_msg", "payload": end_of_turn})
             break
         yield line
     for item in turn.items if turn else ():
@@ -53,6 +58,15 @@ def unpack(lines: Iterable[bytes], blank: Blank, project: Path) -> Iterator[byte
             own = {"thread_id": blank.session_id} if "thread_id" in payload else {}
             count += 1
             yield line(fields.get("timestamp", now), kind, {**payload, **own})
+
+
+def cut_before(source: Transcript, mark: str, blank: Blank) -> Iterator[bytes]:
+    """A fork on this computer, at a place where Codex cannot make one. Its header tells a crash whose fork it is."""
+    lines = unpack(pack(source, mark), blank, blank.cwd)
+    first = msgspec.json.decode(next(lines))
+    first["payload"]["forked_from_id"] = source.session_id
+    yield msgspec.json.encode(first)
+    yield from lines
 
 
 def _oldest_first(transcript: Transcript, end: int | None) -> Iterator[bytes]:

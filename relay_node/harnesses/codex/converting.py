@@ -11,6 +11,7 @@ import msgspec
 
 from relay_node import __version__
 from relay_node.harnesses import display
+from relay_node.harnesses.codex import joined
 from relay_node.harnesses.codex.app_server import CLIENT
 from relay_node.harnesses.codex.items import CONVERTED, Item, text_of
 from relay_node.harnesses.codex.open_turn import TIP
@@ -76,7 +77,8 @@ def _remembered(transcript: Transcript, mark: str | None) -> Iterator[_Found]:
     for record, message in Rollout(transcript.home, transcript.path, end=end):
         item = record.payload
         if mark:
-            mark = None if record.event == "task_started" and item.get("turn_id") == mark else mark
+            here = item.get("turn_id") if record.event == "task_started" else joined.mark_of(record)
+            mark = None if here == mark else mark
             continue
         pictures = _pictures_in(item.get("content") or item.get("output")) if record.type == "response_item" else []
         if prompt and (pictures or message or record.event == "task_started"):
@@ -88,6 +90,8 @@ def _remembered(transcript: Transcript, mark: str | None) -> Iterator[_Found]:
             yield from (left := _left_by_compaction(record))
             if left[0].text:
                 return
+        elif message and message.images and joined.mark_of(record):
+            yield message, _pictures_in(item["item"].get("content"))
         elif message and message.images and not pictures:
             prompt = message
         elif message:
@@ -123,18 +127,19 @@ def _records(messages: Sequence[Said], blank: Blank) -> Iterator[tuple[str, str,
     header = {"id": blank.session_id, "timestamp": timestamp(), "cwd": str(blank.cwd), "source": "vscode"}
     header |= {"originator": CLIENT["name"], "cli_version": __version__, "history_mode": "paginated"}
     yield timestamp(), "session_meta", header | {"model_provider": blank.provider or "openai"}
-    starts = [place for place, said in enumerate(messages) if said.role == "user"]
-    for start, end in itertools.pairwise([*starts, len(messages)]):
-        turn = {"turn_id": new_id()}
-        yield (
-            messages[start].timestamp,
-            "event_msg",
-            {"type": "task_started", "started_at": int(messages[start].at), **turn},
-        )
+    prompts = [place for place, said in enumerate(messages) if said.role == "user"]
+    for start, end in itertools.pairwise([0, *prompts[1:][-joined.OWN_TURNS :], len(messages)]):
+        turn, first = {"turn_id": new_id()}, messages[start]
+        yield first.timestamp, "event_msg", {"type": "task_started", "started_at": int(first.at), **turn}
         for said in messages[start:end]:
-            for_model, for_person = _items(said)
-            yield (at := said.timestamp), "response_item", {"type": "message", "role": said.role, "content": for_model}
-            yield at, "event_msg", {"type": "item_completed", "thread_id": blank.session_id, **turn, "item": for_person}
+            (content, item), at = _items(said), said.timestamp
+            if is_joined := said.role == "user" and said is not first:
+                item |= {"id": joined.JOINED + said.id, "client_id": said.id}
+            both: list[tuple[str, str, Item]] = [
+                (at, "response_item", {"type": "message", "role": said.role, "content": content}),
+                (at, "event_msg", {"type": "item_completed", "thread_id": blank.session_id, **turn, "item": item}),
+            ]
+            yield from reversed(both) if is_joined else both
         yield at, "event_msg", {"type": "task_complete", "completed_at": int(said.at), **turn}
 
 

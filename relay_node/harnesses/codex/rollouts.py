@@ -67,7 +67,8 @@ class Record(msgspec.Struct):
         """A field that has another shape than we know is as good as missing."""
         for key in self.payload.keys() & _SHAPES.keys():
             try:
-                msgspec.convert(self.payload[key], _SHAPES[key])
+                if type(value := self.payload[key]) is not _SHAPES[key]:
+                    msgspec.convert(value, _SHAPES[key])
             except msgspec.ValidationError:
                 del self.payload[key]
 

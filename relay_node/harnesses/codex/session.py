@@ -1,5 +1,7 @@
 """One Codex thread, in an app-server of its own."""
 
+import functools
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -8,6 +10,7 @@ import msgspec
 from relay_node.harnesses import places
 from relay_node.harnesses.codex import additions, guard, leftovers, rollouts, sandbox
 from relay_node.harnesses.codex.app_server import AppServer, RequestId
+from relay_node.harnesses.codex.joined import JOINED
 from relay_node.harnesses.codex.models import options_in
 from relay_node.harnesses.codex.open_turn import TIP, OpenTurn, next_turn_id, open_turn, tip_of
 from relay_node.harnesses.codex.requests import Received
@@ -90,6 +93,11 @@ class CodexSession(KeptSession):
         match launch.origin:
             case Fork(source, mark) if mark is None or mark.startswith(TIP):
                 turn = await self._fork_at_tip(source, mark)
+            case Fork(source, str(mark)) if mark.startswith(JOINED):
+                from relay_node.harnesses.codex.carrying import cut_before
+
+                self._launch = replace(launch, session_id=rollouts.new_id())
+                await self._import(Import(functools.partial(cut_before, source, mark)))
             case Fork(source, mark):
                 await self._open_thread("thread/fork", threadId=source.session_id, beforeTurnId=mark)
             case Resume(transcript):

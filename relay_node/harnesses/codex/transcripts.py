@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from relay_node.harnesses import display, jsonl
-from relay_node.harnesses.codex import kept, presence, quota, sandbox
+from relay_node.harnesses.codex import joined, kept, presence, quota, sandbox
 from relay_node.harnesses.codex.open_turn import open_turn_id, tip_of
 from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, Segment, header, message_in, segments
 from relay_node.harnesses.codex.subagents import Subagents
@@ -152,7 +152,7 @@ def _threads(home: Path, found: Iterable[Segment]) -> list[Transcript]:
 
 
 def _messages_with_turns(rollout: Rollout) -> Iterator[tuple[Message, str | None]]:
-    """Yield messages, newest first. One that opened a turn is a fork point, and comes with that turn's id."""
+    """Yield messages, newest first. One that opened a turn is a fork point, and comes with its mark."""
     # Read backwards, a user message is not known to be the first of its turn until the turn's start comes.
     undecided: list[Message] = []
     for record, message in kept.in_place(rollout):
@@ -162,7 +162,9 @@ def _messages_with_turns(rollout: Rollout) -> Iterator[tuple[Message, str | None
         if record.event == "task_started" or (message and message.role != "note"):
             yield from ((later, None) for later in undecided)
             undecided.clear()
-        if message and (undecided or message.role == "user"):
+        if message and message.role == "user" and (mark := joined.mark_of(record)):
+            yield msgspec.structs.replace(message, forkable=True), mark
+        elif message and (undecided or message.role == "user"):
             undecided.append(message)
         elif message:
             yield message, None
