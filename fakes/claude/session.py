@@ -10,7 +10,7 @@ from pathlib import Path
 from fakes import runtime
 from fakes.claude.permissions import Permissions
 from fakes.claude.presence import Presence
-from fakes.claude.transcript import Transcript
+from fakes.claude.transcript import SYNTHETIC, Transcript
 from fakes.wire import Json, new_uuid
 
 MODELS = {
@@ -83,7 +83,8 @@ class Session:
         flags, chain = self.flags, self.transcript.chain
         file = flags.append_system_prompt_file
         text = flags.append_system_prompt or (Path(file).read_text() if file else "")
-        if text and not any(record["type"] == "assistant" for record in chain):
+        models = {record["message"].get("model") for record in chain if record["type"] == "assistant"}
+        if text and models <= {None, SYNTHETIC}:  # A converted conversation has replies, but none of a model's.
             self.record("attachment", attachment={"type": "prompt_snapshot", "systemPrompt": [text]})
         files = [(plugin, file) for plugin in flags.plugin_dir for file in sorted(plugin.glob("skills/*/SKILL.md"))]
         skills = "\n".join(f"- {plugin.name}:{file.parent.name}" for plugin, file in files)

@@ -14,7 +14,7 @@ from relay_node.harnesses.claude import arguments, guard, modes
 from relay_node.harnesses.claude.records import Record, messages_in
 from relay_node.harnesses.claude.summary import is_filed_under, tail
 from relay_node.harnesses.history import History
-from relay_node.harnesses.session import Launch, Report
+from relay_node.harnesses.session import Launch, Report, Resume
 from relay_protocol.messages import Level
 
 _EFFORTS = {f"/effort {effort}": effort for effort in ("low", "medium", "high", "xhigh", "max")} | {"/effort auto": ""}
@@ -40,7 +40,7 @@ class ClaudeTerminal:
 
     def terminal_arguments(self, launch: Launch, notes: Path) -> list[str]:
         guarded = guard.for_terminal(launch)
-        if launch.origin:
+        if isinstance(launch.origin, Resume):
             transcript, levels = launch.origin.transcript, {guarded.profile.permissions: launch.profile.permissions}
             _add(notes, _Note(transcript.session_id, size=transcript.path.stat().st_size, stands_for=levels))
         # These join the person's own hooks, for this process alone.

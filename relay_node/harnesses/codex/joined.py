@@ -15,4 +15,5 @@ JOINED = f"{CONVERTED}joined-"
 def mark_of(record: Record) -> str | None:
     """The item that is shown comes before the model's, so nothing of the prompt precedes this record."""
     item = record.payload.get("item") if record.event == "item_completed" else None
-    return id if isinstance(item, dict) and (id := str(item.get("id"))).startswith(JOINED) else None
+    mark = str(item.get("id")) if isinstance(item, dict) else ""
+    return mark if mark.startswith(JOINED) else None

@@ -125,12 +125,12 @@ class Rollout:
         raw = RawItems()
         while path not in visited:
             visited.add(path)
-            raw.carried = False
+            raw.carried, name = False, path.stem[-12:]
             # The last line of the newest segment may still be on its way.
             for count, (offset, line) in enumerate(jsonl.lines_backward(path, end, self._start)):
                 if record := jsonl.decode(line, RECORD):
-                    yield record, _message_among(raw, record, f"{path.stem[-12:]}-{offset}")
-                elif count or end:
+                    yield record, _message_among(raw, record, f"{name}-{offset}")
+                elif count or path != self._path:
                     self.damaged |= not _is_json(line)
             if self._start or not (base := header(path).get("history_base")):
                 return

@@ -75,9 +75,15 @@ class CodexTranscripts(History):
             cut_before, mark = next((opener for opener in openers if opener[0].id == before), (None, None))
             if cut_before is None:
                 raise LookupError(before)
-        # Read on to the last compaction: damage before it never reaches the model.
-        any(record.type == "compacted" for record, _ in rollout)
-        return Inheritance(profile, (*warnings, _DAMAGED) if rollout.damaged else tuple(warnings), cut_before, mark)
+        return Inheritance(profile, tuple(warnings), cut_before, mark)
+
+    def check_whole(self, transcript: Transcript, cut_before: str | None, end: int | None) -> tuple[Notice, ...]:
+        inherited = cut_before is None
+        for record, message in (rollout := Rollout(transcript.home, transcript.path, end=end)):
+            inherited = inherited or (message is not None and message.id == cut_before)
+            if inherited and record.type == "compacted":  # Damage before it never reaches the model.
+                break
+        return (_DAMAGED,) if rollout.damaged else ()
 
     def tip(self, transcript: Transcript) -> str | None:
         return tip_of(transcript)
