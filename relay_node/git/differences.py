@@ -52,10 +52,11 @@ def differences(vault: Vault, old: str, new: str, *options: str) -> list[Differe
             *numbers, path = field.split(b"\t", 2)
             path = path or (next(fields), next(fields))[1]
             counts[path] = [None if number == b"-" else int(number) for number in numbers]
-    return [
-        Difference(c.path, c.status[0], c.old, c.new, *counts.get(c.path, (0, 0))[:2], old_path=old_path)
-        for c, old_path in listed
-    ]
+    found = []
+    for change, old_path in listed:
+        added, removed = counts.get(change.path, (0, 0))
+        found.append(Difference(change.path, change.status[0], change.old, change.new, added, removed, old_path))
+    return found
 
 
 def patch(vault: Vault, old: str, new: str, paths: Iterable[bytes] = (), *options: str) -> bytes:

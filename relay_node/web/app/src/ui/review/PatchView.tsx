@@ -9,8 +9,9 @@ import { Pieces } from "./Pieces";
 import { type Row, rowsOf, SIGNS, withMarks } from "./rows";
 import type { Notes } from "./useNotes";
 
-const RUN_LENGTH = 20;
-const RUNS_ALWAYS_DRAWN = 4;
+const RUN_LENGTH = 10;
+const RUNS_ALWAYS_DRAWN = 8;
+const RUNS_A_FRAME = 2;
 const LONGEST_COLOURED = 1_000;
 const WIDEST_HANG = 12;
 const LONGEST_SHOWN = 5_000;
@@ -94,9 +95,20 @@ function useNearness(element: { current: HTMLElement | null }, rows: Row[]): Nea
     // A monospace letter is 0.6 of its height wide, and the numbers and margins take the room of nine.
     const columns = Math.max(element.current.clientWidth / (0.6 * Number.parseFloat(fontSize)) - 9, 10);
     const watchers = new Map<Element, Parameters<Nearness["watch"]>[1]>();
+    // However fast it scrolls, a frame draws only a few runs.
+    const due = new Set<Element>();
+    let frame = 0;
+    const drawSome = () => {
+      for (const box of [...due].slice(0, RUNS_A_FRAME)) if (due.delete(box)) watchers.get(box)?.(true, 0);
+      frame = due.size > 0 ? requestAnimationFrame(drawSome) : 0;
+    };
     const observer = new IntersectionObserver(
       (entries) => {
-        for (const each of entries) watchers.get(each.target)?.(each.isIntersecting, each.boundingClientRect.height);
+        for (const { target, isIntersecting, boundingClientRect } of entries) {
+          if (isIntersecting) due.add(target);
+          else if (!due.delete(target)) watchers.get(target)?.(false, boundingClientRect.height);
+        }
+        if (frame === 0) frame = requestAnimationFrame(drawSome);
       },
       { root: element.current.closest(".scroller, .sheet-body"), rootMargin: "100% 0px" },
     );
