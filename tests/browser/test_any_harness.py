@@ -33,7 +33,8 @@ def test_the_app_offers_what_works_and_shows_what_the_session_reports(computer, 
         expect(app.messages.get_by_role("article", name="You")).to_have_text("fail")
         expect(app.page.get_by_role("button", name="Fork")).to_have_count(0)
         app.act()
-        expect(app.sheet.get_by_role("listitem")).to_have_text(["Clone", "Clear", "Set-up", "Pause", "Remove"])
+        offered = ["Clone", "Changes", "Files", "Clear", "Set-up", "Pause", "Remove"]
+        expect(app.sheet.get_by_role("listitem")).to_have_text(offered)
         app.press("Close")
 
         def report():

@@ -123,7 +123,7 @@ def test_the_app_becomes_a_newer_build_once_nothing_would_be_lost(tmp_path, node
 
         with app.page.expect_event("load"):
             app.press("Close", app.sheet)
-        expect(app.page.locator("link[rel=stylesheet]")).to_have_attribute("href", "./assets/app-newer.css")
+        expect(app.page.locator("link[rel=stylesheet]").first).to_have_attribute("href", "./assets/app-newer.css")
         expect(app.box).to_have_value("half a thought")
         expect(own_answer).to_have_value('a "green" one')
         expect(app.page.get_by_alt_text("Attachment 1")).to_be_visible()
