@@ -10,9 +10,9 @@ Pause = Callable[[], None]
 # Python's 5 ms is how long a request would wait for this thread after each of its system calls.
 _SWITCH_SECONDS = 0.00005
 _NOTICED_SECONDS = 0.00002
-_NAP_SECONDS = 0.002
-_MOST_NAPS = 10
-_LEAST_WORK_SECONDS = 0.001
+_NAP_SECONDS = 0.004
+_MOST_NAPS = 6
+_LEAST_WORK_SECONDS = 0.002
 
 
 def never() -> None:
