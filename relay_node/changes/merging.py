@@ -261,8 +261,8 @@ async def tell_of_files(agents: list[Agent], news: str, files: list[m.FileChange
 
 def _described(home: Home, own: WorktreeRecord, source: Snapshots, offer: Offer, tree: str) -> m.Merged:
     plan, changed = offer.plan, [change.path for change in offer.plan.changes]
-    links = (os.fsdecode(source.full(path)) for path in (own.far.links if own.far else ()))
-    also = (*protected_paths(installations(home)), *links)
+    from_afar = (os.fsdecode(source.full(path)) for path in (own.far.guarded if own.far else ()))
+    also = (*protected_paths(installations(home)), *from_afar)
     guarded = tuple(map(shown, guarded_among(source.repository, changed, also)))
     return m.Merged(
         agent=own.name,

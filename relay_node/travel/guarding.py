@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from relay_node.git.guarded import guarded_among
-from relay_node.git.repository import Repository, shown
+from relay_node.git.repository import Repository, shown, steps_to
 from relay_node.git.snapshots import Version
 from relay_node.travel.bench import Bench
 from relay_node.travel.manifests import Files
@@ -17,6 +18,7 @@ from relay_node.travel.parcels import refused
 from relay_protocol.messages import Held
 
 LINK = b"120000"
+_HARNESSES = (".claude", ".codex", ".pi")
 _STARTS_PROGRAMS = re.compile(rb"(^|/)(\.mcp\.json|\.(claude|codex|pi)/(settings|hooks|config)[^/]*)$", re.IGNORECASE)
 _PATH = re.compile(rb"[\w./@+-]{1,500}")
 _LISTED = 500
@@ -72,7 +74,9 @@ def held_back(
 
     ends = list(map(links.end_of, guarded(links.targets, ()))) if links.targets else []
     held = set(guarded({path for path, _ in changes}, ends)) if changes else set()
-    held.update(_named_in_settings(bench, laid_out).intersection(path for path, _ in changes) if changes else ())
+    if changes and (settings := {path: v for path, v in laid_out.items() if _STARTS_PROGRAMS.search(path)}):
+        named = _named_in(zip(settings, bench.contents(settings.values()), strict=True))
+        held.update(path for path, _ in changes if path in named)
     if any(version.mode == LINK for _, version in changes):  # One link can change where the others lead.
         held.update(links.leading_out())
     if not held and not setup:
@@ -90,11 +94,22 @@ def held_back(
     return Held(node, tuple(map(shown, listed)), len(held), shown(diff[:_DIFF_BYTES]), is_shortened, setup, mark)
 
 
-def _named_in_settings(bench: Bench, files: Mapping[bytes, Version]) -> set[bytes]:
+def named_in_settings_of(root: Path, paths: Collection[bytes]) -> set[bytes]:
+    """Those of `paths` that the settings in a real folder name."""
+    settings = {}
+    for folder in {os.path.dirname(step) for path in paths for step in steps_to(path)}:
+        place = root / os.fsdecode(folder)
+        for file in (place / ".mcp.json", *(each for name in _HARNESSES for each in place.glob(f"{name}/*"))):
+            with suppress(OSError):
+                if _STARTS_PROGRAMS.search(path := bytes(file.relative_to(root))) and file.is_file():
+                    settings[path] = file.read_bytes()
+    return _named_in(settings.items()).intersection(paths)
+
+
+def _named_in(settings: Iterable[tuple[bytes, bytes]]) -> set[bytes]:
     """A hook that has not changed may run a script that has."""
-    settings = {path: version for path, version in files.items() if _STARTS_PROGRAMS.search(path)}
     named: set[bytes] = set()
-    for path, text in zip(settings, bench.contents(settings.values()) if settings else (), strict=True):
+    for path, text in settings:
         folder = _STARTS_PROGRAMS.sub(b"", path)
         for parts in (word.split(b"/") for word in _PATH.findall(text[:_DIFF_BYTES])):
             named.update(os.path.join(folder, *parts[start:]) for start in range(min(len(parts), 20)))

@@ -25,7 +25,7 @@ from relay_node.git.repository import GitError, Place, Repository, entries_in, s
 from relay_node.git.snapshots import Snapshots, Version
 from relay_node.harnesses.display import one_line
 from relay_node.travel.bench import Bench
-from relay_node.travel.guarding import LINK, Links
+from relay_node.travel.guarding import LINK, Links, named_in_settings_of
 from relay_node.travel.manifests import CarriedChanges, Ticket
 from relay_node.travel.parcels import Opened, packing, refused, scratch_folder
 from relay_node.travel.parts import Parts
@@ -80,7 +80,8 @@ async def take_conflicts(parts: Parts, caller_id: str, params: m.TakeConflictsPa
             raise refused(f"it is not meant for {own.name}")
         with parts.locator.copy_of(own).held() as copy, _unpacked(parts, parcel, copy) as changes:
             links = [path for path, version in changes.new if version.mode == LINK]
-            if guarded := guarded_among(copy.repository, parcel.manifest.paths, ()) or links:
+            named = sorted(named_in_settings_of(copy.root, changes.files))
+            if guarded := guarded_among(copy.repository, parcel.manifest.paths, ()) or links or named:
                 why = f"The conflict is in settings, hooks or links, which go to no agent unasked: {some_of(guarded)}."
                 raise unavailable("guarded", f"{why} Make one side like the other by hand, then merge again.")
             base = copy.edited(settled_work(copy, own).tree, changes.old)
@@ -125,8 +126,9 @@ async def take_work(parts: Parts, caller_id: str, params: m.TakeWorkParams) -> m
             base, tree = source.edited(own.base if own.far else known, joining), source.edited(origin, changes.new)
             done = [msgspec.structs.replace(each, base=source.edited(each.base, joining)) for each in own.merges]
             parts.worktrees.keep(own, origin, base, tree, *(each.base for each in done))
-            links = sorted({*changes.links.leading_out(), *changes.links.leading_out_of(source.root)})
-        far = FarWork(tree, time.time(), list(changes.modes.items()), links)
+            guarded = {*changes.links.leading_out(), *changes.links.leading_out_of(source.root)}
+            guarded |= named_in_settings_of(source.root, changes.files)
+        far = FarWork(tree, time.time(), list(changes.modes.items()), sorted(guarded))
         return {"origin": origin, "base": base, "merges": done, "far": far}
 
     async with parts.worktrees.locked(fresh):
@@ -194,6 +196,7 @@ def _stand_in(parts: Parts, manifest: CarriedChanges, source: Repository) -> Wor
 class _Changes:
     old: _Versions
     new: _Versions
+    files: Mapping[bytes, Version]
     modes: Mapping[bytes, int]
     links: Links
 
@@ -238,4 +241,4 @@ def _unpacked(parts: Parts, parcel: Opened[CarriedChanges], folder: Snapshots) -
             return [(path, bench.nothing) for path in manifest.paths if path not in files] + list(files.items())
 
         modes = {path: mode for path, mode in manifest.modes if path in new.files}
-        yield _Changes(versions(old.files), versions(new.files), modes, links)
+        yield _Changes(versions(old.files), versions(new.files), new.files, modes, links)

@@ -66,13 +66,13 @@ class Arrival(msgspec.Struct, frozen=True):
 class FarWork(msgspec.Struct, frozen=True):
     """What has come home from a fork on another computer, and when. Its record's trees hold only the files it changed.
 
-    `links` lead out of the project.
+    `guarded` are links that lead out of the project, and files that a harness's settings name.
     """
 
     tree: str
     at: float
     modes: list[tuple[bytes, int]] = []
-    links: list[bytes] = []
+    guarded: list[bytes] = []
 
 
 class WorktreeRecord(msgspec.Struct, kw_only=True):

@@ -56,11 +56,12 @@ async def test_merging_again_undoing_and_resolving(two, there, repo, source, mod
     fork.repo.write({"b.txt": "afar\n2\nboth\n4\nat home\n"})
     assert (await merged(), repo.read("b.txt")) == (["b.txt"], "afar\n2\nboth\n4\nat home\n")
 
-    (fork.repo.write({".claude/settings.json": "{}"}).root / "notes").symlink_to("/etc/hostname")
+    repo.write({".codex/hooks.json": '"sh ./hook.sh"'})
+    (fork.repo.write({".claude/settings.json": "{}", "hook.sh": ""}).root / "notes").symlink_to("/etc/hostname")
     held = await refusal()
-    assert (held.code, held.data["files"]) == ("needs_confirmation", [".claude/settings.json", "notes"])
-    assert await merged(confirm=held.data["confirmation"]) == [".claude/settings.json", "notes"]
+    assert (held.code, held.data["files"]) == ("needs_confirmation", [".claude/settings.json", "hook.sh", "notes"])
+    assert await merged(confirm=held.data["confirmation"]) == held.data["files"]
     await two.far.call("agent.remove", agent="scout")
-    assert len((await two.home.call("worktree.undo", agent="scout"))["files"]) == 2
+    assert len((await two.home.call("worktree.undo", agent="scout"))["files"]) == 3
     assert (clone.status(), repo.leftovers(), two.leftovers()) == ("", (0, []), [])
     assert await two.home.call("worktree.removed") == []
