@@ -69,6 +69,8 @@ class Node:
         a node that keeps running. `agent.wait` outlasts a node that is away for up to ten minutes, unless that is known
         to have been stopped.
         """
+        if isinstance(params, m.LandParams) and params.request_id:  # A whole parcel has been sent for it.
+            return msgspec.convert(await self._insist(method.name, params, FOR_A_PIECE), method.result)
         if isinstance(params, m.SpawnParams) and params.source:
             await self._check_can_fork()
         if method.changes:
