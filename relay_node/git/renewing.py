@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from relay_node.git import copies, git_folders, inner
+from relay_node.git import copies, git_folders, indexes, inner
 from relay_node.git.copies import Point
 from relay_node.git.modes import set_mode
 from relay_node.git.repository import Repository
@@ -73,6 +73,9 @@ def settle(copy: Snapshots) -> None:
     """Git reads a file again for as long as it is as new as the index. Call this a second after writing them."""
     with copy.held():
         copy.git("update-index", "-q", "--refresh", "--force-write-index", also_ok=1)
+        # Or each `git status` of a harness would read every file. With converted files, this could run a filter.
+        if not indexes.converted_files(copy.repository):
+            copy.repository.git("update-index", "-q", "--ignore-submodules", "--refresh", also_ok=1)
 
 
 def renew(source: Repository, old: Likeness, new: Likeness, copy: Snapshots) -> None:

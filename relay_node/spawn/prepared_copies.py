@@ -49,9 +49,10 @@ class PreparedCopy:
         self._worktrees.change(self.own, prepared=False, **changes)
 
     async def settle(self) -> None:
-        """So that the last look at it is a quick one."""
+        """So that the last look at it, and the harness's first, are quick."""
         await anyio.sleep(_SETTLE_SECONDS)
-        await anyio.to_thread.run_sync(renewing.settle, self._copy)
+        async with self._turn:  # A spawn waits for it, so that its agent never finds the index locked.
+            await anyio.to_thread.run_sync(renewing.settle, self._copy)
 
     async def delete(self) -> None:
         await isolating.unmake(self._worktrees, self.own)
