@@ -73,7 +73,7 @@ export function FileFold({ file, startsOpen = false, ...props }: Shared & { file
   return (
     <details class="tool changed-file" open={open} onToggle={onToggle}>
       <summary>
-        <span class="path">
+        <span class="tool-title path">
           {revealed(file.path.slice(0, name))}
           <b>{revealed(file.path.slice(name))}</b>
         </span>
