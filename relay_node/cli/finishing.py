@@ -89,8 +89,9 @@ async def commit(
     allow_settings: bool,
     **options: Any,
 ) -> None:
-    """Commit an agent's changes, or the files named, and leave your other edits and staged work.
+    """Commit an agent's changes, or the files named.
 
+    Your other edits and staged work stay as they are.
     PATH is from the top of the repository. Your hooks and signing run as for `git commit`.
     """
     options |= {"agent": name, "paths": _tidied(paths)}
@@ -125,7 +126,10 @@ async def commit(
 async def push(
     run: Run, name: str, remote: str | None, preview: bool, mark: str | None, allow_settings: bool, yes: bool
 ) -> None:
-    """Push the branch of an agent's folder. It shows where, and every commit, and never forces."""
+    """Push the branch of an agent's folder.
+
+    It shows the address and every outgoing commit, and never forces.
+    """
     options: dict[str, Any] = {"agent": name, "remote": remote}
     shown = await run.ask(methods.GIT_PUSH, **options, preview=True)
     if shown.guarded and (allow_settings or (not preview and _is_allowed(run, shown))):
@@ -151,7 +155,10 @@ async def push(
 @_mark_option
 @with_client
 async def pr(run: Run, name: str, body: str | None, **options: Any) -> None:
-    """Open a pull request for an agent's pushed branch with `gh`, or print the link that opens one."""
+    """Open a pull request for an agent's pushed branch.
+
+    Where `gh` is not logged in, it prints the link that opens one.
+    """
     result = await run.ask(methods.GIT_PULL_REQUEST, agent=name, body=body and text_or_stdin(body), **options)
     run.show(result, _print_pull_request)
 

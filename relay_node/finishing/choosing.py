@@ -61,12 +61,12 @@ def choose(
         raise RelayError(ErrorCode.INVALID_INPUT, message)
     for change in changes:
         path, is_named = change.path, shown(change.path) in names
-        choice.touched += [path] * (path in chooser.edits)
         choice.now[path] = change.new
         if chooser.is_nested(path):
             choice.left.append((change, "nested"))
             continue
         own = chooser.agents_version(change)
+        choice.touched += [path] * (own != change.old)
         why: WhyLeft = "entangled" if own is None else "yours" if own == change.old else "not_chosen"
         if names and not is_meant(path, names):
             choice.left.append((change, why))

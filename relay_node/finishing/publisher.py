@@ -75,8 +75,8 @@ def _pull_request(at: Workplace, params: m.PullRequestParams) -> m.PullRequest:
     at.guard().check(None, "opened", "relay-node push NAME")
     if not (site := pull_requests.site_of(repository, target.remote, target.addresses)):
         raise unavailable("no_site", f"{target.remote} is not on a site that has pull requests.")
-    if pushing.ask_remote(repository, target).is_new:
-        raise unavailable("not_pushed", f"{target.remote} has no branch {target.remote_branch}. Push first.")
+    if (outgoing := pushing.ask_remote(repository, target)).is_new or outgoing.ids:
+        raise unavailable("not_pushed", f"{target.remote} does not have all of {target.branch}. Push first.")
     into = pull_requests.base_of(repository, site)
     last = repository.git("log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s%x00%b", target.tip, "--")
     subject, _, body = shown(last).partition("\0")

@@ -142,7 +142,7 @@ async def test_what_any_agent_did_to_hooks_settings_or_guarded_files_is_asked_ap
     assert (await builder.commit())["guarded"] == []
 
 
-async def test_the_states_that_a_repository_can_be_in(repo, builder):
+async def test_the_states_that_a_repository_can_be_in(repo, builder, core, computer):
     repo.git("switch", "--orphan", "fresh")
     await builder.writes({"new": "1\n"})
     shown = await builder.call("git.commit", preview=True)
@@ -162,6 +162,11 @@ async def test_the_states_that_a_repository_can_be_in(repo, builder):
         repo.at(repo.root / "inner").init({"file": "f\n"})
     made = await builder.commit()
     assert (parts(made), left(made), codes(made)) == ({"new": "agent"}, {"inner/file": "nested"}, ["no_branch"])
+
+    terminal = {"agent": computer.converse("claude", "hello"), "message": "Theirs"}
+    repo.write({"theirs": "t\n"})
+    assert "Choose the files" in (await core.error("git.commit", **terminal))["message"]
+    assert parts(await core.call("git.commit", **terminal, paths=["theirs"])) == {"theirs": "yours"}
 
     await builder.writes({"more": "m\n"})
     repo.git("merge", "--no-commit", "--allow-unrelated-histories", "main")
