@@ -27,6 +27,7 @@ _RULES = {
     r"^[0-9a-f]{40}([0-9a-f]{24})?$(?!\n)": "is the whole id of a git object",
     r"^[0-9a-f]{32}$(?!\n)": "is the `id` of a parcel",
     r"^[^\x00]*$": "cannot hold a NUL character",
+    r"^fanout-[0-9a-f]{12}$(?!\n)": "is fanout- and 12 lower-case hexadecimal digits",
     r"\S": "cannot be blank",
 }
 

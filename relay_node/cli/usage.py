@@ -25,7 +25,7 @@ _FOR_PEOPLE, _FOR_SCRIPTS = 10, 10_000
 @click.option("--limit", type=int, help=f"At most this many agents by name. Default: {_FOR_PEOPLE}; all with --json.")
 @with_client
 async def usage(run: Run, days: int, by: str | None, limit: int | None) -> None:
-    """Show the tokens that agents and terminals have spent, and what is left of each quota."""
+    """Show the tokens that were spent, and what is left of each quota."""
     params = params_for(methods.USAGE_GET, days=days, limit=limit or (_FOR_SCRIPTS if run.as_json else _FOR_PEOPLE))
     found: dict[str, tuple[str, m.UsageReport, list[m.Quota]]] = {}
     async for node in run.client.nodes():

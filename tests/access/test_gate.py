@@ -100,6 +100,7 @@ def least_params(method):
         "remedy": "fold",
         "muted": True,
         "size": 0,
+        "fork": 0,
         "offset": 0,
         "sha256": "0" * 64,
         "data": "",
