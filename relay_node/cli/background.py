@@ -3,7 +3,7 @@
 import click
 
 from relay_node.cli import output
-from relay_node.cli.running import Run, complete_agent_or_terminal, with_client
+from relay_node.cli.running import Run, agent_or_none, complete_agent_or_terminal, shows_terminals, with_client
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol.messages import RunningCommand
 
@@ -22,7 +22,10 @@ async def background(run: Run, name: str | None, stop: str | None) -> None:
     else:
         running = await run.from_every_node(methods.COMMAND_LIST)
     if stop is None:
-        return run.show(running, _print_commands)
+        run.show(running, _print_commands)
+        if not run.as_json and await _covers_a_terminal(run, name):
+            output.remark("What a shared terminal has left running with `&` is not listed.")
+        return None
     meant = [each for each in running if stop in (each.id, *(f":{port.port}" for port in each.ports))]
     if not meant:
         raise RelayError(ErrorCode.NOT_FOUND, f"No such command runs: {stop}. `relay-node background` lists them.")
@@ -30,6 +33,15 @@ async def background(run: Run, name: str | None, stop: str | None) -> None:
         raise RelayError(ErrorCode.INVALID_INPUT, f"{len(meant)} commands match {stop}. Give an agent's name or an ID.")
     stopped = await run.ask(methods.COMMAND_STOP, agent=meant[0].agent_id, id=meant[0].id)
     return run.show(stopped, f"Stopped for {output.called(stopped.agent)}:\n{output.quoted(stopped.command)}")
+
+
+async def _covers_a_terminal(run: Run, name: str | None) -> bool:
+    async for node in run.client.nodes():
+        if name and (agent := await agent_or_none(node, name)):
+            return agent.terminal is not None
+        if not name and await shows_terminals(node) and len(await node.call(methods.TERMINAL_LIST)) > 0:
+            return True
+    return False
 
 
 def _print_commands(running: list[RunningCommand]) -> None:

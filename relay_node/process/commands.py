@@ -47,6 +47,14 @@ def is_server(process: psutil.Process) -> bool:
     return any(connection.fd == 0 for connection in process.net_connections("unix"))
 
 
+def environment_if_orphan(process: psutil.Process, keeper: int | None) -> dict[str, str] | None:
+    """All that is left to say who started it. None also if it hides that, or has written a title over it."""
+    with suppress(psutil.AccessDenied):
+        if process.ppid() == keeper and {"HOME", "PATH"} <= (environment := process.environ()).keys():
+            return environment
+    return None
+
+
 def listening(processes: list[psutil.Process]) -> dict[int, bool]:
     """By TCP port, whether only this computer can connect."""
     ports: dict[int, bool] = {}

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -13,10 +14,11 @@ from tests.support.fleet import on_real_clis, run_allowed
 from tests.support.processes import alive, eventually, harnesses_of, tree_of
 
 MCP_SERVER = Path(__file__).parents[1] / "harnesses/codex/mcp_server.py"
-# As a server that drives a browser does, it starts something in a session of its own.
+# As a server that drives a browser does, it starts something in a session of its own. It also leaves a daemon behind.
 OWN_SERVER = f"""
 import runpy, subprocess
 subprocess.Popen(["sleep", "777"], start_new_session=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+subprocess.run("sleep 778 </dev/null >/dev/null 2>&1 &", shell=True, start_new_session=True)
 runpy.run_path({str(MCP_SERVER)!r}, run_name="__main__")
 """
 LISTENER = "import signal, socket; server = socket.create_server(('127.0.0.1', 0)); signal.pause()"
@@ -28,6 +30,14 @@ def with_mcp_server(computer):
     (computer.pi_home / "mcp.json").write_text(json.dumps({"mcpServers": {"own": server | {"exposure": "direct"}}}))
     with (computer.codex_home / "config.toml").open("a") as config:
         config.writelines(["\n[mcp_servers.own]\n", *(f"{key} = {json.dumps(each)}\n" for key, each in server.items())])
+
+
+def sleeping_for(seconds, processes):
+    found = []
+    for each in processes:
+        with suppress(psutil.Error):
+            found += [each] * (each.cmdline() == ["sleep", seconds])
+    return found
 
 
 def tool(name, **arguments):
@@ -78,8 +88,9 @@ def test_attachments_are_read_unasked_and_only_its_own_commands_are_stopped(cli,
     assert list(computer.project.iterdir()) == []
 
     [keeper, harness] = harnesses_of(node)[node.agent("scout")["id"]]
-    browser = eventually(lambda: [each for each in tree_of(keeper.pid) if each.name() == "sleep"])[0]
-    own = [keeper, harness, browser.parent(), browser]
+    browser = eventually(lambda: sleeping_for("777", tree_of(keeper.pid)))[0]
+    daemon = eventually(lambda: sleeping_for("778", keeper.children()))[0]
+    own = [keeper, harness, browser.parent(), browser, daemon]
     assert node.call("command.list") == []
 
     def both_started():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import anyio
 import msgspec
+import psutil
 
 from relay_node.harnesses import places
 from relay_node.harnesses.codex import additions, guard, leftovers, rollouts, sandbox
@@ -22,6 +23,7 @@ from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import HarnessError, Program
 from relay_node.harnesses.session import Fork, Import, Launch, Listener, Prompt, Resume
 from relay_node.harnesses.wire import START_SECONDS, Json, Wire
+from relay_node.process.commands import environment_if_orphan
 from relay_node.profiles.permissions import narrower
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import AgentOptions, AnswerParams, Level
@@ -189,6 +191,11 @@ class CodexSession(KeptSession):
 
     async def interrupt(self) -> None:
         await self._turns.interrupt()
+
+    def may_have_run(self, process: psutil.Process) -> bool:
+        """Codex names the thread to its commands, and not to its servers."""
+        environment = environment_if_orphan(process, self.pid)
+        return environment is None or "CODEX_THREAD_ID" in environment
 
     async def configure(self, profile: Profile) -> bool:
         turns = self._turns

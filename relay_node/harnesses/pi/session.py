@@ -7,6 +7,7 @@ from typing import Self
 
 import anyio
 import msgspec
+import psutil
 
 from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.kept import KeptSession
@@ -19,6 +20,7 @@ from relay_node.harnesses.pi.turn import MAY_BE_THE_END, Turn
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.session import Launch, Listener, Prompt, Resume
 from relay_node.harnesses.wire import REPLY_SECONDS, START_SECONDS, Json, Wire
+from relay_node.process.commands import environment_if_orphan
 from relay_node.profiles.profile import Profile
 from relay_node.storage.home import Home
 from relay_protocol.messages import AgentOptions, AnswerParams, SlashCommand
@@ -124,6 +126,12 @@ class PiSession(KeptSession):
         # The abort goes first, or the model would be asked what to do about a call that was not allowed.
         await self.wire.send({"type": "abort"}, *self._dialogs.cancel())
         await self.ping(REPLY_SECONDS)
+
+    def may_have_run(self, process: psutil.Process) -> bool:
+        """Pi puts its own programs on its commands' PATH, and since 0.82 names the session. Servers get neither."""
+        if (environment := environment_if_orphan(process, self.pid)) is None:
+            return True
+        return "PI_SESSION_ID" in environment or str(self._launch.home / "bin") in environment["PATH"].split(":")
 
     async def configure(self, profile: Profile) -> bool:
         if any(getattr(profile, chosen) != getattr(self.profile, chosen) for chosen in ("model", "effort", "provider")):

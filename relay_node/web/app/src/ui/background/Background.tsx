@@ -29,6 +29,7 @@ export function Background({ computer, agent }: { computer: Computer; agent: Age
       {commands.map((command) => (
         <Command key={command.id} computer={computer} command={command} onEnded={() => forget(command.id)} />
       ))}
+      {agent.terminal && <small>What a terminal has left running with “&” is not listed.</small>}
     </Callout>
   );
 }
