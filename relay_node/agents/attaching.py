@@ -23,6 +23,7 @@ class Arrived:
 
     uploads: dict[str, Path]
     """By the names that they are to have."""
+    shared: bool
 
     def named_in(self, text: str, home: AgentHome) -> str:
         lines = "\n".join(f"{ATTACHED}{home.attachments / name}" for name in self.uploads)
@@ -32,7 +33,7 @@ class Arrived:
         """Return those that were not there yet."""
         new = []
         for name, upload in self.uploads.items():
-            if await anyio.to_thread.run_sync(attachments.place, upload, home.attachments / name):
+            if await anyio.to_thread.run_sync(attachments.place, upload, home.attachments / name, self.shared):
                 new.append(home.attachments / name)
                 home.note_use()
         return new
@@ -50,8 +51,10 @@ class Arrived:
 
 
 @asynccontextmanager
-async def arrived(uploads: Uploads, caller_id: str, given: Sequence[Attachment]) -> AsyncIterator[Arrived]:
-    """The uploads are spent if the block succeeds."""
+async def arrived(
+    uploads: Uploads, caller_id: str, given: Sequence[Attachment], *, shared: bool = False
+) -> AsyncIterator[Arrived]:
+    """The uploads are spent if the block succeeds, unless they are `shared` with other messages."""
     found = {}
     for each in given:
         path = await uploads.whole(caller_id, each.upload)
@@ -59,7 +62,12 @@ async def arrived(uploads: Uploads, caller_id: str, given: Sequence[Attachment])
             message = f"{each.name} is over {MAX_ATTACHMENT_BYTES // 10**6} MB, the most that can be attached."
             raise RelayError(ErrorCode.LIMIT_EXCEEDED, f"{message} Compress it, or attach a part.")
         found[attachments.safe_name(each.name, f"{caller_id} {path.name}")] = path
-    yield Arrived(found)
+    yield Arrived(found, shared)
+    if not shared:
+        await spend(uploads, caller_id, given)
+
+
+async def spend(uploads: Uploads, caller_id: str, given: Sequence[Attachment]) -> None:
     for each in given:
         with logged("upload.not_discarded"):
             await uploads.discard(caller_id, each.upload)

@@ -20,7 +20,7 @@ from relay_node.storage.home import AGENT_HOME_VARIABLE, IDENTITY_VARIABLE, Home
 from relay_node.storage.settings import HarnessSettings, Settings, load_settings
 from relay_node.worktrees.register import Worktrees
 from relay_protocol import ErrorCode, RelayError, names
-from relay_protocol.messages import Skill
+from relay_protocol.messages import Origin, Skill
 
 
 class Equipment:
@@ -52,16 +52,16 @@ class Equipment:
     def make_home(self, record: AgentRecord, source: AgentRecord | None, with_outside_links: bool) -> list[str]:
         """With a copy of the source's own instructions and skills. Return the links that were left out."""
         (home := self.home_of(record.id)).make()
-        attachments.inherit(home.attachments, [each.attachments for each in self._homes_remembered_by(record)])
+        attachments.inherit(home.attachments, self.attachments_remembered(record.forked_from, record.session_id))
         layer = source and LayerFolder.of_agent(self.home, source.id, source.name)
         return copy_layer(layer, home.path, with_outside_links=with_outside_links) if layer else []
 
-    def _homes_remembered_by(self, record: AgentRecord) -> Iterator[AgentHome]:
-        origin = record.forked_from
-        if origin and origin.agent_id:
-            yield self.home_of(origin.agent_id)
-        if conversation := origin.session_id if origin else record.session_id:
-            yield AgentHome.of_conversation(self.home, conversation)
+    def attachments_remembered(self, origin: Origin | None, adopted: str | None = None) -> list[Path]:
+        """By a fork of `origin`, or else by the agent that carries on the conversation `adopted`."""
+        homes = [self.home_of(origin.agent_id)] if origin and origin.agent_id else []
+        if conversation := origin.session_id if origin else adopted:
+            homes.append(AgentHome.of_conversation(self.home, conversation))
+        return [file for home in homes for file in attachments.all_in(home.attachments)]
 
     def delete_home(self, record: AgentRecord) -> None:
         """For an agent whose spawn did not finish."""

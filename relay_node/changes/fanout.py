@@ -10,6 +10,7 @@ import anyio
 import msgspec
 
 from relay_node.access.gate import Caller
+from relay_node.agents.attaching import spend
 from relay_node.spawn.fanout_points import stem_of_attempt
 from relay_node.spawn.planning import Plan, Planner
 from relay_node.spawn.spawning import Spawner
@@ -22,7 +23,7 @@ _UNEXPECTED = m.AttemptError(ErrorCode.INTERNAL_ERROR, "The node failed. Its log
 
 
 async def fan_out(spawner: Spawner, caller: Caller, params: m.FanoutParams) -> list[m.AttemptResult]:
-    """Raises only if the source itself cannot be forked."""
+    """Raises only if the source itself cannot be forked, or an attachment has yet to be uploaded."""
     spawns = params.spawns()
     # An attempt that starts only when the request is sent again belongs to the same set.
     request = f"{caller.id} {params.request_id or secrets.token_hex()}"
@@ -50,7 +51,7 @@ async def fan_out(spawner: Spawner, caller: Caller, params: m.FanoutParams) -> l
             try:
                 with storage_explained():
                     planned, enrolled = functools.partial(plan_for, index), turns_over[index].set
-                    made = await spawner.spawn(caller, spawns[index], planned, enrolled=enrolled)
+                    made = await spawner.spawn(caller, spawns[index], planned, enrolled=enrolled, shared=True)
                 results[index] = m.AttemptResult(made, None)
             except RelayError as error:
                 results[index] = m.AttemptResult(None, m.AttemptError(error.code, error.message, error.data))
@@ -60,10 +61,15 @@ async def fan_out(spawner: Spawner, caller: Caller, params: m.FanoutParams) -> l
     async with anyio.create_task_group() as tasks:
         for index in range(len(spawns)):
             tasks.start_soon(attempt, index)
+    errors = [result.error for result in results if result.error]
+    if not errors:  # Otherwise the same request may be sent again, for the rest.
+        await spend(spawner.uploads, caller.id, params.attachments or ())
     if any(result.agent for result in results):
         spawner.discard(caller, params.fork_from)
     elif isinstance(shared, RelayError):
         raise shared
+    elif missing := next((error for error in errors if error.data.get("reason") == "upload_missing"), None):
+        raise RelayError(ErrorCode.NOT_FOUND, missing.message, **missing.data)
     return results
 
 

@@ -6,6 +6,7 @@ import textwrap
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import anyio
 import click
@@ -13,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from relay_node.cli import output
+from relay_node.cli.attachments import attach_option, progress_line
 from relay_node.cli.comparing import who_runs
 from relay_node.cli.ignored import offer_first
 from relay_node.cli.running import Run, agent_argument, branch_option, params_for, permissions_option, with_client
@@ -39,6 +41,7 @@ _FOR_EACH = {"fork_into": "--into", "model": "--model", "effort": "--effort", "t
 @before_option
 @branch_option("fork_branch")
 @click.option("--prepare", is_flag=True, help="Only get them ready, so that the same fan-out is quick for a while.")
+@attach_option
 @request_id_option
 @click.option("--wait", is_flag=True, help="Wait for all the replies, and print each as it comes.")
 @with_client
@@ -46,6 +49,7 @@ async def fanout(
     run: Run,
     source: str,
     tasks: tuple[str, ...],
+    attach: tuple[Path, ...],
     with_ignored: tuple[str, ...],
     allow_settings: bool,
     prepare: bool,
@@ -79,9 +83,9 @@ async def fanout(
             await _print_cost(run, params)
             waiting.start_soon(print_progress, run, f"{request_id}/1")
         if any(places):
-            results = await _across_computers(run, params, places, with_ignored, allow_settings)
+            results = await _across_computers(run, params, places, attach, with_ignored, allow_settings)
         else:
-            results = await run.client.fanout(params)
+            results = await run.client.fanout(params, attach=attach, on_upload=progress_line(attach))
         waiting.cancel_scope.cancel()
     made = [result.agent for result in results if result.agent]
     if not run.as_json:
@@ -111,13 +115,19 @@ async def _places(run: Run, source: str, named: list[str | None]) -> list[str | 
 
 
 async def _across_computers(
-    run: Run, params: FanoutParams, places: list[str | None], ignored: Sequence[str], allow_settings: bool
+    run: Run,
+    params: FanoutParams,
+    places: list[str | None],
+    attach: Sequence[Path],
+    ignored: Sequence[str],
+    allow_settings: bool,
 ) -> list[AttemptResult]:
     from relay_node.cli.travelling import fork_to
 
     fanout = f"fanout-{hashlib.sha256(str(params.request_id).encode()).hexdigest()[:12]}"
     here = [index for index, place in enumerate(places) if not place]
     results: dict[int, AttemptResult] = {}
+    on_upload = progress_line(attach)
 
     @contextmanager
     def failing_alone(*indexes: int) -> Iterator[None]:
@@ -131,14 +141,23 @@ async def _across_computers(
     async def start_here() -> None:
         attempts = tuple(replace(params.attempts[index], number=index + 1) for index in here)
         with failing_alone(*here):
-            made = await run.client.fanout(replace(params, attempts=attempts, fanout=fanout))
+            share = replace(params, attempts=attempts, fanout=fanout)
+            made = await run.client.fanout(share, attach=attach, on_upload=on_upload)
             results.update(zip(here, made, strict=True))
 
     async def carry(index: int, node: str) -> None:
         own = replace(params.spawns()[index], request_id=f"{params.request_id}/far/{index + 1}")
         with failing_alone(index):
             made = await fork_to(
-                run, node, own, ignored=ignored, allow_settings=allow_settings, fanout=fanout, number=index + 1
+                run,
+                node,
+                own,
+                attach=attach,
+                on_upload=on_upload,
+                ignored=ignored,
+                allow_settings=allow_settings,
+                fanout=fanout,
+                number=index + 1,
             )
             results[index] = AttemptResult(made, None)
 

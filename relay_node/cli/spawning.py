@@ -39,7 +39,7 @@ from relay_protocol.messages import (
 
 _PROGRESS_SECONDS = 1
 _RECENT_CONVERSATIONS = 10
-_Carry = Callable[[SpawnParams], Awaitable[Spawned]]
+_Carry = Callable[..., Awaitable[Spawned]]
 
 task_argument = click.argument("task", required=False)
 name_option = click.option("--name", help="The agent's name. Default: one from its source or folder.")
@@ -101,8 +101,6 @@ async def fork(
     untouched. The fork works in the same folder, with the same model and permissions, unless you choose otherwise.
     With --into, it gets that harness's default model.
     """
-    if to is not None and options["attach"]:
-        raise click.UsageError("--attach does not go with --to. Fork first, then use `send --attach`.")
     if to is not None and not prepare:
         from relay_node.cli.travelling import fork_to
 
@@ -200,8 +198,7 @@ async def _spawn(run: Run, wait: bool, carry: _Carry | None = None, /, **options
     async with anyio.create_task_group() as tasks:
         if not run.as_json and not carry:
             tasks.start_soon(print_progress, run, request_id)
-        spawn_here = functools.partial(run.client.spawn, attach=attach, on_upload=progress_line(attach))
-        spawned = await (carry or spawn_here)(params)
+        spawned = await (carry or run.client.spawn)(params, attach=attach, on_upload=progress_line(attach))
         tasks.cancel_scope.cancel()
     has_turn = bool((params.task or "").strip() or params.role)
     if wait and has_turn:

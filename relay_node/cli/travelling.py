@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import anyio
 import click
@@ -10,6 +11,7 @@ import click
 from relay_node.cli import output
 from relay_node.cli.running import Run, params_for
 from relay_node.client import Node
+from relay_node.client.client import OnUpload
 from relay_node.client.travelling import FarFork, OnProgress
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol import messages as m
@@ -23,6 +25,8 @@ async def fork_to(
     node: str,
     params: m.SpawnParams,
     *,
+    attach: Sequence[Path] = (),
+    on_upload: OnUpload | None = None,
     ignored: Sequence[str] = (),
     allow_settings: bool = False,
     confirmed: str | None = None,
@@ -45,7 +49,15 @@ async def fork_to(
 
     show = _progress_printer(run)
     return await run.client.fork_to(
-        node, params, ignored=ignored, fanout=fanout, number=number, on_progress=show, confirm=confirm
+        node,
+        params,
+        ignored=ignored,
+        fanout=fanout,
+        number=number,
+        on_progress=show,
+        confirm=confirm,
+        attach=attach,
+        on_upload=on_upload,
     )
 
 

@@ -36,9 +36,7 @@ class Attaching:
 
     async def call(self, node: "Node", method: Method[Any, R], params: m.Params) -> R:
         """It asks first, so that nothing is uploaded to a node that would refuse the request or has answered it."""
-        names = {id: os.fsencode(file.name).decode(errors="replace") for id, file in self._files.items()}
-        attachments = [{"upload": id, "name": name} for id, name in names.items()]
-        params = method.decode_params(msgspec.to_builtins(params) | {"attachments": attachments})
+        params = method.decode_params(msgspec.to_builtins(params) | self.fields())
         try:
             return await node.call(method, params)
         except RelayError as error:
@@ -46,10 +44,28 @@ class Attaching:
                 raise RelayError(error.code, f"{node.name} takes no files yet. Upgrade relay-node there.") from None
             if error.data.get("reason") != "upload_missing":
                 raise
+        await self.upload(node)
+        return await node.call(method, params)
+
+    def fields(self) -> dict[str, object]:
+        """What the request gains."""
+        names = {id: os.fsencode(file.name).decode(errors="replace") for id, file in self._files.items()}
+        return {"attachments": [{"upload": id, "name": name} for id, name in names.items()]} if names else {}
+
+    async def upload(self, node: "Node") -> None:
         for id, file in self._files.items():
             show = functools.partial(self._on_progress, file) if self._on_progress else None
-            await uploading.upload_file(node, file, show, id=id)
-        return await node.call(method, params)
+            try:
+                await uploading.upload_file(node, file, show, id=id)
+            except RelayError as error:
+                if error.data.get("reason") != "upload_differs":
+                    raise
+                await uploading.cancel(node, id)  # An earlier try was cut short, and the file has grown since.
+                await uploading.upload_file(node, file, show, id=id)
+
+    async def cancel(self, node: "Node") -> None:
+        for id in self._files:
+            await uploading.cancel(node, id)
 
 
 def _checked(file: Path) -> Path:

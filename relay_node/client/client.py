@@ -180,9 +180,11 @@ class Client:
             return await self._where_the_source_is(methods.FANOUT_PREPARE, params)
         return await self._where_the_source_is(methods.SPAWN_PREPARE, params)
 
-    async def fanout(self, params: m.FanoutParams) -> list[m.AttemptResult]:
+    async def fanout(
+        self, params: m.FanoutParams, *, attach: Files = (), on_upload: OnUpload | None = None
+    ) -> list[m.AttemptResult]:
         """It falls through like `spawn`."""
-        return await self._where_the_source_is(methods.FANOUT, params)
+        return await self._where_the_source_is(methods.FANOUT, params, attach, on_upload)
 
     async def fork_to(
         self,
@@ -194,19 +196,24 @@ class Client:
         number: int | None = None,
         on_progress: Callable[[m.Progress], None] | None = None,
         confirm: Callable[[m.Held], Awaitable[bool]] | None = None,
+        attach: Files = (),
+        on_upload: OnUpload | None = None,
     ) -> m.Spawned:
         """Carry a fork to the node of that name, where `params.cwd` is the project's clone.
 
         `ignored` files and folders go too. Unless `confirm` allows them, hooks, harness settings and a set-up command
         are `needs_confirmation`. `fanout` and `number` make it an attempt of a fan-out, as in `FanoutParams`.
         """
-        from relay_node.client import travelling
+        from relay_node.client import attaching, travelling
 
+        files = attaching.Attaching(attach, params.request_id, on_upload)
         if len(named := self._called(node)) > 1:
             raise RelayError(ErrorCode.SPAWN_INVALID_INPUT, f"{len(named)} nodes are called {node}. Rename one.")
         source = methods.TRAVEL_PACK.decode_params({"fork": msgspec.to_builtins(params)}).fork.fork_from or ""
         home, project = await travelling.source_among(self._on_one_machine(besides=named[0]), named[0], source)
-        made = await travelling.fork(home, named[0], project, params, ignored, fanout, number, on_progress, confirm)
+        made = await travelling.fork(
+            home, named[0], project, params, files, ignored, fanout, number, on_progress, confirm
+        )
         self._node_of[made.id] = named[0]
         return made
 

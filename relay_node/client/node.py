@@ -89,7 +89,7 @@ class Node:
         files: Sequence[str | Path],
         on_progress: Callable[[Path, int, int], None] | None = None,
     ) -> R:
-        """For `agent.send` and `spawn`. `on_progress` gets a file, how many of its bytes have arrived, and its size."""
+        """For a message or a task. `on_progress` gets a file, how many of its bytes have arrived, and its size."""
         if not files:
             return await self.call(method, params)
         from relay_node.client.attaching import Attaching

@@ -10,6 +10,7 @@ import anyio
 import msgspec
 
 from relay_node.client import uploading
+from relay_node.client.attaching import Attaching
 from relay_node.client.node import Node
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol import messages as m
@@ -46,6 +47,7 @@ async def fork(
     far: Node,
     project: m.Project,
     params: m.SpawnParams,
+    files: Attaching,
     ignored: Sequence[str],
     fanout: str | None,
     number: int | None,
@@ -53,7 +55,7 @@ async def fork(
     confirm: Confirm | None,
 ) -> m.Spawned:
     tell = on_progress or (lambda progress: None)
-    fields = msgspec.to_builtins(params) | {"request_id": params.request_id or str(uuid.uuid4())}
+    fields = msgspec.to_builtins(params) | {"request_id": params.request_id or str(uuid.uuid4())} | files.fields()
     tell(m.Progress("finding", f"Looking for the project on {far.name}."))
     where = m.LocateParams(params.fork_into or project.cli, project.commits, params.cwd)
     clone = await _ask(far, methods.TRAVEL_LOCATE, where)
@@ -64,6 +66,7 @@ async def fork(
     upload = await carry(home, far, await home.call(methods.TRAVEL_PACK, packing), on_progress)
     fields |= {"upload": upload, "folder": clone.folder, "fanout": fanout}
     try:
+        await files.upload(far)
         while True:
             try:
                 return await _land(far, methods.TRAVEL_LAND.decode_params(fields), on_progress)
@@ -76,6 +79,8 @@ async def fork(
     except BaseException:
         await uploading.cancel(far, upload)
         raise
+    finally:
+        await files.cancel(far)  # A request that was answered before spends none.
 
 
 async def _land(far: Node, params: m.LandParams, on_progress: OnProgress | None) -> m.Spawned:

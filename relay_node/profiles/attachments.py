@@ -30,21 +30,30 @@ def safe_name(given: str, key: str) -> str:
     return f"{hashlib.sha256(key.encode()).hexdigest()[:8]}-{stem}{suffix}"
 
 
-def place(upload: Path, target: Path) -> bool:
-    """Return False if it is there already, from a request that is being repeated."""
+def given_name(file: Path) -> str:
+    """Without the start that `safe_name` gave it."""
+    return file.name.partition("-")[2]
+
+
+def place(upload: Path, target: Path, shared: bool) -> bool:
+    """Return False if it is there already, from a request that is being repeated.
+
+    One that is `shared` is copied, so that what one agent does to it reaches no other.
+    """
     for folder in (target.parents[2], target.parents[1], target.parent):
         make_private_folder(folder)
-    try:
-        os.link(upload, target)
-    except FileExistsError:
+    if os.path.lexists(target):
         return False
-    except OSError:  # Another disk, or one with no hard links.
-        draft = target.with_name(f".{target.name}")
-        try:
-            shutil.copy(upload, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+    if not shared:
+        with suppress(OSError):  # Another disk, or one with no hard links.
+            os.link(upload, target)
+            return True
+    draft = target.with_name(f".{target.name}")
+    try:
+        shutil.copy(upload, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
     return True
 
 
@@ -60,7 +69,6 @@ def inherited_by(folder: Path) -> list[Path]:
     return []
 
 
-def inherit(folder: Path, sources: Iterable[Path]) -> None:
-    if files := [file for source in sources for file in all_in(source)]:
-        lines = dict.fromkeys(str(file.relative_to(folder.parents[1])) for file in files)
+def inherit(folder: Path, files: Iterable[Path]) -> None:
+    if lines := dict.fromkeys(str(file.relative_to(folder.parents[1])) for file in files):
         write_private(folder / _INHERITED, "\n".join(lines).encode())

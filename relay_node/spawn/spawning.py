@@ -81,7 +81,7 @@ class Spawner:
     _outcomes: Outcomes
     _database: Database
     _audit: Audit
-    _uploads: Uploads
+    uploads: Uploads
     _progress: dict[tuple[str, str | None], Progress] = field(default_factory=dict)
 
     async def spawn(
@@ -92,11 +92,12 @@ class Spawner:
         bounds: Bounds = UNBOUNDED,
         *,
         enrolled: Callable[[], None] = lambda: None,
+        shared: bool = False,
     ) -> Spawned:
         """The caller has passed the gate. On failure no name, process, worktree or conversation is left behind.
 
         `planned` stands in for the planner, where forks share one plan or something must follow a good one.
-        `enrolled` is called once the agent has its name and its place.
+        `enrolled` is called once the agent has its name and its place. Attachments that are `shared` are not spent.
         """
 
         async def act(memo: Memo[Spawned]) -> Spawned:
@@ -107,7 +108,7 @@ class Spawner:
                 if plan.widened:
                     check_is_person(caller, "raise a level", ErrorCode.SPAWN_FORK_REFUSED)
                 failpoints.reach("planned")
-                async with arrived(self._uploads, caller.id, params.attachments or ()) as files:
+                async with arrived(self.uploads, caller.id, params.attachments or (), shared=shared) as files:
                     spawn = await self._enrol(params, plan, show)
                     enrolled()
                     return await self._spawn(caller, spawn, files, memo, bounds)

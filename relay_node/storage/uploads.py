@@ -94,7 +94,8 @@ class Uploads:
             (own / f"{_digest(params.id)}-{params.size}-{params.sha256}{_PART}").touch(0o600)
         stored = self._find(caller_id, params.id)
         if (stored.size, stored.sha256) != (params.size, params.sha256):
-            raise RelayError(ErrorCode.INVALID_INPUT, "This `id` is that of another file's upload. Use a new one.")
+            message = "This `id` is that of another file's upload. Use a new one."
+            raise RelayError(ErrorCode.INVALID_INPUT, message, reason="upload_differs")
         return _state_of(stored, stored.received)
 
     def _write(self, caller_id: str, piece: PieceParams) -> Upload:

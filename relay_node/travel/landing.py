@@ -97,6 +97,7 @@ class _Landing:
             widened=profile.is_wider_than(Profile(narrower(fork.permissions, parts.settings.default_permissions))),
             group=asked.group,
             instructions=fork.instructions,
+            told=tuple(one_line(line, 500) for line in fork.told),
         )
         return await self._converted(plan, parcel) if fork.converted else plan
 
@@ -113,7 +114,7 @@ class _Landing:
             forked_from=msgspec.structs.replace(plan.forked_from, converted_from=one_line(whole.cli, 50)),
             expected=replace(made.expected, cut_before=plan.expected.cut_before),
             warnings=(*made.warnings, *plan.warnings),
-            told=(*made.told, *(one_line(line, 500) for line in parcel.manifest.told)),
+            told=(*made.told, *plan.told),
         )
 
     # These block.

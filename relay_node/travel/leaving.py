@@ -17,6 +17,7 @@ from relay_node.git.repository import GITLINK, GitError, entries_in, joined, som
 from relay_node.git.snapshots import Version
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.session import Fork
+from relay_node.profiles.attachments import given_name
 from relay_node.profiles.layers import LayerFolder
 from relay_node.spawn import converting
 from relay_node.spawn.fanout_points import stem_of_attempt
@@ -35,6 +36,7 @@ from relay_protocol.keys import key_to_text
 MAX_REPOSITORY_BYTES = 512 * 2**20
 _ABOUT_LOCAL_COPIES = ("ignored_left_behind", "ignored_copied", "copy_points_at_source")
 _NO_FILES = m.Notice("no_files", "The source works in no git repository, so only its conversation has travelled.")
+_NO_ATTACHMENTS = "- The files that were attached to earlier messages did not come along. Ask for any that you need."
 
 
 async def describe(parts: Parts, reference: str) -> m.Project:
@@ -83,6 +85,11 @@ def _pack(parts: Parts, params: m.PackParams, plan: Plan, into: str, warnings: l
         target = parts.harnesses.get(into)
         warnings += _about_rules(harness, plan, params.ignored, converted=converted)
         instructions = _instructions(parts, plan, warnings)
+        told = converting.about_instructions(harness, target, plan.cwd) if converted and target else []
+        if attached := [os.fsencode(given_name(file)) for file in parts.equipment.attachments_remembered(source)]:
+            stayed = f"Attached files stayed behind: {some_of(attached, 5)}. Attach again those that the fork needs."
+            warnings.append(m.Notice("attachments_left_behind", stayed))
+            told.append(_NO_ATTACHMENTS)
         manifest = CarriedFork(
             node=parts.settings.name,
             address=key_to_text(parts.home.key_pair("node").public),
@@ -101,7 +108,7 @@ def _pack(parts: Parts, params: m.PackParams, plan: Plan, into: str, warnings: l
             cut_before=plan.expected.cut_before,
             unfinished=plan.unfinished,
             warnings=warnings if files else [*warnings, _NO_FILES],
-            told=converting.about_instructions(harness, target, plan.cwd) if converted and target else [],
+            told=told,
             files=files,
         )
         return packer.close(manifest)

@@ -69,7 +69,7 @@ class CarriedFork(msgspec.Struct, frozen=True, kw_only=True, tag="fork"):
     unfinished: Unfinished | None
     warnings: Annotated[list[m.Notice], Meta(max_length=20)]
     told: Annotated[list[Name], Meta(max_length=5)]
-    """More lines for the brief of one that is converted."""
+    """More lines for its brief."""
     files: Files | None
 
 

@@ -1,5 +1,7 @@
 """One task for several harnesses and computers, from the first offer of ignored files to one tap for all."""
 
+from pathlib import Path
+
 from playwright.sync_api import expect
 
 from tests.support.processes import eventually
@@ -28,6 +30,10 @@ def test_a_first_fan_out_to_two_harnesses_and_another_computer(tmp_path, world, 
     app.press("Choose agents")
     app.sheet.get_by_role("switch", name="One task for all").check()
     app.sheet.get_by_label("Task", exact=True).fill("ESCALATE: touch made")
+    app.sheet.locator("input[type=file]").set_input_files(
+        {"name": "a.log", "mimeType": "text/plain", "buffer": b"failed"}
+    )
+    expect(app.sheet.get_by_role("list", name="Attached files")).to_contain_text("a.log")
     app.sheet.get_by_label("Coding agent 2").select_option("pi")
     app.sheet.get_by_label("Computer 3").select_option(label="server")
     app.sheet.get_by_label("Model 3").select_option("sonnet")
@@ -44,6 +50,7 @@ def test_a_first_fan_out_to_two_harnesses_and_another_computer(tmp_path, world, 
     assert [fork["name"] for fork in forks] == [f"builder-try-{number}" for number in (1, 2, 3)]
     for fork in forks:
         eventually((repo.at(fork["cwd"]).root / "made").exists)
+        assert [file.read_text() for file in Path(fork["home"]).glob("attachments/*-a.log")] == ["failed"]
     assert [{".env", ".venv/lib/shop.pth"} & repo.at(fork["cwd"]).files().keys() for fork in forks] == [
         {".env"},
         {".env"},

@@ -10,6 +10,11 @@ from tests.support.nodes import REAL_CLIS
 from tests.support.processes import eventually
 from tests.support.travel import clone_of, leftovers, second_computer
 
+SLOW_FILES = """() => {
+    const allowed = new Promise((resolve) => (window.finishReading = resolve));
+    File.prototype.arrayBuffer = function () { return allowed.then(() => Blob.prototype.arrayBuffer.call(this)); };
+}"""
+
 
 @pytest.fixture
 def there(tmp_path, model, programs):
@@ -28,6 +33,13 @@ def test_the_sheet_asks_which_clone_and_before_anything_carried_runs(app, node, 
     app.sheet.get_by_label("Computer").select_option(label="server")
     app.sheet.get_by_label("~/spare").check()
     app.sheet.get_by_label("keys.log").check()
+    app.sheet.get_by_label("Task").fill("see the log")
+    app.page.evaluate(SLOW_FILES)
+    app.sheet.locator("input[type=file]").set_input_files(repo.root / "debug.log")
+    expect(app.sheet).to_contain_text("Attaching…")
+    app.press("Fork", app.sheet)  # Too early: it would go without the file.
+    app.page.evaluate("finishReading()")
+    expect(app.sheet.get_by_role("list", name="Attached files")).to_contain_text("debug.log")
     app.confirm_fork("scout")
 
     held = app.sheet.get_by_role("region", name="Confirm for server")
@@ -36,6 +48,8 @@ def test_the_sheet_asks_which_clone_and_before_anything_carried_runs(app, node, 
     held.get_by_role("switch").check()
     app.press("Allow on server")
     expect(app.title).to_have_text("scout")
+    expect(app.replies.last).to_contain_text("see the log")
+    assert [file.read_text() for file in server.home.glob("agents/*/attachments/*")] == ["not"]
     fork = clones[1].at(server.agent("scout")["cwd"])
     assert (fork.files().keys() ^ repo.files().keys(), clones[0].leftovers()) == ({"debug.log"}, (0, []))
 

@@ -1,5 +1,8 @@
 """The ignored files that forks get, and the request that they all make."""
 
+import hashlib
+from pathlib import Path
+
 import msgspec
 import pytest
 
@@ -12,6 +15,14 @@ from tests.support.repositories import Repo
 from tests.support.travel import clone_of, second_computer
 
 PTH = ".venv/lib/python3.11/site-packages/_shop.pth"
+
+
+def attachments_of(fork):
+    return list(Path(fork["home"], "attachments").glob("[!.]*"))
+
+
+def attached_to(fork):
+    return [file.read_text() for file in attachments_of(fork)]
 
 
 def test_settings_are_told_by_their_names():
@@ -116,14 +127,32 @@ def test_a_fan_out_across_computers_has_one_point_and_one_set(tmp_path, world, m
     repo.write({"a.txt": "first"})
 
     ways = ("--to", "server", "--to", "desk", "--to", "nowhere", "--model", "opus", "--model", "", "--model", "")
-    far, near, lost = node.json("fanout", source, "SAY: done", *ways)
+    (log := tmp_path / "build.log").write_text("it failed")
+    far, near, lost = node.json("fanout", source, "SAY: done", *ways, "--attach", log)
 
     assert [(fork["name"], fork["node"]) for fork in (far, near)] == [
         ("builder-try-1", "server"),
         ("builder-try-2", "desk"),
     ]
     assert (lost["error"]["code"], far["worktree"]["fanout"]) == ("unreachable", near["worktree"]["fanout"])
+    assert [attached_to(fork) for fork in (far, near)] == [["it failed"]] * 2
     assert "claude · on server · opus" in node.run("compare", source).stdout
     repo.write({"a.txt": "too late"})
     [late] = node.call("fanout", fork_from=source, attempts=[{"task": "SAY: late"}], fanout=far["worktree"]["fanout"])
     assert [repo.at(fork["cwd"]).read("a.txt") for fork in (far, near, late["agent"])] == ["first"] * 3
+
+
+async def test_every_attempt_gets_the_attachments_even_one_that_starts_on_a_second_try(core, repo, source):
+    attempts, given = [{"name": "one"}, {"name": "two"}], [{"upload": "log", "name": "build.log"}]
+    asked = {"fork_from": source, "task": "SAY: hi", "attempts": attempts, "attachments": given, "request_id": "r"}
+    assert (await core.error("fanout", **asked))["reason"] == "upload_missing"
+    await core.call("upload.begin", id="log", size=3, sha256=hashlib.sha256(b"abc").hexdigest())
+    await core.call("upload.write", id="log", offset=0, data="YWJj")
+    await core.call("spawn", cli="claude", cwd=str(repo.root), name="two", start=False)
+    assert [bool(each["agent"]) for each in await core.call("fanout", **asked)] == [True, False]
+
+    await core.call("agent.remove", agent="two")
+    one, two = (each["agent"] for each in await core.call("fanout", **asked))
+    attachments_of(one)[0].write_text("its own")
+    assert (attached_to(one), attached_to(two)) == (["its own"], ["abc"])
+    assert list(core.node.home.path.glob("uploads/*/*")) == []

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from relay_node.client.attaching import Attaching
 from relay_node.profiles.attachments import safe_name
 from relay_node.profiles.homes import sweep_homes
 from relay_node.storage.home import Home
 from relay_protocol import RelayError
-from relay_protocol.messages import MAX_ATTACHMENT_BYTES, SendParams
-from relay_protocol.methods import AGENT_SEND
+from relay_protocol.messages import MAX_ATTACHMENT_BYTES, BeginUploadParams, SendParams
+from relay_protocol.methods import AGENT_SEND, UPLOAD_BEGIN
 
 
 def test_any_name_becomes_one_harmless_word():
@@ -47,6 +48,12 @@ def test_attachments_arrive_once_and_stay_as_long_as_a_fork_remembers_them(compu
     assert "No agent" in phone.json("send", "nobody", "", "--attach", first, status=1)["error"]["message"]
     assert "give one" in phone.json("fork", "worker", "--attach", first, status=1)["error"]["message"]
     assert not (node.home / "uploads").exists()
+
+    async def cut_short_before_it_grew(client):
+        [earlier] = Attaching([first], "once").fields()["attachments"]
+        await (await client.first()).call(UPLOAD_BEGIN, BeginUploadParams(earlier["upload"], 5, "0" * 64))
+
+    phone.with_client(cut_short_before_it_grew)
     send = ("send", "worker", "", "--attach", first, "--attach", second, "--request-id", "once", "--wait")
     assert phone.json(*send) == phone.json(*send)
     [request] = model.requests

@@ -41,7 +41,7 @@ async def test_pieces_count_once_in_order_and_only_for_their_caller(tmp_path):
     assert await refusal(write(4, b"efg")) == "invalid_input"
     assert await refusal(write(4, b"ef", "tablet")) == "upload_missing"
     assert await refusal(uploads.whole("phone", "../id")) == "upload_missing"
-    assert await refusal(uploads.begin("phone", BeginUploadParams("../id", 7, SHA256))) == "invalid_input"
+    assert await refusal(uploads.begin("phone", BeginUploadParams("../id", 7, SHA256))) == "upload_differs"
 
     uploads = Uploads(tmp_path / "uploads")
     assert await uploads.begin("phone", announced) == Upload(4, False)

@@ -26,7 +26,8 @@ async def test_the_fork_has_the_sources_commits_and_files_and_the_clone_stays_as
     (repo.root / "key").chmod(0o600)
     (repo.root / "near").symlink_to("pkg/b.txt")
     source = computer.converse("claude", "first", "second", cwd=repo.root / "pkg")
-    await two.home.call("spawn", adopt=source, name="builder", directories=[str(computer.bin)])
+    builder = await two.home.call("spawn", adopt=source, name="builder", directories=[str(computer.bin)])
+    Repo(builder["home"], computer.env).write({"attachments/3f9a01c2-orders.csv": "attached"})
     await two.home.call("layer.write", agent="builder", instructions="always rhyme")
     second = (await two.home.call("conversation.history", source="builder"))["messages"][-2]
     before = clone.files(), clone.git_state(), repo.files(), repo.git_state()
@@ -40,6 +41,8 @@ async def test_the_fork_has_the_sources_commits_and_files_and_the_clone_stays_as
     assert (fork.repo.status(), fork.repo.git("rev-parse", "@")) == (repo.status(), repo.git("rev-parse", "@"))
     assert (clone.files(), clone.git_state(), repo.files(), repo.git_state()) == before
     assert {"ignored_left_behind", "not_carried"} <= set(fork.codes)
+    assert "stayed behind: orders.csv." in fork.made.warnings[fork.codes.index("attachments_left_behind")].message
+    assert "did not come along" in there.transcript("claude", fork.made.session_id).read_text()
     [agent] = await two.far.call("agent.list")
     assert agent["directories"] == []
     assert (await two.far.call("layer.get", agent=agent["id"]))["instructions"] == "always rhyme"

@@ -18,6 +18,7 @@ from relay_protocol.messages.base import (
     Text,
 )
 from relay_protocol.messages.spawn import Spawned, SpawnParams
+from relay_protocol.messages.uploads import Attachments
 
 
 class IsolationParams(Params, frozen=True):
@@ -52,6 +53,7 @@ class FanoutParams(Params, frozen=True):
     """Two to eight isolated forks from one point of a conversation and its files. `task` is for those with none.
 
     A device that carries some attempts to other computers makes up the `fanout` that all share. One may then be left.
+    Each attempt gets the `attachments`, which are spent once all have started.
     """
 
     fork_from: Reference
@@ -62,6 +64,7 @@ class FanoutParams(Params, frozen=True):
     request_id: Annotated[str, Meta(min_length=1, max_length=190)] | None = None
     task: Text = ""
     fanout: Annotated[str, Meta(pattern=r"^fanout-[0-9a-f]{12}$(?!\n)")] | None = None
+    attachments: Attachments | None = None
 
     def __post_init__(self) -> None:
         if len(self.attempts) < 2 and not self.fanout:
@@ -88,6 +91,7 @@ class FanoutParams(Params, frozen=True):
                 fork_before=self.fork_before,
                 fork_branch=self.fork_branch,
                 worktree=True,
+                attachments=self.attachments,
                 request_id=self.request_id and f"{self.request_id}/{number}",
             )
             for number, attempt in enumerate(self.attempts, start=1)

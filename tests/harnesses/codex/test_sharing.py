@@ -117,6 +117,10 @@ def test_a_terminal_is_shared_from_its_start_until_an_agent_carries_it_on(comput
     assert node.call("command.stop", agent=id, id=command["id"])["command"] == "exec tail -f /dev/null"
     assert alive(left_running) == []
     assert said(node, id).count("the code word is heron") == 1
+    (log := computer.home / "build.log").write_text("the egret failed")
+    node.json("send", id, "see the log", "--attach", log, "--wait")
+    node.ask(id, "RUN: cat " + model.wait_for("see the log").prompt.rpartition("Attached file: ")[2])
+    assert any("the egret failed" in result for request in model.requests for result in request.results)
     desk.press("C-u")
 
     for command in ("/new", "/clear"):

@@ -165,6 +165,12 @@ def test_a_device_talks_to_a_plain_terminal_and_stops_it(computer, model, node, 
     desk.result(pictured := desk.send("look", images=[{"media_type": "image/png", "data": PIXEL}]))
     assert (model.requests[-1].images, desk.history()[-2]["id"]) == (1, pictured)
 
+    (log := computer.home / "build.log").write_text("the egret failed")
+    node.json("send", desk.id, "see the log", "--attach", log, "--wait")
+    path = model.wait_for("see the log").prompt.rpartition("Attached file: ")[2]
+    assert "the egret failed" in desk.ask(f"TOOL: read {json.dumps({'path': path})}")
+    assert "with `&` is not listed" in node.run("background").stderr
+
     desk.send("HOLD: first")
     model.wait_for("HOLD: first")
     joining = desk.send("and another thing")

@@ -809,6 +809,7 @@ export interface Progress {
  * Two to eight isolated forks from one point of a conversation and its files. `task` is for those with none.
  *
  * A device that carries some attempts to other computers makes up the `fanout` that all share. One may then be left.
+ * Each attempt gets the `attachments`, which are spent once all have started.
  */
 export interface FanoutParams {
   fork_from: string;
@@ -823,6 +824,7 @@ export interface FanoutParams {
   request_id?: string | null;
   task?: string;
   fanout?: string | null;
+  attachments?: Attachment[] | null;
 }
 /**
  * `fork_into` is its harness, of which `model` and `effort` then are. `number` is for its name, and is its place
@@ -864,6 +866,7 @@ export interface PrepareFanoutParams {
   request_id?: string | null;
   task?: string;
   fanout?: string | null;
+  attachments?: Attachment[] | null;
 }
 /**
  * An entry on the roster. `problem` says why it failed, is out of quota or was cut off.

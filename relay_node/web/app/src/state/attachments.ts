@@ -6,7 +6,7 @@ import { hasCode } from "../protocol/errors";
 import type { Computer } from "./computer";
 import { bulkStore, isStored } from "./drafts";
 import { loadAll, newRequestId } from "./storage";
-import { digestOf, readerOf, upload } from "./uploading";
+import { digestOf, readerOf, type Source, upload } from "./uploading";
 
 export const MAX_FILES = 20;
 const MAX_BYTES = 50_000_000;
@@ -71,11 +71,8 @@ async function send(computer: Computer, { upload: id, name }: Attachment, signal
     if (!signal.aborted) transfers.value = { ...transfers.peek(), [id]: { ...transfers.peek()[id], ...news } };
   };
   try {
-    const stored = await get<Stored>(id, bulkStore);
-    if (!stored) throw new Error(`This browser no longer has ${name}. Remove it, and attach it again.`);
-    const blob = new Blob([stored.content]);
-    note({ size: blob.size, done: false, error: undefined });
-    const source = { id, size: blob.size, sha256: stored.sha256, read: readerOf(blob) };
+    const source = await sourceOf({ upload: id, name });
+    note({ size: source.size, done: false, error: undefined });
     await upload(computer.link, source, (received) => note({ received }), signal);
     note({ done: true });
   } catch (failure) {
@@ -84,6 +81,19 @@ async function send(computer: Computer, { upload: id, name }: Attachment, signal
     note({ error });
     throw error;
   }
+}
+
+/** For one of several requests with the same files, since each spends its uploads. */
+export async function uploadCopy(computer: Computer, file: Attachment, id: string): Promise<Attachment> {
+  await upload(computer.link, { ...(await sourceOf(file)), id }, () => {}, new AbortController().signal);
+  return { ...file, upload: id };
+}
+
+async function sourceOf({ upload: id, name }: Attachment): Promise<Source> {
+  const stored = await get<Stored>(id, bulkStore);
+  if (!stored) throw new Error(`This browser no longer has ${name}. Remove it, and attach it again.`);
+  const blob = new Blob([stored.content]);
+  return { id, size: blob.size, sha256: stored.sha256, read: readerOf(blob) };
 }
 
 function callOff(id: string): void {

@@ -59,7 +59,7 @@ export async function fanOut(
   const key = `spawn:${fanout.request_id}`;
   save(key, { computer: computer.key, fanout, drafts, askedAt: Date.now() } satisfies UnansweredFanout);
   const results = await whileFollowing(computer, `${fanout.request_id}/1`, onProgress, () =>
-    computer.link.repeat("fanout", fanout),
+    withFiles(computer, fanout, () => computer.link.repeat("fanout", fanout)),
   ).finally(() => save(key, undefined));
   const first = results.find(({ agent }) => agent)?.agent;
   if (!first) throw new RelayError("spawn_failed", results[0]?.error?.message ?? "No fork started.");
@@ -126,7 +126,7 @@ async function ask(
   const key = `spawn:${request.request_id}`;
   save(key, { computer: computer.key, request, drafts, askedAt: Date.now() } satisfies Unanswered);
   try {
-    const asking = () => spawnWithFiles(computer, request);
+    const asking = () => withFiles(computer, request, () => computer.link.repeat("spawn", request));
     return welcome(computer, await whileFollowing(computer, request.request_id, onProgress, asking), drafts);
   } finally {
     save(key, undefined);
@@ -147,11 +147,11 @@ export function welcome(computer: Computer, spawned: Spawned, drafts?: SentDraft
   };
 }
 
-function spawnWithFiles(computer: Computer, request: Request): Promise<Spawned> {
-  return computer.link.repeat("spawn", request).catch(async (error: unknown) => {
+function withFiles<T>(computer: Computer, request: Pick<Request, "attachments">, asking: () => Promise<T>): Promise<T> {
+  return asking().catch(async (error: unknown) => {
     if (reasonOf(error) !== "upload_missing") throw error;
     await (await import("./attachments")).uploadAll(computer, request.attachments ?? []);
-    return computer.link.repeat("spawn", request);
+    return asking();
   });
 }
 

@@ -1,7 +1,7 @@
 // This device's part in a fork onto another computer: it carries parcels, and understands none. Import it on demand.
 import { effect, signal as observable } from "@preact/signals";
 import { base64 } from "@scure/base";
-import type { Held, Homeland, ParamsOf, Parcel, Progress, Spawned, SpawnParams } from "../protocol";
+import type { Attachment, Held, Homeland, ParamsOf, Parcel, Progress, Spawned, SpawnParams } from "../protocol";
 import { hasCode, RelayError } from "../protocol/errors";
 import type { Computer } from "./computer";
 import type { Member } from "./members";
@@ -32,6 +32,13 @@ export async function forkTo(
   const { onProgress } = carrying;
   onProgress?.({ step: "finding", message: `Looking for the project on ${to.name}.` });
   const { commits, clone } = await findClone(from, to, params);
+  const attachments: Attachment[] = [];
+  for (const [index, file] of (params.attachments ?? []).entries()) {
+    onProgress?.({ step: "copying", message: `Sending ${file.name} to ${to.name}.` });
+    const { uploadAll, uploadCopy } = await import("./attachments");
+    if (!fanout) await uploadAll(to, [file]);
+    attachments.push(fanout ? await uploadCopy(to, file, `${params.request_id}/${index}`) : file);
+  }
   onProgress?.({ step: "copying", message: "Packing." });
   const { has, filters, folder } = clone;
   const packing = {
@@ -47,7 +54,7 @@ export async function forkTo(
   const id = await carry(from, to, await from.link.repeat("travel.pack", packing), carrying);
   for (let confirmed: string | undefined; ; ) {
     try {
-      const landing = { ...params, upload: id, folder, fanout, confirm: confirmed };
+      const landing = { ...params, attachments, upload: id, folder, fanout, confirm: confirmed };
       return await whileFollowing(to, params.request_id, onProgress, () => to.link.repeat("travel.land", landing));
     } catch (error) {
       const held = hasCode(error, "needs_confirmation") ? (error.details as Held) : undefined;

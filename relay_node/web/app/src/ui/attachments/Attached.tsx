@@ -1,6 +1,6 @@
 // Attached files before they have been sent: in a draft, or in a message on its way.
 import { FileText, Image, Paperclip, X } from "lucide-preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { bytes } from "../../logic/contents";
 import { revealed } from "../../logic/untrusted";
 import type { Attachment } from "../../protocol";
@@ -99,6 +99,16 @@ export function AttachMenu({ at, onChoose }: { at: Point; onChoose(asFiles: bool
 export function TaskFiles({ computer, files, draftKey }: Required<Props>) {
   const picker = useRef<HTMLInputElement>(null);
   const { busy, error, run } = useAction();
+  // A large file takes seconds to copy, and the task must not go without it.
+  useLayoutEffect(() => {
+    const form = busy ? picker.current?.form : undefined;
+    const hold = (event: Event) => {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    };
+    form?.addEventListener("submit", hold, true);
+    return () => form?.removeEventListener("submit", hold, true);
+  }, [busy]);
   return (
     <div class="task-files">
       {files.length > 0 && <AttachedFiles computer={computer} files={files} draftKey={draftKey} />}
@@ -116,7 +126,7 @@ export function TaskFiles({ computer, files, draftKey }: Required<Props>) {
       />
       <button type="button" class="button quiet" aria-busy={busy} onClick={() => picker.current?.click()}>
         {busy ? <span class="spinner" /> : <Paperclip size={16} />}
-        Attach a file
+        {busy ? "Attaching…" : "Attach a file"}
       </button>
     </div>
   );

@@ -7,13 +7,14 @@ import { roughly } from "../../logic/words";
 import type { Level, Message, Progress } from "../../protocol";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
-import { draftsAt, spendDrafts, useDraft } from "../../state/drafts";
+import { draftFiles, draftsAt, filesKey, spendDrafts, useDraft } from "../../state/drafts";
 import { fanOutAcross } from "../../state/fanningOut";
 import { go, sheet } from "../../state/navigation";
 import { usePrepared } from "../../state/prepared";
 import { fanOut } from "../../state/spawning";
 import { newRequestId } from "../../state/storage";
 import { toast } from "../../state/toasts";
+import { TaskFiles } from "../attachments/Attached";
 import { RunnerFields, WayFields } from "../fanout/WayFields";
 import { IgnoredList } from "../ignored/IgnoredList";
 import { ProblemCallout } from "../parts/Callout";
@@ -53,6 +54,7 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
   const [blank] = useState<Form>(() => ({ id: newRequestId(), ways: [before?.text ?? "", ""].map(wayWith) }));
   const form: Form = stored ? JSON.parse(stored) : blank;
   const { ways, oneTask = false } = form;
+  const files = draftFiles(key);
   const firstTask = ways[0]?.task ?? "";
   const change = (changes: Partial<Form>) => store(JSON.stringify({ ...form, ...changes, id: newRequestId() }));
   const details = useAnswer(computer, "conversation.get", { source: source.id, branch }, !obstacle).result;
@@ -85,8 +87,8 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
     run(async () => {
       const own = sheet.peek();
       await first.current?.();
-      const request = { ...point, attempts, request_id: form.id };
-      const drafts = draftsAt([key]);
+      const request = { ...point, attempts, attachments: files.length > 0 ? files : undefined, request_id: form.id };
+      const drafts = draftsAt([key, filesKey(key)]);
       const starting = goesFar
         ? fanOutAcross(computer, request, ways, { ignored: sent, confirm, onProgress: setProgress })
         : fanOut(computer, request, drafts, setProgress);
@@ -150,6 +152,8 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
             )}
           </WayFields>
         ))}
+        {(firstTask || files.length > 0) && <TaskFiles computer={computer} files={files} draftKey={key} />}
+        {files.length > 0 && <p class="hint">Every fork gets these files.</p>}
         {ways.some(({ cli }) => cli) && (
           <p class="hint">
             For another coding agent the conversation is converted: tool calls become text, and thinking is left out.

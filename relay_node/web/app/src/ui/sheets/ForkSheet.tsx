@@ -62,8 +62,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   const folder = cwd ?? details.result?.cwd;
   const harness = cli ?? details.result?.cli;
   const takesTask = !before && !refused;
-  const takesFiles = takesTask && !far.to;
-  const files = takesFiles ? draftFiles(taskKey) : [];
+  const files = takesTask ? draftFiles(taskKey) : [];
 
   const undisturbed = details.result?.unfinished ? "finishes its work undisturbed" : "carries on untouched";
   const fate = specialist ? "gets a heads-up to hand that work over" : undisturbed;
@@ -84,7 +83,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   };
   // A role changes the folders that the harness is started with.
   usePrepared(computer, "spawn.prepare", obstacle || specialist || far.to ? undefined : params, spawning.busy);
-  const drafts = [takesTask && taskKey, takesFiles && filesKey(taskKey), specialist && roleKey].filter(
+  const drafts = [takesTask && taskKey, takesTask && filesKey(taskKey), specialist && roleKey].filter(
     (key) => key !== false,
   );
   const fork = () =>
@@ -140,7 +139,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
             <Quote text={(before ?? refused)?.text ?? ""} />
           </div>
         )}
-        {takesFiles && (task || files.length > 0) && <TaskFiles computer={computer} files={files} draftKey={taskKey} />}
+        {takesTask && (task || files.length > 0) && <TaskFiles computer={runsOn} files={files} draftKey={taskKey} />}
         {harnessChoices}
         {into && <ConversionNotes computer={computer} params={params} />}
         <LevelChoices
