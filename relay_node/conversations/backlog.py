@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -23,6 +24,8 @@ from relay_protocol.messages import IndexProgress
 T = TypeVar("T")
 log = structlog.get_logger()
 AT_ONCE_BYTES = 16 * 2**20
+_AT_ONCE_SECONDS = 1.5
+"""A size can mislead: a fork's small file may lead into its source's, and a rewind has all read again."""
 _BYTES_FOR_A_FILE = 100_000
 """Reading so many takes as long as opening one more."""
 _STINT_SECONDS = 1
@@ -61,7 +64,12 @@ class Backlog:
 
     async def read_ahead(self) -> None:
         """Set the background going, if there is anything to read."""
-        await reading(lambda: self._digest.use(self._digest.try_again))
+
+        def try_again() -> None:
+            with self._surveying:  # For which the background lets go of the database.
+                self._digest.use(self._digest.try_again)
+
+        await reading(try_again)
         await self._look(lambda database, survey: None, at_once=0)
 
     async def ask(self, question: Callable[[sqlite3.Connection | None, Survey], T], wait: float) -> T:
@@ -83,11 +91,10 @@ class Backlog:
 
     async def _look(self, question: Callable[[sqlite3.Connection | None, Survey], T], at_once: int) -> T:
         def look() -> T:
-            files = list(files_of(self._list_all()))
             try:
-                return self._digest.use(lambda database: question(database, self._catch_up(database, files, at_once)))
+                return self._digest.use(lambda database: question(database, self._catch_up(database, at_once)))
             except (sqlite3.Error, OSError) as error:
-                return question(None, Survey(unread=files, problem=_explained(error)))
+                return question(None, Survey(unread=list(files_of(self._list_all())), problem=_explained(error)))
 
         try:
             return await reading(look)
@@ -96,8 +103,10 @@ class Backlog:
                 self._finished = anyio.Event()
                 self._tasks.start_soon(self._work_off, self._finished)
 
-    def _catch_up(self, database: sqlite3.Connection, files: list[File], allowance: int) -> Survey:
+    def _catch_up(self, database: sqlite3.Connection, allowance: int) -> Survey:
         with self._surveying:
+            # By an older list, what another question has just read would seem deleted or rewritten.
+            files, pause = list(files_of(self._list_all())), pacing.for_at_most(_AT_ONCE_SECONDS)
             in_hand = self._in_hand  # Before the survey, which may or may not see it finished.
             survey, has_read = self._survey(database, files), False
             newest_first = sorted(survey.behind.items(), key=lambda job: -job[1][0].modified if job[1][0] else 0)
@@ -107,10 +116,12 @@ class Backlog:
             for path, (file, cost) in newest_first:
                 # What already waited its turn was not just said.
                 if cost <= allowance and path != in_hand and (path not in queued or queued[path] != file):
-                    self._do(database, path, file, pacing.never)
-                    allowance, has_read = allowance - cost, True
-                else:
-                    later.append((path, file))
+                    with suppress(pacing.Overdue):
+                        pause()
+                        self._do(database, path, file, pause)
+                        allowance, has_read = allowance - cost, True
+                        continue
+                later.append((path, file))
             database.commit()
             self._queue = dict(reversed(later))
             return self._survey(database, files) if has_read else survey
@@ -158,8 +169,8 @@ class Backlog:
             make_room()
             self._surveying.release()
 
-        end = time.monotonic() + _STINT_SECONDS
         with pacing.giving_way() as give_way:
+            end = time.monotonic() + _STINT_SECONDS
             while time.monotonic() < end:
                 make_room()
                 job = self._queue.popitem() if self._queue else None

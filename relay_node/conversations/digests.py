@@ -46,7 +46,7 @@ class Digest(ABC):
     ) -> bytes | None:
         """Read on from the `place` that the last call returned, or afresh.
 
-        A pause may commit what has been written so far, and a crash may then keep the new place from being stored.
+        A pause may commit what has been written so far, or raise Overdue. Then, as after a crash, the old place stays.
         """
 
     @abstractmethod

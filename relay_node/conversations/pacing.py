@@ -1,6 +1,7 @@
 """Long work in a thread that leaves the rest of the node as quick as it was, although they share one interpreter."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,10 +14,23 @@ _NOTICED_SECONDS = 0.00002
 _NAP_SECONDS = 0.004
 _MOST_NAPS = 6
 _LEAST_WORK_SECONDS = 0.002
+# Two at once would each sleep for the other.
+_ONE_AT_A_TIME = threading.Lock()
 
 
-def never() -> None:
-    """The pause of work that someone waits for."""
+class Overdue(BaseException):
+    """Like a cancellation, it is no fault of the work that it cuts off."""
+
+
+def for_at_most(seconds: float) -> Pause:
+    """The pause of work that someone waits for. It raises Overdue once this thread has computed for so long."""
+    end = time.thread_time() + seconds
+
+    def pause() -> None:
+        if time.thread_time() > end:
+            raise Overdue
+
+    return pause
 
 
 @contextmanager
@@ -35,12 +49,12 @@ def giving_way() -> Iterator[Pause]:
             time.sleep(_NAP_SECONDS)
         entitled_until = time.monotonic() + _LEAST_WORK_SECONDS
 
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    try:
-        yield pause
-    finally:
-        if usual > 2 * _SWITCH_SECONDS:  # Otherwise it was other such work's, which puts it back.
+    with _ONE_AT_A_TIME:
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        try:
+            yield pause
+        finally:
             sys.setswitchinterval(usual)
 
 
