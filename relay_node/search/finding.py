@@ -24,7 +24,7 @@ _LISTING_WAITS_SECONDS = 2
 
 @dataclass(frozen=True)
 class Finding:
-    """With no `spot`, only its title, folder, id or name has the words."""
+    """With no `spot`, only its title, opening, folder, id or name has the words."""
 
     conversation: Conversation
     spot: Spot | None
@@ -33,12 +33,16 @@ class Finding:
 
 @dataclass(frozen=True)
 class Wanted:
-    """`names` has, by conversation id, what else it is known by. Those `left_out` are not listed."""
+    """`names` has, by conversation id, what else it is known by. Those `left_out` are not listed.
+
+    Whoever is not `told_progress` takes the answer for whole, so the ends of all that is not indexed are read for it.
+    """
 
     words: list[str]
     limit: int
     names: Mapping[str, str]
     left_out: Collection[str] = ()
+    told_progress: bool = True
 
 
 class Finder:
@@ -53,7 +57,7 @@ class Finder:
             await self._backlog.read_ahead()
 
     async def listing(self, params: ConversationListParams, left_out: Collection[str]) -> list[Conversation]:
-        wanted = Wanted(words.words_of(params.search), params.limit, {}, left_out)
+        wanted = Wanted(words.words_of(params.search), params.limit, {}, left_out, told_progress=False)
         findings, _ = await self.find(wanted, _LISTING_WAITS_SECONDS)
         return [finding.conversation for finding in findings]
 
@@ -70,7 +74,7 @@ class Finder:
         names = self._catalog.titles_kept_apart(file.transcript for file, _, _ in survey.read)
         names |= {id: f"{names.get(id, '')} {name}" for id, name in wanted.names.items()}
         names = {id: words.folded(name) for id, name in names.items()}
-        candidates, indexed = [*survey.read, *self._by_their_ends(survey)], []
+        candidates, indexed = [*survey.read, *self._by_their_ends(survey, wanted.told_progress)], []
         for word in wanted.words:
             indexed.append(in_files := passages.passages_with(database, word) if database and candidates else {})
             named = {id for id, name in names.items() if word in name}
@@ -91,11 +95,11 @@ class Finder:
             findings.append(Finding(self._catalog.describe(found, states, exists), spot, parts))
         return findings
 
-    def _by_their_ends(self, survey: Survey) -> Iterator[tuple[File, int, str]]:
+    def _by_their_ends(self, survey: Survey, may_wait: bool) -> Iterator[tuple[File, int, str]]:
         """What is not in the index is found by its two ends. While much is to come, those are not read for it."""
-        is_building = survey.behind and not survey.problem and len(survey.unread) > _SUMMARIZED_MEANWHILE
+        is_building = may_wait and survey.behind and not survey.problem and len(survey.unread) > _SUMMARIZED_MEANWHILE
         files = {file.path: file for file in survey.unread if not is_building or self._catalog.has_summary(file)}
         yield from ((file, 0, file.transcript.session_id) for file in survey.unread if file.path not in files)
         for found in self._catalog.summaries(files.values()):
-            ends = words.folded(f"{found.summary.first_prompt} {found.summary.last_words}")
-            yield files[str(found.transcript.path)], 0, f"{passages.about(found.transcript, found.summary)} {ends}"
+            ends = f"{passages.about(found.transcript, found.summary)} {words.folded(found.summary.last_words)}"
+            yield files[str(found.transcript.path)], 0, ends

@@ -73,7 +73,10 @@ class Passages(Digest):
         self, database: sqlite3.Connection, id: int, file: File, reader: History, place: bytes | None, pause: Pause
     ) -> bytes:
         transcript = file.transcript
-        summary, branches = reader.summarize(transcript), reader.branches(transcript)
+        # First, so that one whose messages cannot be read is still found by this.
+        known_by = about(transcript, reader.summarize(transcript))
+        database.execute("UPDATE files SET about = ? WHERE id = ?", (known_by, id))
+        branches = reader.branches(transcript)
         # A fork's file can hold copies of the branches that its source had left.
         born = birth.at if len(branches) > 1 and (birth := reader.birth(transcript)) else 0
         left = [
@@ -92,7 +95,6 @@ class Passages(Digest):
             for branch, _ in left:
                 writer.add(reader.messages(replace(transcript, branch=branch)), branch, is_left=True)
             _delete(database, id << _FILE_BITS, known.last, pause)
-        database.execute("UPDATE files SET about = ? WHERE id = ?", (about(transcript, summary), id))
         return msgspec.json.encode(_Place(writer.last, newest, left))
 
     def leave_out(self, database: sqlite3.Connection, id: int, pause: Pause) -> None:
@@ -100,8 +102,8 @@ class Passages(Digest):
 
 
 def about(transcript: Transcript, summary: Summary) -> str:
-    """What it is found by besides its messages."""
-    facts = (summary.title or "", summary.cwd, transcript.session_id)
+    """What it is found by besides its messages. Lists show its first prompt, even if a rewind has dropped that."""
+    facts = (summary.title or "", summary.first_prompt, summary.cwd, transcript.session_id)
     return words.folded(" ".join(facts)).encode(errors="replace").decode()
 
 

@@ -57,7 +57,10 @@ def sentence_with(text: str, words: Sequence[str]) -> list[str]:
     phrase = plain.find(" ".join(words))
     first = _place(sentence, phrase if phrase >= 0 else min((plain.find(w) for w in words if w in plain), default=0))
     start, end = max(first - _BEFORE, 0), first + max(_AFTER, *map(len, words))
-    return _marked("…" * (start > 0) + sentence[start:end] + "…" * (end < len(sentence)), words)
+    parts = _marked(sentence[start:end], words)
+    parts[0] = "…" * (start > 0) + parts[0]
+    parts[-1] += "…" * (end < len(sentence))
+    return parts
 
 
 def _marked(sentence: str, words: Sequence[str]) -> list[str]:

@@ -1,3 +1,4 @@
+import itertools
 import json
 import sqlite3
 import stat
@@ -5,8 +6,8 @@ import zipfile
 
 import pytest
 
-from relay_node.conversations import backlog
-from relay_node.search import words
+from relay_node.conversations import backlog, pacing
+from relay_node.search import finding, words
 from tests.support import transcripts
 from tests.support.core import core_on
 from tests.support.fleet import ask, on_real_clis, spawn
@@ -20,6 +21,16 @@ async def search(core, typed, **params):
 
 async def sources(core, typed):
     return [hit["source"] for hit in await search(core, typed)]
+
+
+def overdue_after(steps):
+    taken = itertools.count(1)
+
+    def pause():
+        if next(taken) > steps:
+            raise pacing.Overdue
+
+    return pause
 
 
 @pytest.mark.parametrize(
@@ -78,11 +89,16 @@ async def test_any_text_is_found_as_text_in_whatever_state_the_files_are(compute
     plain = computer.converse("pi", "opening", transcripts.PROMPT, "x" * 31_995 + " straddling", "closing")
     file, index = computer.transcript("claude", odd), computer.home / ".relay-node/search.sqlite"
     monkeypatch.setattr(backlog, "AT_ONCE_BYTES", 0)  # As a large history is read.
+    monkeypatch.setattr(finding, "_SUMMARIZED_MEANWHILE", 0)
+    monkeypatch.setattr(finding, "_LISTING_WAITS_SECONDS", 0)
 
     async with core_on(computer) as core:
-        assert (await core.call("conversation.search", words="crème", wait=0))["index"] == {
-            "done": 0, "total": 2, "problem": None
-        }  # fmt: skip
+        with pacing.giving_way():  # It keeps the background waiting.
+            assert (await core.call("conversation.search", words="crème", wait=0))["index"] == {
+                "done": 0, "total": 2, "problem": None
+            }  # fmt: skip
+            # A released client cannot be told that more is to come.
+            assert {each["id"] for each in await core.call("conversation.list", search="opening")} == {odd, plain}
         for typed in [*said.split()[:-1], "CREME", "天気", "京", "국", "username", "%", '"', "*", "uber 天", odd[3:12]]:
             assert await sources(core, typed) == [odd], typed
         for typed in ["天京", "creme straddling", "creme OR straddling", "cr*me", transcripts.MARK * 2, "text:creme"]:
@@ -115,8 +131,16 @@ async def test_any_text_is_found_as_text_in_whatever_state_the_files_are(compute
         file = file.rename(moved / file.name)
         index.write_bytes(index.read_bytes()[:4096] + b"damage" * 10_000)
         assert await sources(core, "elsewhere") == [odd]
-        file.unlink()
         monkeypatch.undo()
+
+        with file.open("a") as lines:
+            lines.write(json.dumps(prompt | {"uuid": "2", "message": {"content": "elsewhere anew"}}) + "\n")
+        with monkeypatch.context() as patch:  # What takes too long on the spot is left to the background.
+            patch.setattr(pacing, "for_at_most", lambda seconds: overdue_after(3))
+            with pacing.giving_way():
+                assert (await core.call("conversation.search", words="anew", wait=0))["index"]["done"] == 1
+            assert await sources(core, "anew") == await sources(core, "anew opening") == [odd]
+        file.unlink()
         assert await sources(core, "elsewhere") == []
         database = sqlite3.connect(index)
         assert b"elsewhere" not in b"".join(said for (said,) in database.execute("SELECT said FROM passages"))
