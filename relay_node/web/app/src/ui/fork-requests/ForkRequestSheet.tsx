@@ -14,6 +14,7 @@ import { Field } from "../parts/Field";
 import { Sheet } from "../parts/Sheet";
 import { useAction } from "../parts/useAction";
 import { useHeld } from "../travel/Held";
+import { QuotaLines } from "../usage/QuotaLines";
 import "./fork-requests.css";
 
 const waits = ({ made, settled }: RequestedFork) => !made && !settled;
@@ -108,6 +109,7 @@ export function ForkRequestSheet({ computer, id }: { computer: Computer; id: str
 
 function Fork({ fork, home }: { fork: RequestedFork; home: Computer }) {
   const { harness, model, effort, computer, made, problem } = fork;
+  const there = computer ? computerCalled(computer) : home;
   return (
     <li>
       <strong>
@@ -115,13 +117,14 @@ function Fork({ fork, home }: { fork: RequestedFork; home: Computer }) {
         {revealed(computer ?? home.name)}
       </strong>
       <p dir="auto">{revealed(fork.task)}</p>
+      {there && waits(fork) && <QuotaLines computer={there} harnesses={[harness]} />}
       {made && <p class="hint">Started, as {made.name}.</p>}
       {problem && (
         <Callout tone="error">
           <Sentence text={problem} />
         </Callout>
       )}
-      {computer && waits(fork) && !computerCalled(computer) && (
+      {!there && waits(fork) && (
         <Callout tone="warning">This device owns no computer of that name that is online.</Callout>
       )}
     </li>
