@@ -9,10 +9,9 @@ import argparse
 import functools
 import itertools
 import time
-from pathlib import Path
 
 from tests.benchmarks.forks import REST_SECONDS, TimingModel
-from tests.benchmarks.measuring import heading, interleaved, laboratory, row
+from tests.benchmarks.measuring import heading, interleaved, laboratory, peak_growth, row
 from tests.support import transcripts
 from tests.support.nodes import REAL_CLIS
 
@@ -60,11 +59,6 @@ def fork_times(runs):
                 row(f"{source} to {target}, {TURNS} turns, beside a native fork", samples, native, times=1.3)
 
 
-def mebibytes(pid, field):
-    [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field)]
-    return int(line.split()[1]) / 1024
-
-
 def growth(source, target, megabytes):
     with laboratory() as (world, computer, _):
         small = conversation(computer, source, 2, 0)
@@ -73,10 +67,9 @@ def growth(source, target, megabytes):
         def measure(id):
             node = world.installation(computer, id).up()
             node.call("node.describe")
-            Path(f"/proc/{node.process.pid}/clear_refs").write_text("5")  # The kernel's peak starts again from now.
-            start, began = mebibytes(node.process.pid, "VmRSS"), time.perf_counter()
+            grown, began = peak_growth(node.process.pid), time.perf_counter()
             node.spawn(fork_from=id, fork_into=target)
-            figures = [mebibytes(node.process.pid, "VmHWM") - start], [(time.perf_counter() - began) * 1000]
+            figures = [grown()], [(time.perf_counter() - began) * 1000]
             node.stop()
             return figures
 

@@ -28,6 +28,18 @@ def timed(act):
     return measure
 
 
+def peak_growth(pid):
+    """Return a function that gives the most MiB by which a process has grown from now on."""
+
+    def mebibytes(field):
+        [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field)]
+        return int(line.split()[1]) / 1024
+
+    Path(f"/proc/{pid}/clear_refs").write_text("5")  # The kernel's peak starts again from now.
+    start = mebibytes("VmRSS")
+    return lambda: mebibytes("VmHWM") - start
+
+
 def interleaved(runs, *measurements):
     """Return each measurement's samples. They take turns, in an order that rotates, after one round to warm up."""
     samples = [[] for _ in measurements]

@@ -12,19 +12,23 @@ import uuid
 from pathlib import Path
 
 import anyio
-import psutil
 
-from tests.benchmarks.measuring import heading, interleaved, laboratory, row, timed
+from tests.benchmarks.measuring import heading, interleaved, laboratory, peak_growth, row, timed
 from tests.support import transcripts
 from tests.support.nodes import REAL_CLIS
 
 CONVERSATIONS, BYTES_EACH, TURNS = 5000, 400_000, 20
 PROMPT_CHARS, REPLY_CHARS = 200, 800
-RUNS, REQUESTS = 7, 300
+RUNS, REQUESTS = 7, 200
 PAUSE_SECONDS = 0.02
 RARE, IN_ONE_OF = "Zugunruhe 渡り", 500
-SEARCHES = {"a word that 10 have": "zugunruhe", "two characters": "渡り", "a word that none has": "xyzzyplugh"}
-COMMON = "return"
+JUST_SAID, COMMON = "xyzzyplugh", "return"
+SEARCHES = {
+    "a word that one in 500 has": "zugunruhe",
+    "two characters": "渡り",
+    "what was just said": JUST_SAID,
+    "a word that nearly all have": COMMON,
+}
 
 
 def corpus():
@@ -57,79 +61,92 @@ def write_conversations(computer, count):
             )
 
 
-async def waits(client, method, count, until=lambda: False, each=lambda: None):
+async def waits(client, method, count):
     node, samples = await client.first(), []
-    while len(samples) < count and not until():
+    for _ in range(count):
         await anyio.sleep(PAUSE_SECONDS)
         began = time.perf_counter()
         await node.call_raw(method, {})
         samples.append((time.perf_counter() - began) * 1000)
-        each()
     return samples
 
 
-def building(node, phone):
-    process, memory = psutil.Process(node.process.pid), []
+def until_read(ask):
+    while (index := ask()["index"])["done"] < index["total"]:
+        assert not index["problem"], index
 
-    def note_memory():
-        memory.append(sum(each.memory_info().rss for each in (process, *process.children())) / 2**20)
 
-    def progress(wait):
-        return node.call("conversation.search", words=COMMON, wait=wait)["index"]
+def building(node, phone, count):
+    def search(wait):
+        return node.call("conversation.search", words=COMMON, wait=wait)
 
-    def requests(count):
+    def requests():
         listed = (("agent.list", count), ("conversation.list", count // 20))
-        return [phone.with_client(lambda client, m=m, n=n: waits(client, m, n, each=note_memory)) for m, n in listed]
+        return [phone.with_client(lambda client, m=m, n=n: waits(client, m, n)) for m, n in listed]
 
-    usual = requests(REQUESTS)
-    before, began = memory[-1], time.perf_counter()
-    first = timed(lambda: progress(0))()
-    meanwhile = requests(REQUESTS if "--small" not in sys.argv else REQUESTS // 5)
-    index = progress(0)
+    def slowest_twentieth(samples):
+        return sorted(samples)[-(len(samples) // 20) :]
+
+    node.call("conversation.list")  # The first reads what it lists.
+    usual = requests()
+    grown, began = peak_growth(node.process.pid), time.perf_counter()
+    first = timed(lambda: search(0))()
+    meanwhile = requests()
+    index = search(0)["index"]
     assert index["done"] < index["total"], "The index was built before the requests had been timed."
-    while index["done"] < index["total"]:
-        index = progress(2)
-        note_memory()
+    until_read(lambda: search(10))
     seconds = time.perf_counter() - began
+    until_read(lambda: node.call("usage.get", wait=10))  # A node begins that by itself, perhaps amid the searches.
     row("`agent.list` while the index is built, beside before", meanwhile[0], usual[0], times=2)
+    row("the slowest twentieth of those", slowest_twentieth(meanwhile[0]), slowest_twentieth(usual[0]))
     row("`conversation.list`, likewise", meanwhile[1], usual[1], times=2)
-    row("the node's greatest growth meanwhile", [max(memory) - before], [0], under=30, unit="MiB")
+    row("the node's greatest growth meanwhile", [grown()], [0], under=30, unit="MiB")
     size = sum(file.stat().st_size for file in node.home.glob("search.sqlite*"))
     return f"The first search took {first:,.0f} ms, and the build {seconds:.0f} s. The index is {size / 1e6:.0f} MB."
 
 
 def searching(computer, phone):
     folders = [computer.claude_home / "projects", computer.codex_home / "sessions", computer.pi_home / "sessions"]
-    for what, word in (SEARCHES | {"a word that nearly all have": COMMON}).items():
-        argv, counts = [shutil.which("rg"), "-il", "--no-config", word, *folders], []
+    live = next(folders[0].glob("*/*.jsonl"))
+    leaf = [record["uuid"] for record in map(json.loads, live.read_text().splitlines()) if "uuid" in record][-1]
 
-        def grep(argv=argv, counts=counts):
+    def say_more():
+        nonlocal leaf
+        said = {"type": "user", "parentUuid": leaf, "uuid": (leaf := str(uuid.uuid4()))}
+        with live.open("a") as lines:
+            lines.write(json.dumps(said | {"message": {"role": "user", "content": JUST_SAID}}) + "\n")
+
+    for what, word in SEARCHES.items():
+        argv, by_grep, by_search = [shutil.which("rg"), "-il", "--no-config", word, *folders], [], []
+
+        def grep(argv=argv, counts=by_grep):
             counts.append(subprocess.run(argv, capture_output=True, env={}).stdout.count(b"\n"))
 
-        async def search(client, word=word):
+        async def search(client, word=word, counts=by_search):
             node = await client.first()
             await node.describe()
+            if word == JUST_SAID:
+                say_more()
             began = time.perf_counter()
-            found = await node.call_raw("conversation.search", {"words": word})
-            return (time.perf_counter() - began) * 1000, found["hits"]
+            counts.append(len((await node.call_raw("conversation.search", {"words": word}))["hits"]))
+            return (time.perf_counter() - began) * 1000
 
-        samples = interleaved(RUNS, lambda search=search: phone.with_client(search)[0], timed(grep))
-        hits = phone.with_client(search)[1]
-        assert len(hits) == min(counts[0], 30), json.dumps([len(hits), counts[0]])
-        # `rg -l` leaves a file at its first match, so for a common word it reads next to nothing.
-        row(f"a search for {what}, beside `rg -il`", *samples, times=None if word == COMMON else 0.33)
+        samples = interleaved(RUNS, lambda search=search: phone.with_client(search), timed(grep))
+        assert set(by_search) == {min(by_grep[-1], 30)}, (by_search, by_grep)
+        row(f"a search for {what}, beside `rg -il`", *samples, times=0.33)
 
 
 def main():
     assert shutil.which("rg"), "This benchmark needs ripgrep."
+    small = "--small" in sys.argv
     with laboratory() as (world, computer, _):
-        write_conversations(computer, CONVERSATIONS // (20 if "--small" in sys.argv else 1))
+        write_conversations(computer, CONVERSATIONS // 20 if small else CONVERSATIONS)
         sizes = [file.stat().st_size for file in computer.transcripts()]
         print(f"{len(sizes):,} conversations hold {sum(sizes) / 1e9:.2f} GB.\n")
         node = world.installation(computer).up()
         phone = world.elsewhere().pair_with(node)
         heading()
-        summary = building(node, phone)
+        summary = building(node, phone, REQUESTS // 5 if small else REQUESTS)
         searching(computer, phone)
         print(f"\n{summary}")
 
