@@ -40,7 +40,7 @@ def test_every_example_uses_commands_and_options_that_exist():
     assert examples
     for example in examples:
         command, words = cli, shlex.split(example.partition(" | ")[0], comments=True)
-        while isinstance(command, click.Group):
+        while isinstance(command, click.Group) and (words or not command.invoke_without_command):
             command = command.get_command(click.Context(command), words.pop(0))
         assert command, example
         _, left_over, _ = command.make_parser(click.Context(command)).parse_args(words)
