@@ -16,8 +16,9 @@ def likeness_of(card: Card, own: WorktreeRecord | None) -> str | None:
     ask = card.ask
     if not own or not own.fanout or ask.kind not in ("command", "edit", "tool") or ask.protected or card.unseen:
         return None
-    # A summary may be cut short inside a path. It says no more than the rest, but for its first words.
-    lead = "" if ask.files else ask.summary.partition(": ")[0] if ask.detail else ask.summary
+    # A summary may be cut short inside a path. An edit's repeats its files, and a command's its detail after a verb.
+    # A tool's counts in full, since an MCP server's question may be nowhere else.
+    lead = "" if ask.files else ask.summary.partition(": ")[0] if ask.kind == "command" else ask.summary
     shown = msgspec.json.encode(msgspec.structs.replace(ask, summary=lead, reason=None))
     root = msgspec.json.encode(own.place.root)[1:-1]
     return hashlib.sha256(b"\0".join([own.fanout.encode(), *shown.split(root)])).hexdigest()[:32]

@@ -96,6 +96,7 @@ def test_requests_are_alike_only_if_all_but_the_worktree_and_the_reason_is(other
         return likeness_of(Card(Ask(**ask | changes)), own)
 
     assert (likeness("/w/one") == likeness("/w/two", **other)) is is_alike
+    assert len({likeness("/w/one", kind="tool", summary=f"Confirm: {verb} it") for verb in ("list", "drop")}) == 2
 
 
 def test_one_command_answers_the_forks_that_were_shown_and_no_other(node, repo, source):
