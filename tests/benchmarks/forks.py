@@ -1,9 +1,10 @@
 """Fork time: from a paired client's `spawn`, through the relay, to the fork's first request reaching the model.
 
 The baseline is the bare CLI, started to fork the same source and given the same task. Both work in a git repository.
-Claude Code and Codex have two more rows, with no node in them: what it takes to save a brief before the task is sent.
+With `--floors`, Claude Code and Codex have two more rows, with no node in them: what it takes to save a brief before
+the task is sent. The large source is measured only if it is named, since each size takes minutes.
 
-    ./run bench forks [claude|codex|pi]... [small|150MB]... [--runs N] [--beside CHECKOUT]
+    ./run bench forks [claude|codex|pi]... [small|150MB]... [--runs N] [--floors] [--beside CHECKOUT]
 
 With `--beside`, the baseline is the node of another checkout, which needs a `.venv` of its own.
 """
@@ -23,7 +24,7 @@ from tests.support import transcripts
 from tests.support.nodes import REAL_CLIS
 from tests.support.repositories import Repo
 
-SIZES = {"small": (0, 21), "150MB": (150, 9)}
+SIZES = {"small": (0, 7), "150MB": (150, 3)}
 """Megabytes, and runs."""
 PREPARED_TARGET = 0.35
 TYPING_SECONDS = 2
@@ -81,7 +82,7 @@ def bare_fork(cli, computer, source, task):
     return peer
 
 
-def measure(cli, size, runs, beside):
+def measure(cli, size, runs, beside, with_floors):
     megabytes, runs = SIZES[size][0], runs or (RUNS_BESIDE if beside else SIZES[size][1])
     with laboratory(TimingModel) as (world, computer, model):
         Repo(computer.project, computer.env).init({"a.txt": "a"})
@@ -159,7 +160,7 @@ def measure(cli, size, runs, beside):
                 ours, theirs = interleaved(runs, *forks)
                 row(f"{cli}, {size}: {what}", ours, theirs, under=round(statistics.median(theirs)) + SLOWER_BY_MS)
             return
-        ways = (through_node, *{"claude": [briefed], "codex": [briefed_codex]}.get(cli, []))
+        ways = (through_node, *{"claude": [briefed], "codex": [briefed_codex]}.get(cli, []) * with_floors)
         forks = [functools.partial(way, prepared=prepared) for way in ways for prepared in (False, True)]
         baseline, cold, warm, *floors = interleaved(runs, bare, *forks)
     row(f"{cli}, {size}: fork", cold, baseline, times=1.2)
@@ -172,6 +173,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="./run bench forks")
     parser.add_argument("only", nargs="*", help=f"any of {', '.join([*REAL_CLIS, *SIZES])}")
     parser.add_argument("--runs", type=int)
+    parser.add_argument("--floors", action="store_true", help="also a brief and a task with no node")
     parser.add_argument("--beside", type=lambda path: Path(path).absolute(), metavar="CHECKOUT")
     asked = parser.parse_args()
     if unknown := set(asked.only) - {*REAL_CLIS, *SIZES}:
@@ -180,5 +182,5 @@ if __name__ == "__main__":
         parser.error(f"{asked.beside} has no .venv. Run ./run --version there first.")
     heading()
     for cli in [cli for cli in REAL_CLIS if cli in asked.only] or REAL_CLIS:
-        for size in [size for size in SIZES if size in asked.only] or SIZES:
-            measure(cli, size, asked.runs, asked.beside)
+        for size in [size for size in SIZES if size in asked.only] or ["small"]:
+            measure(cli, size, asked.runs, asked.beside, asked.floors)
