@@ -16,7 +16,7 @@ from relay_node.agents.equipment import Equipment
 from relay_node.agents.records import CUT_OFF, AgentRecord, failure
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError, Unanswered
-from relay_node.harnesses.session import Beginning, Import, Launch, Listener, Session
+from relay_node.harnesses.session import Beginning, Import, Launch, Listener, Report, Session
 from relay_node.process import failpoints
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Message, TurnResult
@@ -52,6 +52,7 @@ class Running:
 
     def __init__(self, on_unheard_question: Callable[[], None] = lambda: None) -> None:
         self._on_unheard_question = on_unheard_question
+        self.on_unheard_report: Callable[[Report], None] = lambda report: None
         self._listener: Listener | None = None
         self._held: deque[tuple[str, tuple[object, ...]]] = deque(maxlen=_REPORTS_HELD)
         self._on_end: Callable[[TurnResult | None], None] = lambda trouble: None
@@ -121,6 +122,8 @@ class Running:
             self._on_unheard_question()
         else:
             self._held.append((name, arguments))
+            if isinstance(report := next(iter(arguments), None), Report):
+                self.on_unheard_report(report)
 
 
 class Starter:

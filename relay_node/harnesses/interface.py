@@ -14,6 +14,7 @@ from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import Program
 from relay_node.harnesses.session import Launch, Listener, Report, Session
 from relay_node.harnesses.sharing import Sharing
+from relay_node.harnesses.start_files import StartFiles
 from relay_node.harnesses.wire import Wire
 from relay_protocol.messages import ModelOption, QuotaWindow
 
@@ -39,6 +40,8 @@ class Harness(ABC):
     history: History = NoHistory()
     fork = False
     """Whether it takes a launch whose origin is a `Fork`. The session has forked once it has warmed up."""
+    start_files = StartFiles()
+    """By these, a session that was started early is known to be stale, or is not started."""
     terminal: Terminal | None = None
     sharing: Sharing | None = None
     branches = False

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -18,7 +19,7 @@ from relay_node.conversations.catalog import reading
 from relay_node.conversations.claims import Claims
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
-from relay_node.harnesses.session import Fork, Import
+from relay_node.harnesses.session import Fork, Import, Report
 from relay_node.spawn import isolating
 from relay_node.spawn.planning import Plan
 from relay_node.storage.logs import logged
@@ -48,7 +49,7 @@ class PreparedFork:
     asker: Asker
     draft: AgentRecord
     inputs: object
-    """None if it has only a worktree."""
+    """None if it is known from the first to get only a worktree."""
     copy: "PreparedCopy | None" = None
     warm: anyio.Event = field(default_factory=anyio.Event)
     stopped: anyio.Event = field(default_factory=anyio.Event)
@@ -61,6 +62,16 @@ class PreparedFork:
     def __post_init__(self) -> None:
         self.running = Running(self.waiting.cancel)  # Nobody is there to answer a question, so that ends it.
         self.keep_longer()
+
+    @property
+    def has_harness(self) -> bool:
+        return self.running.launch is not None
+
+    def continued_by(self, record: AgentRecord) -> AgentRecord:
+        """The agent's record, with what its harness has been told already."""
+        if not self.has_harness:
+            return record
+        return replace(record, id=self.draft.id, identity=self.draft.identity, half_made=self.draft.half_made)
 
     def keep_longer(self) -> None:
         self.waiting.deadline = anyio.current_time() + KEPT_SECONDS
@@ -101,14 +112,14 @@ class PreparedForks:
             if fork.place not in places and fork.place[0] not in others[1 - MAX_PREPARED :]:
                 self._let_go(fork)
         for plan, draft in wanted:
-            inputs = await self._inputs_of(plan)
+            inputs = await self._inputs_of(plan, draft.name)
             forks.append(await self._fresh(plan, inputs) or self._replace(plan, asker, draft, inputs))
             forks[-1].asker = asker
         for fork in forks:
             await fork.warm.wait()
         return forks
 
-    async def find(self, plan: Plan) -> PreparedFork | None:
+    async def find(self, plan: Plan, name: str) -> PreparedFork | None:
         """One that is still starting is waited for, which is no slower than starting another.
 
         Of one that is stale, or was for other choices, the worktree is still of use.
@@ -119,7 +130,7 @@ class PreparedForks:
             for copy in (each.copy for each in self.waiting if each.place[0] == _place_of(plan)[0]):
                 if copy and _suits(copy, plan):
                     self._tasks.start_soon(_look_ahead, copy, plan.original)
-        if fork := await self._fresh(plan, await self._inputs_of(plan)):
+        if fork := await self._fresh(plan, await self._inputs_of(plan, name)):
             return fork
         if (stale := self._at(_place_of(plan))) and _suits(stale.copy, plan):
             await (fork := self._replace(plan, stale.asker, stale.draft, None, only_keeping=True)).warm.wait()
@@ -140,7 +151,7 @@ class PreparedForks:
             self._let_go(fork)
         return forks
 
-    async def _inputs_of(self, plan: Plan) -> object:
+    async def _inputs_of(self, plan: Plan, name: str) -> object:
         """None if no harness is to start yet. In a worktree that has to be set up, its hooks would run too early."""
         origin, original = plan.origin, plan.original
 
@@ -150,7 +161,11 @@ class PreparedForks:
             status = origin.transcript.path.stat() if isinstance(origin, Fork) else None
             layers = self._equipment.stack_of(plan.layers_from).digest if plan.layers_from else None
             words = self._equipment.arguments(plan.cli, plan.profile.arguments)
-            return origin, status and (status.st_size, status.st_mtime_ns), plan.cwd, plan.profile, layers, words
+            files = self._harnesses[plan.cli].start_files.stamp(plan.home, plan.cwd)
+            # The harness tells a conversation that is new to it which branch it is on, and that follows the name.
+            branch = name if original and isinstance(origin, Import) else None
+            history = origin, status and (status.st_size, status.st_mtime_ns)
+            return history, plan.cwd, plan.profile, layers, words, files, branch
 
         return await reading(read) if isinstance(origin, Fork | Import) else None
 
@@ -165,7 +180,7 @@ class PreparedForks:
         await fork.warm.wait()
         if fork.copy and original and fork in self.waiting and not await fork.copy.has_files_of(original):
             return None
-        return fork if fork in self.waiting and (fork.running.session or not inputs) else None
+        return fork if fork in self.waiting and (fork.running.session or not fork.has_harness) else None
 
     def _replace(
         self, plan: Plan, asker: Asker, draft: AgentRecord, inputs: object, *, only_keeping: bool = False
@@ -222,18 +237,28 @@ class PreparedForks:
             await copy.become(plan.original, fork.draft)
             await anyio.Path(cwd := isolating.folder_in(copy.own, plan.cwd)).mkdir(parents=True, exist_ok=True)
             fork.draft = replace(fork.draft, cwd=str(cwd))
+            would_run = self._harnesses[plan.cli].start_files.run_something
+            if fork.inputs and await anyio.to_thread.run_sync(would_run, Path(copy.own.place.root), cwd):
+                self._records.note(fork.draft.id, None)  # A hook can be a set-up command by another name, so it waits.
+                return
         if fork.inputs:
             await self._warm_up(fork, plan)
 
     async def _warm_up(self, fork: PreparedFork, plan: Plan) -> None:
         assert isinstance(plan.origin, Fork | Import)
         half_made, fork.running.is_opening = about_to_make(self._harnesses[plan.cli], plan.origin), True
+
+        def note_conversation(report: Report) -> None:
+            """At once, since warming up goes on after the fork is made, and can be cut short."""
+            if report.conversation and not fork.warm.is_set():
+                self._store(fork, half_made=replace(half_made, session_id=report.conversation))
+
         self._store(fork, half_made=half_made)
+        fork.running.on_unheard_report = note_conversation
         await anyio.to_thread.run_sync(self._equipment.make_home, fork.draft, plan.layers_from, True)
         session = await self._starter.start(fork.running, fork.draft, plan.origin)
-        for step in (plan.late_warnings, session.warm_up):
-            self._store(fork, half_made=replace(half_made, session_id=session.session_id or half_made.session_id))
-            await step()
+        await plan.late_warnings()
+        await session.warm_up()
         if not fork.running.session:
             raise HarnessError(f"{self._harnesses[plan.cli].program.label} ended as soon as it had started.")
         if not self._claims.take(fork.draft.id, session.session_id):
@@ -246,7 +271,7 @@ class PreparedForks:
         self._records.save(replace(fork.draft, name=fork.draft.id))  # It takes nobody's name.
 
     async def _throw_away(self, fork: PreparedFork, copy: "PreparedCopy | None", earlier: PreparedFork | None) -> None:
-        if copy and fork.running.launch:
+        if copy and fork.has_harness:
             copy.has_had_a_harness = True
         await fork.running.close()
         if earlier:

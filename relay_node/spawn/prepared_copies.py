@@ -55,7 +55,9 @@ class PreparedCopy:
             await anyio.to_thread.run_sync(renewing.settle, self._copy)
 
     async def delete(self) -> None:
-        await isolating.unmake(self._worktrees, self.own)
+        async with self._turn:  # A look at it would make its cache again.
+            self._like = None
+            await isolating.unmake(self._worktrees, self.own)
 
     async def _has_files_of(self, original: Original) -> bool:
         def look() -> bool:

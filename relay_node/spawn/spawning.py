@@ -60,9 +60,9 @@ class _Spawn:
     plan: Plan
     agent: Agent
     show: Callable[[Progress], None]
-    prepared: PreparedFork | None
+    prepared: PreparedFork | None = None
     """With a session that is warm."""
-    copy: "PreparedCopy | None"
+    copy: "PreparedCopy | None" = None
     undo: AsyncExitStack = field(default_factory=AsyncExitStack)
     warnings: list[Notice] = field(default_factory=list)
 
@@ -146,25 +146,28 @@ class Spawner:
 
     async def _enrol(self, params: SpawnParams, plan: Plan, show: Callable[[Progress], None]) -> _Spawn:
         """Record first: after a crash, a row with no process is easy to drop. A process with no row works unseen."""
-        found = await self._prepared.find(plan) if _can_be_prepared(params, plan) else None
+        found = await self._prepared.find(plan, self._name(params, plan)) if _can_be_prepared(params, plan) else None
         async with self._worktrees.entering(plan.cwd):
             record = self._draft(params, plan)
             self._roster.check_can_add(record.name, paused=record.paused)
             found = found if found in self._prepared.waiting else None
-            if prepared := found if found and found.inputs else None:
-                draft = prepared.draft
-                record = replace(record, id=draft.id, identity=draft.identity, half_made=draft.half_made)
-            spawn = _Spawn(params, plan, self._roster.add(record), show, prepared, found.copy if found else None)
+            spawn = _Spawn(params, plan, self._roster.add(found.continued_by(record) if found else record), show)
             spawn.undo.callback(self._roster.remove, spawn.agent)
             if found:
-                self._prepared.take(found)
-            if spawn.copy:
-                spawn.undo.push_async_callback(self._unmake_folder, spawn.copy.own)
-            if prepared:
-                spawn.undo.push_async_callback(spawn.agent.start.abandon)
-                spawn.undo.push_async_callback(prepared.running.close)
+                self._take_over(spawn, found)
         failpoints.reach("recorded")
         return spawn
+
+    def _take_over(self, spawn: _Spawn, fork: PreparedFork) -> None:
+        """What was prepared is now the spawn's to undo. The steps below skip what it has done already."""
+        self._prepared.take(fork)
+        if fork.copy:
+            spawn.copy = fork.copy
+            spawn.undo.push_async_callback(self._unmake_folder, fork.copy.own)
+        if fork.has_harness:
+            spawn.prepared = fork
+            spawn.undo.push_async_callback(spawn.agent.start.abandon)
+            spawn.undo.push_async_callback(fork.running.close)
 
     async def _make_home(self, spawn: _Spawn) -> None:
         agent, source = spawn.agent, spawn.plan.layers_from
@@ -306,6 +309,9 @@ class Spawner:
             return progress
         raise RelayError(ErrorCode.NOT_FOUND, "No spawn of yours is running with that `request_id`.")
 
+    def _name(self, params: SpawnParams, plan: Plan) -> str:
+        return names.bare(params.name) if params.name else self._roster.free_name(plan.name_stem)
+
     def _draft(self, params: SpawnParams, plan: Plan) -> AgentRecord:
         adopted = plan.origin.transcript.session_id if isinstance(plan.origin, Resume) else None
         if adopted and (rival := self._roster.with_branch(adopted)):
@@ -314,7 +320,7 @@ class Spawner:
             )
         return AgentRecord(
             id=f"a-{secrets.token_hex(6)}",
-            name=names.bare(params.name) if params.name else self._roster.free_name(plan.name_stem),
+            name=self._name(params, plan),
             title=None if params.name else plan.title,
             last_words=plan.last_words,
             cli=plan.cli,

@@ -44,12 +44,15 @@ async def test_a_spawn_takes_over_one_that_is_still_starting(core, source):
         assert (await core.call("spawn", fork_from=source))["id"] == prepared.draft.id
 
 
-async def test_other_choices_or_a_dead_process_make_the_spawn_start_afresh(core, source):
-    for spoil, choices in ((False, {"permissions": "read-only"}), (True, {})):
+async def test_other_choices_a_dead_process_or_changed_files_make_the_spawn_start_afresh(core, computer, source):
+    files = {"instructions": computer.project / "CLAUDE.md", "settings": computer.home / ".claude/settings.json"}
+    for spoil, choices in ((None, {"permissions": "read-only"}), ("process", {}), *((what, {}) for what in files)):
         await core.call("spawn.prepare", fork_from=source)
         [prepared] = core.node.prepared.waiting
-        if spoil:
+        if spoil == "process":
             await prepared.running.close()
+        elif spoil:
+            files[spoil].write_text("{}")
 
         fork = await core.call("spawn", fork_from=source, **choices)
 

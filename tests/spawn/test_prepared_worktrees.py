@@ -94,6 +94,18 @@ async def test_its_harness_is_kept_only_while_the_files_and_the_conversation_are
     assert len(repo.leftovers()[1]) == 3
 
 
+async def test_no_harness_starts_early_in_a_copy_with_hooks_or_is_kept_for_another_branch(core, repo, source):
+    repo.write({".claude/settings.json": '{"hooks": {}}'})
+    for name, choices, starts in (("hooked", {}, False), ("converted", {"fork_into": "codex"}, True)):
+        assert (await core.call("spawn.prepare", fork_from=source, worktree=True, **choices))["prepared"]
+        [early] = core.node.prepared.waiting
+        assert early.has_harness is starts
+
+        made = await core.call("spawn", fork_from=source, worktree=True, name=name, **choices)
+
+        assert (made["cwd"], made["id"] == early.draft.id) == (early.draft.cwd, False)
+
+
 async def test_a_sheet_that_closes_at_any_moment_leaves_nothing(core, computer, repo, source):
     prepared = core.node.prepared
     for is_due in (

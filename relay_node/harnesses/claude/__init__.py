@@ -21,6 +21,7 @@ from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import HarnessError, Program
 from relay_node.harnesses.session import Launch, Listener, Session
+from relay_node.harnesses.start_files import StartFiles
 from relay_node.harnesses.versions import NUMBER, Versions
 from relay_node.harnesses.wire import Wire
 from relay_node.process.children import StartChild
@@ -46,6 +47,15 @@ VERSIONS = Versions(
 class ClaudeCode(Harness):
     grammar = GRAMMAR
     fork = True
+    start_files = StartFiles(
+        in_home=("settings.json", "CLAUDE.md", "rules/**/*.md", "agents/*.md", "skills/*/SKILL.md"),
+        instructions=(
+            *("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md"),
+            *(".claude/rules/**/*.md", ".claude/agents/*.md", ".claude/skills/*/SKILL.md"),
+        ),
+        settings=(".claude/settings.json", ".claude/settings.local.json"),
+        programs=(".mcp.json",),
+    )
     compacts = True
     reports_quota = True
     converts = True

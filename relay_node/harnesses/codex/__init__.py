@@ -24,6 +24,7 @@ from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import QUICK_COMMAND_SECONDS, HarnessError, Program
 from relay_node.harnesses.session import Launch, Listener, Report, Session
+from relay_node.harnesses.start_files import StartFiles
 from relay_node.harnesses.versions import NUMBER, Versions
 from relay_node.harnesses.wire import Json, Wire
 from relay_node.process.children import StartChild
@@ -48,6 +49,12 @@ _OF_A_SANDBOX = ("--sandbox-policy-cwd", "/usr/bin/sandbox-exec")
 class Codex(Harness):
     grammar = GRAMMAR
     fork = True
+    start_files = StartFiles(
+        in_home=("config.toml", "hooks.json", "AGENTS*.md", "rules/*.rules", "skills/*/SKILL.md"),
+        instructions=("AGENTS.md", "AGENTS.override.md", ".codex/rules/*.rules", ".agents/skills/*/SKILL.md"),
+        settings=(".codex/config.toml",),
+        programs=(".codex/hooks.json",),
+    )
     compacts = True
     reports_quota = True
     converts = True

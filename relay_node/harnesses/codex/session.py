@@ -99,6 +99,7 @@ class CodexSession(KeptSession):
                 from relay_node.harnesses.codex.carrying import cut_before
 
                 self._launch = replace(launch, session_id=rollouts.new_id())
+                self._report(conversation=self._launch.session_id)  # Before there is a file that a crash could leave.
                 await self._import(Import(functools.partial(cut_before, source, mark)))
             case Fork(source, mark):
                 await self._open_thread("thread/fork", threadId=source.session_id, beforeTurnId=mark)

@@ -21,6 +21,7 @@ from relay_node.harnesses.pi.session import PiSession
 from relay_node.harnesses.pi.sharing import PiSharing
 from relay_node.harnesses.pi.transcripts import PiTranscripts
 from relay_node.harnesses.session import Launch, Listener, Report, Resume, Session
+from relay_node.harnesses.start_files import StartFiles
 from relay_node.harnesses.wire import Wire
 from relay_node.process.children import StartChild
 from relay_node.storage.home import Home
@@ -48,6 +49,12 @@ _IN_TERMINAL = msgspec.json.Decoder(_InTerminal)
 class Pi(Harness):
     grammar = GRAMMAR
     fork = True
+    start_files = StartFiles(
+        in_home=("settings.json", "models.json", "trust.json", "mcp.json", "*.md", "extensions/*", "skills/*/SKILL.md"),
+        instructions=("AGENTS.md", "CLAUDE.md", ".pi/*.md", ".pi/skills/*/SKILL.md", ".agents/skills/*/SKILL.md"),
+        settings=(".pi/settings.json",),
+        programs=(".pi/extensions/*", ".pi/mcp.json"),
+    )
     branches = True
     compacts = True
     converts = True

@@ -163,7 +163,7 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
           {ways.length < MOST && (
             <button type="button" class="button tinted" onClick={() => change({ ways: [...ways, wayWith("")] })}>
               <Plus size={16} />
-              Add a way{" "}
+              Add a way
             </button>
           )}
           {!choosing && (
