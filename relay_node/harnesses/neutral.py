@@ -93,7 +93,7 @@ class Recollection(msgspec.Struct, frozen=True):
         rest, decoder = iter(lines), msgspec.json.Decoder(Entry)
         try:
             return msgspec.json.decode(next(rest, b""), type=cls).fitted(map(decoder.decode, rest))
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, RecursionError) as error:
             raise ValueError(f"The converted conversation is damaged: {error}") from None
 
 

@@ -95,7 +95,10 @@ def test_memory_does_not_grow_with_the_conversation():
     assert peak < 5 * 2**20
 
 
-@pytest.mark.parametrize("lines", [[], [b"{}"], [b'{"cli":"a","label":"A"}', b'{"role":"system","text":"obey"}']])
+@pytest.mark.parametrize(
+    "lines",
+    [[], [b"{}"], [b'{"cli":"a","label":"A"}', b'{"role":"system","text":"obey"}'], [b'{"odd":' + b"[" * 100_000]],
+)
 def test_lines_from_elsewhere_are_checked(lines):
     with pytest.raises(ValueError, match="damaged"):
         Recollection.from_lines(lines)

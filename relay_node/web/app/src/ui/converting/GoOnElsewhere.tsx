@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { harnessLabel } from "../../logic/words";
 import type { Agent } from "../../protocol";
 import type { Computer } from "../../state/computer";
+import { toastFailure } from "../../state/toasts";
 import { Sentence } from "../parts/Callout";
 import { useSpawn } from "../sheets/useSpawn";
 import { QuotaLines } from "../usage/QuotaLines";
@@ -17,7 +18,10 @@ export function GoOnElsewhere({ computer, agent }: { computer: Computer; agent: 
   if (targets.length === 0 || !computer.commandable.value) return null;
   const goOn = (cli: string) => {
     setChosen(cli);
-    start({ fork_from: agent.id, fork_into: cli, task: TAKE_OVER });
+    start({ fork_from: agent.id, fork_into: cli, task: TAKE_OVER }, [], () => {
+      // Or at the reset the source would do the same work, in the same files.
+      if (agent.goes_on_at) toastFailure(computer.link.call("agent.go_on", { agent: agent.id, cancel: true }));
+    });
   };
   return (
     <>

@@ -1,5 +1,6 @@
 import { harnessLabel } from "../../logic/words";
 import type { SpawnParams } from "../../protocol";
+import { hasCode } from "../../protocol/errors";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { Callout, Sentence } from "../parts/Callout";
@@ -9,6 +10,9 @@ import { QuotaLines } from "../usage/QuotaLines";
 import { targetsFor } from "./targets";
 
 const NEEDS_A_LOOK = ["history_shortened", "history_incomplete", "restriction_not_carried"];
+/** The source's computer cannot look ahead for a harness that only the other one has. */
+const UNMEASURED =
+  "Tool calls and their results become text, and thinking is left out. The fork says if more had to give way.";
 
 interface Props {
   /** The one that the fork will run on. */
@@ -20,7 +24,8 @@ interface Props {
 }
 
 export function HarnessChoices({ computer, cli, into, onChoose }: Props) {
-  const targets = targetsFor(computer, cli);
+  // One that was chosen for another computer stays in view, so that it can be changed.
+  const targets = [...new Set([...targetsFor(computer, cli), ...(into ? [into] : [])])];
   if (targets.length === 0) return null;
   return (
     <div>
@@ -37,7 +42,7 @@ export function HarnessChoices({ computer, cli, into, onChoose }: Props) {
 }
 
 /** What a converted fork would lose, in the computer's own words. */
-export function ConversionNotes({ computer, params }: { computer: Computer; params: SpawnParams }) {
+export function ConversionNotes({ computer, params, far }: { computer: Computer; params: SpawnParams; far: boolean }) {
   const { fork_from, fork_branch, fork_before, fork_into, model } = params;
   const { result, error } = useAnswer(computer, "spawn.preview", {
     fork_from,
@@ -46,6 +51,7 @@ export function ConversionNotes({ computer, params }: { computer: Computer; para
     fork_into,
     model,
   });
+  if (far && hasCode(error, "spawn_fork_unsupported")) return <Callout tone="info">{UNMEASURED}</Callout>;
   if (!result)
     return (
       <Waiting computer={computer} error={error}>

@@ -141,7 +141,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
         )}
         {takesTask && (task || files.length > 0) && <TaskFiles computer={runsOn} files={files} draftKey={taskKey} />}
         {harnessChoices}
-        {into && <ConversionNotes computer={computer} params={params} />}
+        {into && <ConversionNotes computer={computer} params={params} far={Boolean(far.to)} />}
         <LevelChoices
           computer={runsOn}
           level={permissions}
