@@ -20,13 +20,19 @@ _PROTECTED = "This may change relay-node's own settings, keys or instructions. I
 async def approvals(run: Run) -> None:
     """List the commands, edits, plans and questions that wait for you."""
     waiting = await run.from_every_node(methods.APPROVAL_LIST)
-    if run.as_json or not waiting:
-        return run.show(waiting, "Nothing is waiting for you.")
+    if run.as_json:
+        return output.print_json(waiting)
+    agents = [agent async for node in run.client.nodes() for agent in await node.call(methods.AGENT_LIST)]
+    asking = [agent for agent in agents if any(request.waits for request in agent.fork_requests)]
+    if not waiting:
+        output.say("No approval is waiting." if asking else "Nothing is waiting for you.")
     groups: dict[object, list[Approval]] = {}
     for number, approval in enumerate(waiting):
         groups.setdefault(approval.alike or number, []).append(approval)
     for approval, *alike in groups.values():
         print_approval(approval, alike)
+    for agent in asking:
+        output.hint_at_fork_requests(agent)
     return None
 
 

@@ -8,8 +8,10 @@ import click
 from relay_node.cli import output
 from relay_node.cli.running import Run, params_for, with_client
 from relay_node.client import Node
-from relay_protocol import ErrorCode, RelayError, methods
+from relay_node.profiles.permissions import narrower
+from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol import messages as m
+from relay_protocol.messages.fork_requests import REQUESTED_FORK
 
 _REMOVED = m.TurnResult("failed", "", "It was removed, or its task was dropped.")
 
@@ -27,12 +29,12 @@ async def requests(run: Run) -> None:
     async for node in run.client.nodes():
         for request in await _open_on(node):
             await _bring_results(run, node, request, wait=False)
-            waiting += [request] * request.waits
+            waiting += [(node, request)] * request.waits
     run.warn_of_unreachable_nodes()
     if run.as_json or not waiting:
-        return run.show(waiting, "No agent asks to be forked.")
-    for request in waiting:
-        _print(request)
+        return run.show([request for _, request in waiting], "No agent asks to be forked.")
+    for node, request in waiting:
+        _print(request, await _ignored_files(node, request))
     return None
 
 
@@ -50,6 +52,8 @@ async def allow(run: Run, id: str, wait: bool) -> int:
                 made = await _carry(run, request, number, fork.computer)
                 request = await node.call(methods.FORK_REQUEST_REPORT, m.ForkReportParams(request.id, number, made))
             except RelayError as error:
+                if error.data.get("reason") == "closed":
+                    raise
                 problems.append(error.message)
     for made in [] if run.as_json else filter(None, (fork.made for fork in request.forks)):
         output.say(f"{made.name} is at work on {made.node}.")
@@ -73,7 +77,7 @@ async def deny(run: Run, id: str, reason: str | None) -> None:
     run.show(request, f"Declined. {request.agent} is told.")
 
 
-def _print(request: m.ForkRequest) -> None:
+def _print(request: m.ForkRequest, ignored: list[str]) -> None:
     output.say(f"{request.agent} asks for {output.counted(len(request.forks), 'fork')}", colour="yellow", bold=True)
     if request.reason:
         output.say(output.quoted(f"Its reason: {request.reason}"), dim=True)
@@ -89,10 +93,20 @@ def _print(request: m.ForkRequest) -> None:
         {
             "permissions": request.permissions,
             "files": "a copy for each" if request.isolated else f"shared with {request.agent}",
+            "ignored files": ", ".join(ignored),
             "cost": f"about {tokens * count:,} tokens of history to begin with" if tokens else "not known",
         }
     )
     output.say(f"relay-node requests allow {request.id}   or   relay-node requests deny {request.id}\n", dim=True)
+
+
+async def _ignored_files(node: Node, request: m.ForkRequest) -> list[str]:
+    """Those that its forks on the same computer get."""
+    if request.isolated and any(fork.waits and not fork.computer for fork in request.forks):
+        with suppress(RelayError):  # Allowing it says what is wrong with the folder.
+            listed = await node.call(methods.IGNORED_LIST, m.IgnoredParams(request.agent_id))
+            return [file.path for file in listed.files if file.copied]
+    return []
 
 
 async def _open_on(node: Node) -> list[m.ForkRequest]:
@@ -104,7 +118,10 @@ async def _open_on(node: Node) -> list[m.ForkRequest]:
 async def _carry(run: Run, request: m.ForkRequest, number: int, computer: str) -> m.MadeFork:
     from relay_node.cli.travelling import fork_to
 
-    fork = request.forks[number]
+    fork, level = request.forks[number], request.permissions
+    async for node in run.client.nodes():
+        if names.folded(node.name) == names.folded(computer):
+            level = narrower(level, (await node.describe()).permission_ceiling)
     params = params_for(
         methods.SPAWN,
         fork_from=request.agent_id,
@@ -112,11 +129,11 @@ async def _carry(run: Run, request: m.ForkRequest, number: int, computer: str) -
         task=fork.task,
         model=fork.model,
         effort=fork.effort,
-        permissions=request.permissions,
-        request_id=f"fork-request/{request.id}/far-{number + 1}",
+        permissions=level,
+        request_id=f"{REQUESTED_FORK}{request.id}/far-{number + 1}",
     )
     made = await fork_to(run, computer, params, fanout=request.fanout, number=number + 1 if request.fanout else None)
-    return m.MadeFork(made.id, made.name, made.node, made.message_id or "")
+    return m.MadeFork.of(made)
 
 
 async def _bring_results(run: Run, home: Node, request: m.ForkRequest, *, wait: bool) -> None:

@@ -53,6 +53,10 @@ def warn_of(notices: Iterable[Notice]) -> None:
         warn(f"Warning: {notice.message}")
 
 
+def hint_at_fork_requests(agent: Agent) -> None:
+    warn(f"{agent.name} asks to be forked. `relay-node requests` shows what for.")
+
+
 def remark(text: str) -> None:
     click.secho(plain(text), dim=True, err=True)
 

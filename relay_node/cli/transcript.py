@@ -42,6 +42,7 @@ class LiveView:
         self._streamed = ""
         self._mid_line = self._has_moved = False
         self._shown_approvals: set[str] = set()
+        self._hinted_at: set[str] = set()
         self.printed: deque[str] = deque(maxlen=10)
         """The latest replies and plans. Codex's plan is both."""
 
@@ -65,11 +66,19 @@ class LiveView:
         for approval in approvals:
             self.show(m.ApprovalOpened(approval))
 
+    def show_fork_requests(self, agent: m.Agent) -> None:
+        if new := {request.id for request in agent.fork_requests if request.waits} - self._hinted_at:
+            self._hinted_at |= new
+            self._end_line()
+            output.hint_at_fork_requests(agent)
+
     def show(self, event: m.Event) -> None:
         if not self.concerns(event):
             return
         if isinstance(event, m.MessagePosted):
             self._has_moved = False
+        elif isinstance(event, m.AgentChanged):
+            self.show_fork_requests(event.agent)
         match event:
             case m.ReplyGrew(_, text) if text:
                 output.say(text, end="")

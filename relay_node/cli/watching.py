@@ -46,6 +46,7 @@ async def watch(run: Run, name: str) -> None:
         output.say(f"{heading} Ctrl-C stops watching, not the {what}.\n", dim=True)
         view.show_history(recent)
         view.show_approvals(approvals)
+        view.show_fork_requests(agent)
     await (watcher.follow_terminal() if is_terminal(agent) else watcher.follow_agent())
 
 

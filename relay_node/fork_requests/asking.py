@@ -48,6 +48,7 @@ def request_in(text: str, id: str, asker: m.Agent, level: m.Level, harnesses: Co
     forks = tuple(_requested(fork, asker, harnesses) for fork in asked.forks)
     if not asked.isolated and any(fork.computer for fork in forks):
         raise invalid("a fork on another computer cannot share your folder. Leave `isolated` out.")
+    usual = narrower(level, "edit") if asked.isolated else level  # With `full`, nothing keeps a fork in its worktree.
     fanout = f"fanout-{id}" if asked.isolated and len(forks) > 1 else None
     return m.ForkRequest(
         id,
@@ -58,7 +59,7 @@ def request_in(text: str, id: str, asker: m.Agent, level: m.Level, harnesses: Co
         asked.reason.strip(),
         forks,
         asked.isolated,
-        asked.permissions or level,
+        asked.permissions or usual,
         fanout,
     )
 

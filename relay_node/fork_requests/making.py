@@ -5,15 +5,14 @@ from relay_node.changes.fanout import fan_out
 from relay_node.spawn.spawning import Spawner
 from relay_protocol import RelayError
 from relay_protocol import messages as m
+from relay_protocol.messages.fork_requests import REQUESTED_FORK
 
 
 async def make_forks(spawner: Spawner, caller: Caller, request: m.ForkRequest) -> dict[int, m.Spawned | str]:
     """By its number, each fork or why it failed. Done again, it makes only those that are missing."""
-    here = {number: fork for number, fork in enumerate(request.forks) if not fork.computer}
-    if not any(fork.waits for fork in here.values()):
-        return {}
-    if not request.fanout:
-        return {number: await _make_one(spawner, caller, request, number) for number in here}
+    here, missing = _here(request), _missing(request)
+    if not request.fanout or not missing:
+        return {number: await _make_one(spawner, caller, request, number, id) for number, id in missing.items()}
     params = m.FanoutParams(
         request.agent_id,
         tuple(
@@ -21,7 +20,7 @@ async def make_forks(spawner: Spawner, caller: Caller, request: m.ForkRequest) -
             for number, each in here.items()
         ),
         permissions=request.permissions,
-        request_id=f"fork-request/{request.id}",
+        request_id=REQUESTED_FORK + request.id,
         fanout=request.fanout,
     )
     try:
@@ -32,7 +31,22 @@ async def make_forks(spawner: Spawner, caller: Caller, request: m.ForkRequest) -
     return dict(zip(here, made, strict=True))
 
 
-async def _make_one(spawner: Spawner, caller: Caller, request: m.ForkRequest, number: int) -> m.Spawned | str:
+def made_unnoticed(spawner: Spawner, request: m.ForkRequest) -> dict[int, m.Spawned | str]:
+    """Those that were made just before a crash, or before the disk filled up."""
+    return {number: made for number, id in _missing(request).items() if (made := spawner.requested_fork(id))}
+
+
+def _here(request: m.ForkRequest) -> dict[int, m.RequestedFork]:
+    return {number: fork for number, fork in enumerate(request.forks) if not fork.computer}
+
+
+def _missing(request: m.ForkRequest) -> dict[int, str]:
+    """With the request id that a fan-out of all that belong here gives each."""
+    places = enumerate(_here(request).items(), start=1)
+    return {number: f"{REQUESTED_FORK}{request.id}/{place}" for place, (number, fork) in places if fork.waits}
+
+
+async def _make_one(spawner: Spawner, caller: Caller, request: m.ForkRequest, number: int, id: str) -> m.Spawned | str:
     fork = request.forks[number]
     params = m.SpawnParams(
         fork_from=request.agent_id,
@@ -42,7 +56,7 @@ async def _make_one(spawner: Spawner, caller: Caller, request: m.ForkRequest, nu
         effort=fork.effort,
         permissions=request.permissions,
         worktree=request.isolated,
-        request_id=f"fork-request/{request.id}/{number + 1}",
+        request_id=id,
     )
     try:
         return await spawner.spawn(caller, params)

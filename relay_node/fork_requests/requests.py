@@ -19,7 +19,7 @@ from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import reading
 from relay_node.fleet.mail import Mail, PostOffice
 from relay_node.fork_requests import letters
-from relay_node.fork_requests.making import make_forks
+from relay_node.fork_requests.making import made_unnoticed, make_forks
 from relay_node.harnesses.display import one_line
 from relay_node.harnesses.interface import Harness
 from relay_node.net.events import Events
@@ -28,20 +28,19 @@ from relay_node.profiles.permissions import narrower
 from relay_node.spawn.spawning import Spawner
 from relay_node.storage.database import Database
 from relay_node.storage.logs import logged
+from relay_node.storage.outcomes import KEPT_SECONDS
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol import messages as m
 
 ADDRESS = "#fork"
 MAX_WAITING_EACH = 2
 MAX_WAITING = 20
-_KEPT_SECONDS = 7 * 86400
 
 
 class _Stored(msgspec.Struct):
     request: m.ForkRequest
     session_id: str | None
-    allowed_by: str | None = None
-    """Its spawns' request ids are this caller's, whoever tries again."""
+    allowed: bool = False
 
 
 @dataclass
@@ -62,9 +61,11 @@ class ForkRequests:
 
     def start(self) -> None:
         self._post.boxes[ADDRESS] = self._take
-        self._database.execute("DELETE FROM fork_requests WHERE asked_at < ?", (time.time() - _KEPT_SECONDS,))
         for (row,) in self._database.execute("SELECT request FROM fork_requests ORDER BY asked_at").fetchall():
-            self._begin(msgspec.json.decode(row, type=_Stored))
+            self._begin(stored := msgspec.json.decode(row, type=_Stored))
+            with logged("fork_request.not_recovered"):
+                if self._still_stands(stored):
+                    self._note(stored, made_unnoticed(self._spawner, stored.request))
 
     async def all(self) -> list[m.ForkRequest]:
         return [await self._described(stored.request) for stored in list(self._open.values())]
@@ -73,6 +74,7 @@ class ForkRequests:
         async with self._answering[self._find(params.id).request.id]:
             if not (stored := self._find(params.id)).request.waits:
                 raise _settled(params.id)
+            self._note(stored, made_unnoticed(self._spawner, stored.request))
             if params.decision == "deny":
                 declined = {n: replace(f, settled=True) for n, f in enumerate(stored.request.forks) if f.waits}
                 self._change(stored, declined, params.reason)
@@ -82,12 +84,16 @@ class ForkRequests:
 
     def report(self, params: m.ForkReportParams) -> m.ForkRequest:
         """Nodes do not talk to each other, so an owner's device tells of a fork that it has carried."""
+        if params.made and names.folded(params.id) not in self._open:
+            raise _too_late(params.made)
         stored, number = self._find(params.id), params.fork
         forks = stored.request.forks
-        if not stored.allowed_by or number >= len(forks) or not forks[number].computer:
+        if not stored.allowed or number >= len(forks) or not forks[number].computer:
             raise invalid(f"Fork {number} of that request has not been allowed onto another computer.")
         if params.made and forks[number].waits:
             self._change(stored, {number: replace(forks[number], made=params.made)})
+        elif params.made and not forks[number].made:
+            raise _too_late(params.made)
         if params.result is not None:
             self._tell_result(stored, number, params.result)
         return stored.request
@@ -124,10 +130,9 @@ class ForkRequests:
                 self._tasks.start_soon(self._await_result, stored, number, fork.made)
 
     async def _withdraw_if_left(self, stored: _Stored) -> None:
-        """Its tasks mean nothing to a fork of another conversation, and nobody there waits for their results."""
-        id, agent_id = stored.request.id, stored.request.agent_id
+        id = stored.request.id
         async with aclosing(self._events.follow(self._events.cursor)) as changes:
-            while (asker := self._roster.named(agent_id)) and asker.record.session_id == stored.session_id:
+            while self._still_stands(stored):
                 if id not in self._open:
                     return
                 await anext(changes)
@@ -135,10 +140,19 @@ class ForkRequests:
             self._database.execute("DELETE FROM fork_requests WHERE id = ?", (id,))
         self._forget(stored.request)
 
+    def _still_stands(self, stored: _Stored) -> bool:
+        """Its tasks mean nothing to a fork of another conversation, and nobody there waits for their results."""
+        asker, age = self._roster.named(stored.request.agent_id), time.time() - stored.request.asked_at
+        return asker is not None and asker.record.session_id == stored.session_id and age < KEPT_SECONDS
+
     async def _allow(self, caller: Caller, stored: _Stored) -> None:
-        stored.allowed_by, stored.request = stored.allowed_by or caller.id, self._as_of_now(stored.request)
+        stored.allowed, stored.request = True, self._as_of_now(stored.request)
         self._save(stored)
-        made = await make_forks(self._spawner, replace(caller, id=stored.allowed_by), stored.request)
+        self._note(stored, await make_forks(self._spawner, caller, stored.request))
+
+    def _note(self, stored: _Stored, made: Mapping[int, m.Spawned | str]) -> None:
+        if not made:
+            return
         changed = {
             number: _with_outcome(fork, made[number])
             for number, fork in enumerate(stored.request.forks)
@@ -167,7 +181,7 @@ class ForkRequests:
             here.record.id if here else "",
             here.record.name if here else names.agent_name_from(fork.made.name),
             (here and here.record.identity) or names.agent_name_from(fork.made.node),
-            here.profile.permissions if here else request.permissions,
+            here.profile.permissions if here else narrower(fork.made.permissions or "full", request.permissions),
             request.agent_id,
             letters.result_of(fork, result),
             time.time(),
@@ -212,7 +226,7 @@ class ForkRequests:
             self._roster.show_fork_requests(asker, tuple(m.OpenForkRequest(each.id, each.waits) for each in shown))
 
     def _find(self, id: str) -> _Stored:
-        if stored := self._open.get(names.folded(id)):
+        if (stored := self._open.get(names.folded(id))) and self._still_stands(stored):
             return stored
         raise _settled(id)
 
@@ -234,9 +248,13 @@ class ForkRequests:
 def _with_outcome(fork: m.RequestedFork, outcome: m.Spawned | str) -> m.RequestedFork:
     if isinstance(outcome, str):
         return replace(fork, problem=outcome)
-    return replace(
-        fork, made=m.MadeFork(outcome.id, outcome.name, outcome.node, outcome.message_id or ""), problem=None
-    )
+    return replace(fork, made=m.MadeFork.of(outcome), problem=None)
+
+
+def _too_late(made: m.MadeFork) -> RelayError:
+    started = f"{one_line(made.name, 64)} has started on {one_line(made.node, 64)}"
+    message = f"{started}, but its request was closed meanwhile. Remove it if you do not want it."
+    return RelayError(ErrorCode.NOT_FOUND, message, reason="closed")
 
 
 def _settled(id: str) -> RelayError:

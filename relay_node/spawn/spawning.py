@@ -42,6 +42,7 @@ from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import Notice, Prepared, Progress, Spawned, SpawnParams
+from relay_protocol.messages.fork_requests import REQUESTED_FORK
 from relay_protocol.methods import SPAWN
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 COMPACT_SECONDS = 900
+_ALL_OWNERS = "all owners"
 Planning = Callable[[SpawnParams], Awaitable[Plan]]
 
 
@@ -116,11 +118,18 @@ class Spawner:
                 self._progress.pop(key, None)
 
         try:
+            if caller.role == "owner" and (params.request_id or "").startswith(REQUESTED_FORK):
+                # Its parameters are not compared, since its level may have narrowed between two tries.
+                return await self._outcomes.once(_ALL_OWNERS, params.request_id, SPAWN, None, act)
             return await self._outcomes.once(caller.id, params.request_id, SPAWN, params, act)
         except RelayError as error:
             if error.data.get("reason") != "upload_missing":  # That is how a client learns where to upload.
                 self._audit.record("spawn_failed", caller, code=error.code)
             raise
+
+    def requested_fork(self, request_id: str) -> Spawned | None:
+        """None unless it has been made."""
+        return self._outcomes.result_of(_ALL_OWNERS, request_id, SPAWN)
 
     async def _spawn(
         self, caller: Caller, spawn: _Spawn, files: Arrived, memo: Memo[Spawned], bounds: Bounds

@@ -81,6 +81,10 @@ class Outcomes:
             raise RelayError(method.invalid, "This `request_id` was used with other parameters. Use a new one.")
         return msgspec.json.decode(first.result, type=method.result)
 
+    def result_of(self, caller_id: str, request_id: str, method: Method[Any, R]) -> R | None:
+        first = self._find((caller_id, request_id))
+        return msgspec.json.decode(first.result, type=method.result) if first else None
+
     def _find(self, key: tuple[str, str]) -> _Outcome | None:
         query = "SELECT params_hash, result, created_at FROM outcomes WHERE caller = ? AND request_id = ?"
         row = self._database.execute(query, key).fetchone()

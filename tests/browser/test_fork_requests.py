@@ -17,6 +17,7 @@ def test_an_agent_asks_for_forks_here_and_far_and_gets_both_results(tmp_path, wo
     repo.commit({".worktreeinclude": "secret.log\n"})
     (repo.root / "secret.log").write_text("a key")
     clone_of(repo, there := second_computer(tmp_path, model))
+    repo.write({".mcp.json": "{}"})
     server = world.installation(there).up(name="server")
     app.add(server)
     asker = node.spawn(cli="claude", cwd=computer.project, name="builder", permissions="edit")
@@ -26,10 +27,13 @@ def test_an_agent_asks_for_forks_here_and_far_and_gets_both_results(tmp_path, wo
     expect(app.sheet.get_by_role("listitem")).to_have_text(
         ["Codex on deskSAY: near way", "Claude Code on ServerSAY: far way"]
     )
-    for words in ("Two ways <b>look</b> good.", "PermissionsEdit", "tokens of history"):
+    for words in ("Two ways <b>look</b> good.", "PermissionsEdit", "tokens of history", "secret.log"):
         expect(app.sheet).to_contain_text(words)
     assert app.accessibility_findings() == []
     app.press("Start 2 forks")
+    expect(held := app.sheet.get_by_role("region", name="Confirm for server")).to_contain_text(".mcp.json")
+    held.get_by_role("switch").check()
+    app.press("Allow on server")
     expect(app.sheet).to_have_count(0)
 
     node.until(lambda: was_mailed("> near way") and was_mailed("> far way"))
@@ -38,10 +42,14 @@ def test_an_agent_asks_for_forks_here_and_far_and_gets_both_results(tmp_path, wo
     assert ["secret.log" in os.listdir(fork["cwd"]) for fork in (near, far)] == [True, False]
 
     app.page.goto("about:blank")
+    repo.write({".mcp.json": None})
     node.pair_with(server)
     node.call("agent.wait", agent="builder")
-    ask_for({"task": "SAY: by command", "computer": "server"})
+    ask_for({"task": "SAY: by command", "computer": "server"}, {"task": "SAY: beside it"})
     [request] = node.until(lambda: node.json("requests"))
-    assert "1. claude, on server, with no ignored files" in node.run("requests").stdout
+    card = node.run("requests").stdout
+    assert "1. claude, on server, with no ignored files" in card
+    assert "ignored files  secret.log" in card
+    assert "builder asks to be forked" in node.run("approvals").stderr
     assert "is at work on server" in node.run("requests", "allow", request["id"], "--wait").stdout
     node.until(lambda: was_mailed("> by command"))

@@ -1,9 +1,16 @@
 import json
 import os
 import shutil
+import sqlite3
 from pathlib import Path
 
-from tests.support.core import core_on, skip_seconds
+import anyio
+
+from relay_node.access.gate import LOCAL_OWNER
+from relay_node.cli.transcript import LiveView
+from relay_node.fork_requests.requests import ForkRequests
+from relay_protocol.messages import AgentChanged
+from tests.support.core import PHONE, core_on, skip_seconds
 from tests.support.fleet import all_of, ask, on_real_clis, spawn
 
 
@@ -74,7 +81,50 @@ async def test_a_fan_out_waits_through_a_restart_narrows_with_its_asker_and_is_m
         assert await core.call("fork_request.list") == []
 
 
-async def test_what_an_agent_may_not_ask_is_refused_with_the_reason_and_requests_are_limited(computer, model):
+async def test_forks_made_just_before_a_crash_are_found_and_two_devices_make_one(computer, repo, model, monkeypatch):
+    def lose_the_outcome(self, stored, made):
+        if made:
+            raise sqlite3.OperationalError("database or disk is full")
+
+    async def spawn_as(caller, level):
+        params = {"fork_from": "builder", "permissions": level, "request_id": f"fork-request/{id}/far-2"}
+        carried.append(await core.call("spawn", caller, **params))
+
+    forks, carried = [{"task": "SAY: near"}, {"task": "far", "computer": "server"}], []
+    async with core_on(computer, permission_ceiling="full") as core:
+        asker = await spawn(core, "builder", cli="codex", permissions="full")
+        await ask(core, "builder", "hello")
+        id = (request := await file_request(core, asker, {"forks": forks}))["id"]
+        assert request["permissions"] == "edit", "or nothing would keep it in its worktree"
+        with monkeypatch.context() as patch:
+            patch.setattr(ForkRequests, "_note", lose_the_outcome)
+            assert (await core.error("fork_request.answer", id=id, decision="allow"))["code"] == "storage_failed"
+        await core.call("agent.wait", agent="builder-try-1")
+        await core.call("agent.configure", agent="builder", permissions="ask")
+
+    async with core_on(computer, permission_ceiling="full") as core:
+        [request] = await core.call("fork_request.list")
+        assert request["forks"][0]["made"]["name"] == "builder-try-1"
+
+        async with anyio.create_task_group() as devices:
+            devices.start_soon(spawn_as, PHONE, "edit")
+            devices.start_soon(spawn_as, LOCAL_OWNER, "ask")
+        assert carried[0] == carried[1]
+        assert len(await core.call("agent.list")) == 3
+
+        await core.until(lambda: "> near" in mail_in(model))
+        await core.call("fork_request.answer", PHONE, id=id, decision="deny")
+        late = {"id": "a-1", "name": "late", "node": "server", "message_id": "1"}
+        assert "late has started" in (await core.error("fork_request.report", id=id, fork=1, made=late))["message"]
+        await core.until(lambda: "@builder-try-1 works on it" in mail_in(model))
+
+        await core.call("agent.wait", agent="builder")
+        id = (await file_request(core, asker, {"forks": forks}))["id"]
+        await core.call("agent.remove", agent="builder")
+        assert (await core.error("fork_request.answer", id=id, decision="allow"))["code"] == "not_found"
+
+
+async def test_what_an_agent_may_not_ask_is_refused_with_the_reason_and_requests_are_limited(computer, model, capsys):
     one = {"forks": [{"task": "look"}]}
     async with core_on(computer, fork_requests=3) as core:
         asker = await spawn(core, "builder", permissions="ask")
@@ -92,6 +142,10 @@ async def test_what_an_agent_may_not_ask_is_refused_with_the_reason_and_requests
             assert why in await file_request(core, asker, text)
 
         first, second = await file_request(core, asker, one), await file_request(core, asker, one)
+        watch, changed = LiveView(asker["id"]), AgentChanged(core.node.roster.get("builder").describe())
+        watch.show(changed)
+        watch.show(changed)
+        assert capsys.readouterr().err.count("builder asks to be forked") == 1
         assert "too many" in await file_request(core, asker, one)
         assert (await core.error("approval.answer", id=first["id"], decision="allow"))["code"] == "not_found"
         await core.call("fork_request.answer", id=first["id"], decision="deny", reason="One is enough")

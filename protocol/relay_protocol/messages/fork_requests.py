@@ -1,22 +1,30 @@
 """An agent's request to be forked. It is no approval, so that a script which allows all of those never spawns."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta
 
 from relay_protocol.messages.agents import TurnResult
 from relay_protocol.messages.base import Level, Params, Reference, Result
+from relay_protocol.messages.spawn import Spawned
 
+REQUESTED_FORK = "fork-request/"
+"""How the `request_id` of a requested fork begins. All owners share such an id, so that two devices make one fork."""
 _Name = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 class MadeFork(Params, frozen=True):
-    """`message_id` is that of its task."""
+    """`message_id` is that of its task. Its computer's ceiling may have narrowed its `permissions`."""
 
     id: _Name
     name: _Name
     node: _Name
     message_id: _Name
+    permissions: Level | None = None
+
+    @classmethod
+    def of(cls, fork: Spawned) -> Self:
+        return cls(fork.id, fork.name, fork.node, fork.message_id or "", fork.permissions)
 
 
 class RequestedFork(Result, frozen=True):

@@ -2517,13 +2517,14 @@ export interface RequestedFork {
   settled?: boolean;
 }
 /**
- * `message_id` is that of its task.
+ * `message_id` is that of its task. Its computer's ceiling may have narrowed its `permissions`.
  */
 export interface MadeFork {
   id: string;
   name: string;
   node: string;
   message_id: string;
+  permissions?: ("ask" | "edit" | "full" | "read-only") | null;
 }
 /**
  * `allow` makes those of its forks that belong on this computer, and leaves the others for the caller to carry.

@@ -1,26 +1,24 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { revealed } from "../../logic/untrusted";
 import { count, harnessLabel, levelLabel, roughly } from "../../logic/words";
 import type { ForkRequest, RequestedFork } from "../../protocol";
+import { reasonOf } from "../../protocol/errors";
+import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
-import { computers } from "../../state/computers";
 import { useDraft } from "../../state/drafts";
+import { allowRequest, computerCalled, requestOn, waits } from "../../state/forkRequests";
 import { closeSheet, sheet } from "../../state/navigation";
-import { toast } from "../../state/toasts";
-import { forkTo } from "../../state/travel";
+import { toast, toastFailure } from "../../state/toasts";
+import type { FirstStep } from "../ignored/IgnoredOffer";
 import { Callout, Sentence } from "../parts/Callout";
 import { Failure } from "../parts/Failure";
 import { Field } from "../parts/Field";
 import { Sheet } from "../parts/Sheet";
 import { useAction } from "../parts/useAction";
+import { IsolationNotes } from "../sheets/IsolationNotes";
 import { useHeld } from "../travel/Held";
 import { QuotaLines } from "../usage/QuotaLines";
 import "./fork-requests.css";
-
-const waits = ({ made, settled }: RequestedFork) => !made && !settled;
-
-const computerCalled = (name: string) =>
-  computers.value.find((each) => each.commandable.value && each.name.toLowerCase() === name.toLowerCase());
 
 export function ForkRequestSheet({ computer, id }: { computer: Computer; id: string }) {
   const [request, setRequest] = useState<ForkRequest>();
@@ -28,38 +26,29 @@ export function ForkRequestSheet({ computer, id }: { computer: Computer; id: str
   const [reason, setReason] = useDraft(`${computer.key}/fork-request/${id}`);
   const { busy, error, run } = useAction();
   const { confirm, question } = useHeld();
+  const first: FirstStep = useRef(undefined);
   const asker = computer.agents.value.find((agent) => agent.fork_requests?.some((one) => one.id === id && one.waits));
-  const load = async () => setRequest((await computer.link.call("fork_request.list", {})).find((one) => one.id === id));
+  const load = async () => setRequest(await requestOn(computer, id));
   useEffect(() => void run(load), [id, asker?.permissions]);
+  const isOver = !asker && (!busy || Boolean(question));
   useEffect(() => {
-    if (!asker && !busy) closeSheet();
-  }, [asker, busy]);
+    if (isOver) closeSheet();
+  }, [isOver]);
+
+  const missing = request?.forks.filter(waits) ?? [];
+  const copies = Boolean(request?.isolated) && missing.some((fork) => !fork.computer);
+  const source = request?.agent_id ?? "";
+  const isolation = useAnswer(computer, "worktree.preview", { source }, copies).result;
 
   const allow = async () => {
     const own = sheet.peek();
-    const allowed = await computer.link.call("fork_request.answer", { id, decision: "allow" });
-    for (const [number, fork] of allowed.forks.entries()) {
-      const there = fork.computer && waits(fork) && computerCalled(fork.computer);
-      if (!there) continue;
-      const params = {
-        fork_from: allowed.agent_id,
-        fork_into: fork.harness,
-        task: fork.task,
-        model: fork.model,
-        effort: fork.effort,
-        permissions: allowed.permissions,
-        request_id: `fork-request/${id}/far-${number + 1}`,
-      };
-      const fanout = allowed.fanout ?? undefined;
-      const made = await forkTo(computer, there, params, {
-        fanout,
-        number: fanout ? number + 1 : undefined,
-        confirm,
-        onProgress: ({ message }) => setProgress(message),
-      });
-      const news = { id: made.id, name: made.name, node: made.node, message_id: made.message_id ?? "" };
-      await computer.link.call("fork_request.report", { id, fork: number, made: news });
-    }
+    setProgress("");
+    await first.current?.();
+    const allowing = allowRequest(computer, id, { confirm, onProgress: ({ message }) => setProgress(message) });
+    const allowed = await allowing.catch((failure: unknown) => {
+      if (sheet.peek() !== own || reasonOf(failure) === "closed") toastFailure(allowing);
+      throw failure;
+    });
     if (sheet.peek() !== own && allowed.forks.some(({ problem }) => problem))
       toast(`Not every fork of ${allowed.agent} could be made. Its request says why.`);
   };
@@ -68,11 +57,10 @@ export function ForkRequestSheet({ computer, id }: { computer: Computer; id: str
     setReason("");
   };
 
-  const missing = request?.forks.filter(waits) ?? [];
   const isRest = request?.forks.some(({ made }) => made);
   const canAllow = missing.some((fork) => !fork.computer || computerCalled(fork.computer));
   return (
-    <Sheet title={`${asker?.title ?? request?.agent ?? "An agent"} asks to be forked`}>
+    <Sheet title={`${asker?.title ?? asker?.name ?? request?.agent ?? "An agent"} asks to be forked`}>
       {request?.reason && <p dir="auto">The agent says: {revealed(request.reason)}</p>}
       <ol class="requested-forks">
         {request?.forks.map((fork, number) => (
@@ -80,29 +68,35 @@ export function ForkRequestSheet({ computer, id }: { computer: Computer; id: str
         ))}
       </ol>
       {request && <Terms request={request} forks={missing.length} />}
-      {question}
+      {copies && isolation && !question && (
+        <fieldset class="stack" disabled={busy}>
+          <IsolationNotes computer={computer} isolation={isolation} earlier={false} source={source} first={first} />
+        </fieldset>
+      )}
       <Failure error={error} />
-      <fieldset class="stack" disabled={busy || !request || !computer.commandable.value}>
-        <Field label="If you decline, tell it why">
-          <input value={reason} maxLength={4000} onInput={(event) => setReason(event.currentTarget.value)} />
-        </Field>
-        <div class="buttons">
-          <button type="button" class="button" onClick={() => run(deny)}>
-            {isRest ? "Decline the rest" : "Decline"}
-          </button>
-          <button
-            type="button"
-            class="button primary"
-            disabled={!canAllow}
-            aria-busy={busy}
-            onClick={() => run(() => allow().finally(load))}
-          >
-            {busy && <span class="spinner" />}
-            Start {count(missing.length, "fork")}
-          </button>
-        </div>
-      </fieldset>
-      {busy && progress && <p role="status">{progress}</p>}
+      {question ?? (
+        <fieldset class="stack" disabled={busy || !request || !computer.commandable.value}>
+          <Field label="If you decline, tell it why">
+            <input value={reason} maxLength={4000} onInput={(event) => setReason(event.currentTarget.value)} />
+          </Field>
+          <div class="buttons">
+            <button type="button" class="button" onClick={() => run(deny)}>
+              {isRest ? "Decline the rest" : "Decline"}
+            </button>
+            <button
+              type="button"
+              class="button primary"
+              disabled={!canAllow}
+              aria-busy={busy}
+              onClick={() => run(() => allow().finally(load))}
+            >
+              {busy && <span class="spinner" />}
+              Start {count(missing.length, "fork")}
+            </button>
+          </div>
+        </fieldset>
+      )}
+      {busy && progress && !question && <p role="status">{progress}</p>}
     </Sheet>
   );
 }
