@@ -81,7 +81,7 @@ def shrink(vault: Vault, limit: int) -> None:
     """Delete what nothing needs, and then the oldest checkpoints until all fits. What forks need always stays."""
     with vault.alone():
         checkpoints = _newest_first(vault)
-        needed = [*vault.kept("forks", REVERTS, BY_HOOKS).values(), *(hold.tree for hold in vault.holds)]
+        needed = [*vault.kept("forks", REVERTS, BY_HOOKS).values(), *vault.held()]
 
         @functools.cache
         def size_with(count: int) -> int:

@@ -30,7 +30,8 @@ class Vault:
     def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
         self.folder = folder
         self.objects = folder / "objects"
-        self.holds: WeakSet[Hold] = WeakSet()
+        self._holds: WeakSet[Hold] = WeakSet()
+        self._changing_holds = threading.Lock()
         self._environ = environ
         self._users = 0
         self._turn = threading.Condition()
@@ -55,13 +56,18 @@ class Vault:
             yield
 
     def hold(self, tree: str) -> Hold:
-        with self._turn:
-            self.holds.add(hold := Hold(tree))
+        """The vault is `in_use`, or the tree is held already. Unlike the rest, this never waits for a collection."""
+        with self._changing_holds:
+            self._holds.add(hold := Hold(tree))
         return hold
 
     def release(self, hold: Hold) -> None:
-        with self._turn:
-            self.holds.discard(hold)
+        with self._changing_holds:
+            self._holds.discard(hold)
+
+    def held(self) -> list[str]:
+        with self._changing_holds:
+            return [hold.tree for hold in self._holds]
 
     def keep(self, trees: Mapping[str, str | None]) -> None:
         """Point refs at trees, or with None delete them."""
@@ -95,7 +101,7 @@ class Vault:
 
     def collect(self, limit: int) -> None:
         """Delete what is neither kept nor held. Use it `alone`."""
-        self.keep(dict.fromkeys(self.kept("held")) | {f"held/{hold.tree}": hold.tree for hold in self.holds})
+        self.keep(dict.fromkeys(self.kept("held")) | {f"held/{tree}": tree for tree in self.held()})
         self._next_generation()
         self._git("prune", "--expire=now")
         for left_by_a_crash in self.folder.glob("index-*"):
