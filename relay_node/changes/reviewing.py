@@ -30,7 +30,7 @@ _STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
 _DOUBTS: dict[Doubt, str] = {
     "late_before": "files were changing before the checkpoint, so some changes may be missing or someone else's",
     "late_after": "files changed between the end and the checkpoint, so some changes may be someone else's",
-    "unwatched": "the node was not running all the while, so some changes may be someone else's",
+    "unwatched": "the node was out of touch for a while, so some changes may be someone else's",
 }
 _OPTIONS = {"fork": ("--no-renames",), "uncommitted": ("--ignore-cr-at-eol",)}
 """A fork's diff is as `worktree.diff` gives it. A commit may have other line endings than its checkout."""

@@ -20,7 +20,7 @@ from relay_node.profiles.homes import sweep_homes
 from relay_node.spawn import isolating
 from relay_node.storage.logs import logged
 from relay_node.storage.settings import Settings
-from relay_node.turns.records import TurnRecords
+from relay_node.turns.records import TURNS_KEPT, TurnRecords
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.commands import RunningCommand
 from relay_node.worktrees.records import Removal, WorktreeRecord
@@ -77,7 +77,8 @@ class Tidier:
         for own in self._worktrees.all():
             with logged("worktree.not_swept"):
                 await self._expire(own, time.time() - kept_seconds)
-        self._turns.expire(time.time() - self._settings.checkpoints.days * DAY)
+        limits = self._settings.checkpoints
+        self._turns.expire(time.time() - limits.days * DAY, max(limits.count, TURNS_KEPT))
         await anyio.to_thread.run_sync(self._checkpoints.sweep)
         await anyio.to_thread.run_sync(self._delete_unused_caches)
         await anyio.to_thread.run_sync(sweep_homes, self._worktrees.home, self._homes_in_use(), kept_seconds)

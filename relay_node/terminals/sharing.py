@@ -100,6 +100,7 @@ class Terminals:
                     return earlier.session
                 if earlier.agent is agent:
                     replaced = earlier.session
+                    self._turns.note_gap(earlier.id)
                     earlier.go_on_with(offer, session := self._session_for(offer, earlier, protected), self._tasks)
                     await replaced.close()
                     return session

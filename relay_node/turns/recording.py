@@ -21,7 +21,7 @@ from relay_node.harnesses.session import Prompt
 from relay_node.storage.logs import logged
 from relay_node.turns.records import Turn, TurnRecords
 from relay_node.turns.tracing import Tracer
-from relay_node.worktrees.checkpoints import Checkpoints
+from relay_node.worktrees.checkpoints import WAIT_SECONDS, Checkpoints
 from relay_node.worktrees.register import Worktrees
 from relay_protocol.messages import Message
 
@@ -51,7 +51,8 @@ class _Open:
     """None until this node has heard of a turn that an earlier one began."""
     is_stored: bool = False
     ended_at: float | None = None
-    ended_unheard: bool = False
+    has_gap: bool = False
+    """For a while nothing was heard of it, so it may have ended earlier than it seems to."""
     unawaited: Checkpoint | None = None
     """The checkpoint before it, if it did not wait for that."""
     beside: list["_Open"] = field(default_factory=list)
@@ -102,6 +103,11 @@ class Turns:
             with logged("turn.not_recorded"):
                 self._begin(worker)
 
+    def note_gap(self, owner: str) -> None:
+        """A terminal has joined again, after losing its line."""
+        if running := self._running(owner):
+            running.has_gap = True
+
     async def go_on(self, agents: Callable[[str], Worker | None]) -> None:
         """The node has caught up with its sessions. End the earlier node's turns that nobody goes on with."""
         self._is_catching_up = False
@@ -127,10 +133,11 @@ class Turns:
         return [running.get(turn.id, turn) for turn in self.records.of(owner, conversations)]
 
     async def until_captured(self, owner: str) -> None:
-        """After this, no edit is taken for the work of a turn that has ended."""
-        for each in [each for each in self._open if each.turn.owner == owner and each.over.is_set()]:
-            await each.captured.wait()
-        await self.tracer.until_noted(owner)
+        """After this, an edit is no part of a turn that has ended, or else makes it inexact."""
+        with anyio.move_on_after(WAIT_SECONDS):
+            for each in [each for each in self._open if each.turn.owner == owner and each.over.is_set()]:
+                await each.captured.wait()
+            await self.tracer.until_noted(owner)
 
     async def forget(self, owner: str) -> None:
         self.tracer.end(owner)
@@ -168,7 +175,8 @@ class Turns:
 
     def _end(self, each: _Open, worker: Worker | None, *, unheard: bool = False) -> None:
         if not each.over.is_set():
-            each.worker, each.ended_at, each.ended_unheard = worker, time.time(), unheard or self._is_catching_up
+            each.worker, each.ended_at = worker, time.time()
+            each.has_gap |= unheard or self._is_catching_up
             if each.turn.before and each.turn.place:
                 self._checkpoints.take_after(each.turn.id, each.turn.owner, each.turn.place)
             each.over.set()
@@ -223,21 +231,24 @@ class Turns:
     async def _note_messages(self, each: _Open, after: Checkpoint | None) -> None:
         """A turn may be heard of late, so the times that count are those in its conversation."""
         turn, began, ended, earlier = each.turn, each.turn.began, each.ended_at or 0, []
-        if each.worker and (not turn.message_id or each.ended_unheard):
+        if each.worker and (not turn.message_id or each.has_gap):
             earlier = [t for t in self.records.of(None, [each.worker.conversation]) if t.began < turn.began]
             messages, since = each.worker.messages, max((t.ended or t.began for t in earlier), default=0)
-            opener, last_said_at = await reading(lambda: _read_turn(messages, since, began, ended))
-            if opener and not turn.message_id:
+            prompts, last_said_at = await reading(lambda: _read_turn(messages, since, began, ended))
+            if prompts and not turn.message_id:
+                opener = prompts[-1]
                 turn = replace(turn, message_id=opener.id, prompt=one_line(opener.text, _PROMPT_CHARS))
                 began = min(began, opener.at or began)
-            ended = (last_said_at or began) if each.ended_unheard else ended
-        elif each.ended_unheard:
+            if each.has_gap and turn.in_terminal and len(prompts) > 1:  # The person had the files between two turns.
+                turn = replace(turn, inexact="unwatched")
+            ended = (last_said_at or began) if each.has_gap else ended
+        elif each.has_gap:
             ended = began
         if each.unawaited and each.unawaited.changed_at >= began:
             turn = each.turn = replace(turn, inexact="late_before")
             turn = await self._set_back(turn, each.unawaited, began, earlier)
         elif after and after.changed_at > ended:
-            turn = replace(turn, inexact="unwatched" if each.ended_unheard else "late_after")
+            turn = replace(turn, inexact="unwatched" if each.has_gap else "late_after")
         each.turn = turn
 
     async def _set_back(self, turn: Turn, late: Checkpoint, began: float, earlier: list[Turn]) -> Turn:
@@ -274,7 +285,7 @@ class Turns:
         with suppress(sqlite3.Error):  # On a full disk the turn goes on without its record.
             self.records.save(each.turn)
             for other in each.beside:  # So that a restart does not forget who was there.
-                if other.is_stored and not other.over.is_set():
+                if other.is_stored and not other.over.is_set() and other.turn.place == each.turn.place:
                     self.records.save(self._with_others(other))
             if not each.over.is_set():
                 self.records.save(self._with_others(each))
@@ -282,9 +293,9 @@ class Turns:
 
 def _read_turn(
     newest_first: Callable[[], Iterable[Message]], since: float, began: float, ended: float
-) -> tuple[Message | None, float | None]:
-    """The message that began a turn, and the time of its last. The turn before it ended at `since`. It blocks."""
-    opener, last_said_at = None, None
+) -> tuple[list[Message], float | None]:
+    """A turn's prompts, newest first, and the time of its last message. The one before ended at `since`. It blocks."""
+    prompts, last_said_at = list[Message](), None
     with suppress(OSError):
         for message in itertools.islice(newest_first(), _MESSAGES_SEARCHED):
             if not message.at or message.at > ended:
@@ -293,11 +304,9 @@ def _read_turn(
                 break
             last_said_at = last_said_at or message.at
             if message.role == "user":
-                if opener and message.at < since:
+                if prompts and message.at < since:
                     break
-                opener = message
-                if message.at <= began:
-                    break
-            elif opener and message.at <= began:
+                prompts.append(message)
+            if prompts and prompts[-1].forkable and message.at <= began:  # Any other has only joined the turn.
                 break
-    return opener, last_said_at
+    return prompts, last_said_at

@@ -9,6 +9,7 @@ from relay_node.git.repository import Place
 from relay_node.storage.database import Database
 
 Doubt = Literal["late_before", "late_after", "unwatched"]
+TURNS_KEPT = 1000
 
 
 class Turn(msgspec.Struct, frozen=True, kw_only=True):
@@ -68,9 +69,11 @@ class TurnRecords:
     def forget(self, owner: str) -> None:
         self._database.execute("DELETE FROM turns WHERE owner = ?", (owner,))
 
-    def expire(self, before: float) -> None:
-        """An agent's go with the agent."""
+    def expire(self, before: float, most: int) -> None:
+        """Each owner keeps its newest `most`. An agent keeps them at any age, so that their numbers go on."""
         self._database.execute("DELETE FROM turns WHERE began < ? AND owner NOT IN (SELECT id FROM agents)", (before,))
+        ranked = "SELECT id, row_number() OVER (PARTITION BY owner ORDER BY began DESC) AS age FROM turns"
+        self._database.execute(f"DELETE FROM turns WHERE id IN (SELECT id FROM ({ranked}) WHERE age > ?)", (most,))
 
     def _where(self, condition: str, *values: str | None, order: str = "") -> list[Turn]:
         rows = self._database.execute(f"SELECT turn FROM turns WHERE {condition} ORDER BY began {order}", values)

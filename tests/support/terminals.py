@@ -105,6 +105,23 @@ class Tmux:
 
 
 @contextmanager
+def turn_that_adds(node, id, repo, *paths):
+    """The turn inside is on record with these files and its prompt, and without what the person wrote before it."""
+
+    def turn_ended():
+        new = node.call("turn.list", source=id)[len(earlier) :]
+        return new and new[0]["ended_at"] and new[0]
+
+    earlier = node.call("turn.list", source=id)
+    repo.write({"a.txt": "the person's own\n"})
+    yield
+    turn = eventually(turn_ended)
+    files = node.call("changes.list", source=id, turn=turn["id"])["files"]
+    assert [(file["path"], file["status"]) for file in files] == [(path, "added") for path in paths]
+    assert paths[0] in turn["prompt"]
+
+
+@contextmanager
 def line_cut(node):
     """Claude Code or Pi has to tell something meanwhile. It then loses its line, and joins again."""
 

@@ -1,10 +1,13 @@
 import functools
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 
+from relay_node.changes import tidying
 from relay_node.git.snapshots import Snapshots
+from relay_node.git.vault import Vault
 from relay_node.storage.settings import CheckpointSettings
 from tests.support.core import core_on
 from tests.support.fleet import ask, spawn
@@ -22,7 +25,7 @@ def edits(patch):
     return [line for line in patch["text"].splitlines() if line[0] in "+-" and line[:3] not in ("+++", "---")]
 
 
-async def test_turns_hold_the_agents_changes_and_nobody_elses(repo, computer, model):
+async def test_turns_hold_the_agents_changes_and_nobody_elses(repo, computer, model, monkeypatch):
     async with core_on(computer, checkpoints=CheckpointSettings(count=4, megabytes=1)) as core:
 
         async def changes(**params):
@@ -83,6 +86,9 @@ async def test_turns_hold_the_agents_changes_and_nobody_elses(repo, computer, mo
         assert (await core.error("changes.list", source="b", turn="1"))["reason"] == "no_checkpoint"
         whole = await core.call("changes.list", source="b")
         assert ({"fifth", "third"} <= summary(whole)[0].keys(), "turns 1, 4," in str(whole["warnings"])) == (True, True)
+        monkeypatch.setattr(tidying, "TURNS_KEPT", 1)  # But never fewer than have checkpoints.
+        await core.node.tidier.sweep()
+        assert [turn["number"] for turn in await core.call("turn.list", source="b")] == [2, 3, 4, 5]
 
         shutil.rmtree(repo.root / ".git")
         await ask(core, "c", "SAY: still works")
@@ -106,6 +112,16 @@ async def test_a_message_does_not_wait_for_the_last_turns_snapshot(repo, core, m
 
     listed = [summary(await core.call("changes.list", source="b", turn=turn)) for turn in "12"]
     assert listed == [({"first": ("added", 1, 0)}, []), ({"second": ("added", 1, 0)}, [])]
+
+
+def test_a_tree_is_held_and_released_while_the_vault_is_being_collected(tmp_path):
+    """The event loop holds trees, and a message waits for a release."""
+    vault = Vault(tmp_path, {})
+    with ThreadPoolExecutor() as pool, vault.alone():
+        hold = pool.submit(vault.hold, "tree").result(60)
+        assert vault.held() == ["tree"]
+        pool.submit(vault.release, hold).result(60)
+        assert vault.held() == []
 
 
 def test_terminals_other_conversations_and_restarts_on_the_command_line(computer, repo, node, model):
@@ -141,6 +157,18 @@ def test_terminals_other_conversations_and_restarts_on_the_command_line(computer
             "1 1 file, +1 -0 typed at the desk",
             "2 1 file, +1 -0, inexact too quick",
         ]
+
+        # With no line, a turn ends, the person edits, and perhaps another turn goes by.
+        for prompts in ([], ["and another"]):
+            toy.begin()
+            number = node.call("turn.list", source=toy.id)[-1]["number"]
+            computer.converse("claude", "unheard", resume=toy.conversation)
+            repo.write({"mine.txt": f"after turn {number}\n"})
+            for prompt in prompts:
+                computer.converse("claude", prompt, resume=toy.conversation)
+            toy.join()
+            node.call("agent.wait", agent=toy.id)
+            assert changes(toy.id, "--turn", str(number))[1] == ["inexact"]
 
     node.spawn(cli="codex", cwd=repo.root, name="b", permissions="edit")
 

@@ -12,7 +12,7 @@ from fakes.models import anthropic
 from relay_protocol import RelayError
 from tests.support.nodes import COMMAND, REAL_CLIS
 from tests.support.processes import eventually
-from tests.support.terminals import Tmux, card_after, line_cut, outcomes_of, with_first_start_answered
+from tests.support.terminals import Tmux, card_after, line_cut, outcomes_of, turn_that_adds, with_first_start_answered
 
 pytestmark = pytest.mark.real
 DIALOG = "Do you want to proceed?"
@@ -132,7 +132,7 @@ def answer_two_at_once(desk, monkeypatch):
     desk.terminal(state="idle")
 
 
-def test_a_plain_terminal_streams_takes_messages_stops_and_is_carried_on(computer, model, node, desk):
+def test_a_plain_terminal_streams_takes_messages_stops_and_is_carried_on(computer, model, repo, node, desk):
     def history():
         page = node.json("history", terminal["id"])
         return [(message["text"], message["forkable"]) for message in page if message["role"] == "user"]
@@ -156,13 +156,14 @@ def test_a_plain_terminal_streams_takes_messages_stops_and_is_carried_on(compute
     desk("send-keys", "-l", "half a thought")
     desk.send("the code word is heron 🪶")
     assert desk.result()["reply"] == "echo: the code word is heron 🪶"
-    desk.send("RUN: touch begun; until [ -e go ]; do sleep 0.05; done")
-    desk.answer("until")
-    desk.hides(DIALOG)
-    desk.send("one more thing")
-    desk.shows("one more thing")
-    (computer.project / "go").touch()
-    assert desk.result()["reply"] == "echo: one more thing"
+    with turn_that_adds(node, terminal["id"], repo, "begun", "go"):
+        desk.send("RUN: touch begun; until [ -e go ]; do sleep 0.05; done")
+        desk.answer("until")
+        desk.hides(DIALOG)
+        desk.send("one more thing")
+        desk.shows("one more thing")
+        (computer.project / "go").touch()
+        assert desk.result()["reply"] == "echo: one more thing"
     prompts = [part.text for part in model.wait_for("one more thing").parts if part.kind == "prompt"]
     assert [prompts.count(each) for each in ("the code word is heron 🪶", "one more thing")] == [1, 1]
     assert (history()[2], history()[4:]) == (("the code word is heron 🪶", True), [("one more thing", False)])

@@ -19,7 +19,7 @@ from tests.harnesses.codex.desk import Desk, answer, becomes, card, shared_serve
 from tests.support.core import core_on
 from tests.support.nodes import COMMAND, REAL_CLIS
 from tests.support.processes import alive, eventually, tree_of
-from tests.support.terminals import card_after, with_first_start_answered
+from tests.support.terminals import card_after, turn_that_adds, with_first_start_answered
 
 pytestmark = pytest.mark.real
 DOT = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -57,7 +57,7 @@ def said(node, id):
     return [each["text"] for each in node.json("history", id) if each["role"] == "user"]
 
 
-def test_a_terminal_is_shared_from_its_start_until_an_agent_carries_it_on(computer, model, node, server, desk):
+def test_a_terminal_is_shared_from_its_start_until_an_agent_carries_it_on(computer, model, repo, node, server, desk):
     desk.open("codex", "-m", "mock-other")
     desk.shows("mock-other")
     config = (computer.codex_home / "config.toml").read_bytes()
@@ -90,6 +90,8 @@ def test_a_terminal_is_shared_from_its_start_until_an_agent_carries_it_on(comput
     desk.shows("\u203a the code word is heron")
     desk.shows("half a thought")
     desk.press("C-u")
+    with turn_that_adds(node, id, repo, "typed"):
+        desk.say("RUN: touch typed")
     node.ask(id, 'TOOL: exec_command {"cmd": "exec tail -f /dev/null", "yield_time_ms": 1}')
     left_running = eventually(lambda: [each for each in tree_of(server.pid) if each.name() == "tail"])
 

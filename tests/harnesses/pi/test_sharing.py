@@ -13,7 +13,7 @@ from relay_protocol import RelayError
 from relay_protocol import messages as m
 from tests.support.nodes import COMMAND
 from tests.support.processes import eventually
-from tests.support.terminals import Tmux, card_after, line_cut, outcomes_of, with_first_start_answered
+from tests.support.terminals import Tmux, card_after, line_cut, outcomes_of, turn_that_adds, with_first_start_answered
 
 pytestmark = pytest.mark.real
 
@@ -131,7 +131,7 @@ def states_on_disk(node):
     return {each["session_id"]: each["state"] for each in node.call("conversation.list")}
 
 
-def test_a_device_talks_to_a_plain_terminal_and_stops_it(computer, model, node, desk):
+def test_a_device_talks_to_a_plain_terminal_and_stops_it(computer, model, repo, node, desk):
     node.up().json("terminals", "install")
     desk.open("pi")
     conversation = desk.joined()["session_id"]
@@ -144,8 +144,9 @@ def test_a_device_talks_to_a_plain_terminal_and_stops_it(computer, model, node, 
     told = events_until(node, cursor, m.TurnEnded)
     prompt, reply = (event.message.text for event in told if isinstance(event, m.MessagePosted))
     assert (prompt, reply.startswith(piece), told[-1].result.reply) == ("HOLD: stream", True, reply)
-    desk.submit("RUN: touch unasked.txt")
-    desk.shows("done:")
+    with turn_that_adds(node, desk.id, repo, "unasked.txt"):
+        desk.submit("RUN: touch unasked.txt")
+        desk.shows("done:")
     eventually(lambda: desk.now("state") == ["idle"])
 
     def finish_with_no_line():
@@ -200,7 +201,7 @@ def test_a_device_talks_to_a_plain_terminal_and_stops_it(computer, model, node, 
     desk.submit(", finished")
     desk.shows("echo: half a thought, finished")
     assert times_heard(model, "half a thought, finished") == times_heard(model, "RUN: touch afterwards.txt") == 1
-    assert [path.name for path in computer.project.iterdir()] == ["unasked.txt"]
+    assert {path.name for path in computer.project.iterdir()} == {".git", ".gitignore", "a.txt", "unasked.txt"}
     assert list(states_on_disk(node)) == [conversation]
 
 
