@@ -1,7 +1,7 @@
 """Makes the pictures in the docs: `python -m tests.browser.screenshots`.
 
 With a folder, it puts every screen there, at a phone's size or, with `desktop` after it, at a desktop's,
-and prints whatever axe-core finds on each. After those, `forks` or `fleet` picks one of the two scenes.
+and prints whatever axe-core finds on each. After those, `forks`, `review` or `fleet` picks one scene.
 The app, node, relay and harnesses are real. The model is scripted: its words are written below.
 """
 
@@ -23,7 +23,7 @@ from tests.support.repositories import Repo
 
 DOCS = Path(__file__).parents[2] / "docs/screenshots"
 SCREENS = {"phone": PHONE | {"device_scale_factor": 2}, "desktop": DESKTOP}
-IN_DOCS = dict.fromkeys(["roster", "fork", "compare", "groups", "clone"], "light") | dict.fromkeys(
+IN_DOCS = dict.fromkeys(["roster", "fork", "compare", "changes", "groups", "clone"], "light") | dict.fromkeys(
     ["conversation", "approval", "mail-sheet", "feed"], "dark"
 )
 
@@ -32,7 +32,18 @@ TRY_KEYS = "Try idempotency keys instead"
 NO_RETRIES = "What if we never retry?"
 TRY_INDEX = "Let the database refuse the second charge"
 MIGRATE = "Add the index for order search"
+USE_KEYS = "Make a retry safe"
+CHECKOUT = """def pay(order):
+    for attempt in range(3):
+        try:
+            return gateway.charge(order.total)
+        except Timeout:
+            sleep(1)
+"""
 SCRIPTS = {
+    USE_KEYS: "RUN: sed -i.old 's/total)/total, key=key_for(order))/; s/(1)/(2**attempt)/' checkout.py; rm *.old\n"
+    r'WRITE: keys.py def key_for(order):\n    return f"charge-{order.id}"'
+    "\nSAY: Each retry now sends the same key.",
     WHY: "SAY: When the payment call times out we **retry it**, but the first one may have gone through. "
     "I can hold a lock on the order while it is charged.",
     "Do that, and add a test": "HOLD: forever",
@@ -238,12 +249,26 @@ def forks(new_device, node, computer, shop, shoot):
         tour(new_device, node, shop, shoot)
 
 
+def review(new_device, node, computer, shop, shoot):
+    Repo(shop, computer.env).commit({"checkout.py": CHECKOUT})
+    node.spawn(cli="codex", cwd=shop, name="retry-keys", permissions="edit")
+    node.ask("retry-keys", USE_KEYS)
+    app = new_device("Android").pair(node).open("retry-keys")
+    app.messages.locator(".turn-line").click()
+    app.page.locator(".patch [data-row]").filter(has_text="2**attempt").click()
+    app.page.get_by_role("textbox", name="Note on").fill("Add some jitter to this.")
+    app.press("Done")
+    shoot(app, "changes", app.page.locator(".patch .is-keyword").last)
+    app.press("Send 1 note…")
+    shoot(app, "notes", app.button("Send as one message"))
+
+
 def fleet(new_device, *rest):
     fleet_tour.tour(new_device("Android"), *rest)
 
 
 def main(everything_to=None, screen="phone", only=None):
-    for scene in (forks, fleet):
+    for scene in (forks, review, fleet):
         if only in (None, scene.__name__):
             play(scene, everything_to, screen)
 

@@ -48,14 +48,14 @@ export function NotesSheet({
         <ul class="stack notes">
           {inOrder(written).map((note) => (
             <li key={note.id}>
-              <header>
+              <div class="note-place">
                 <span>{revealed(placeOf(note))}</span>
                 <IconButton
                   icon={Trash2}
                   label={`Delete the note on ${placeOf(note)}`}
                   onClick={() => remove(note.id)}
                 />
-              </header>
+              </div>
               <pre>{revealed(quoteOf(note))}</pre>
               <p class="verbatim" dir="auto">
                 {note.text}
