@@ -22,7 +22,9 @@ from relay_protocol import messages as m
 _UNEXPECTED = m.AttemptError(ErrorCode.INTERNAL_ERROR, "The node failed. Its log says why.", {})
 
 
-async def fan_out(spawner: Spawner, caller: Caller, params: m.FanoutParams) -> list[m.AttemptResult]:
+async def fan_out(
+    spawner: Spawner, caller: Caller, params: m.FanoutParams, *, requested: bool = False
+) -> list[m.AttemptResult]:
     """Raises only if the source itself cannot be forked, or an attachment has yet to be uploaded."""
     spawns = params.spawns()
     # An attempt that starts only when the request is sent again belongs to the same set.
@@ -51,7 +53,9 @@ async def fan_out(spawner: Spawner, caller: Caller, params: m.FanoutParams) -> l
             try:
                 with storage_explained():
                     planned, enrolled = functools.partial(plan_for, index), turns_over[index].set
-                    made = await spawner.spawn(caller, spawns[index], planned, enrolled=enrolled, shared=True)
+                    made = await spawner.spawn(
+                        caller, spawns[index], planned, enrolled=enrolled, shared=True, requested=requested
+                    )
                 results[index] = m.AttemptResult(made, None)
             except RelayError as error:
                 results[index] = m.AttemptResult(None, m.AttemptError(error.code, error.message, error.data))

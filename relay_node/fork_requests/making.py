@@ -24,7 +24,7 @@ async def make_forks(spawner: Spawner, caller: Caller, request: m.ForkRequest) -
         fanout=request.fanout,
     )
     try:
-        results = await fan_out(spawner, caller, params)
+        results = await fan_out(spawner, caller, params, requested=True)
     except RelayError as error:
         return dict.fromkeys(here, error.message)
     made = (result.agent or (result.error.message if result.error else "") for result in results)
@@ -59,6 +59,6 @@ async def _make_one(spawner: Spawner, caller: Caller, request: m.ForkRequest, nu
         request_id=id,
     )
     try:
-        return await spawner.spawn(caller, params)
+        return await spawner.spawn(caller, params, requested=True)
     except RelayError as error:
         return error.message

@@ -42,7 +42,6 @@ from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import Notice, Prepared, Progress, Spawned, SpawnParams
-from relay_protocol.messages.fork_requests import REQUESTED_FORK
 from relay_protocol.methods import SPAWN
 
 if TYPE_CHECKING:
@@ -95,11 +94,13 @@ class Spawner:
         *,
         enrolled: Callable[[], None] = lambda: None,
         shared: bool = False,
+        requested: bool = False,
     ) -> Spawned:
         """The caller has passed the gate. On failure no name, process, worktree or conversation is left behind.
 
         `planned` stands in for the planner, where forks share one plan or something must follow a good one.
         `enrolled` is called once the agent has its name and its place. Attachments that are `shared` are not spent.
+        The `request_id` of a fork that an agent has `requested` belongs to all owners, so that two devices make one.
         """
 
         async def act(memo: Memo[Spawned]) -> Spawned:
@@ -118,7 +119,7 @@ class Spawner:
                 self._progress.pop(key, None)
 
         try:
-            if caller.role == "owner" and (params.request_id or "").startswith(REQUESTED_FORK):
+            if requested:
                 # Its parameters are not compared, since its level may have narrowed between two tries.
                 return await self._outcomes.once(_ALL_OWNERS, params.request_id, SPAWN, None, act)
             return await self._outcomes.once(caller.id, params.request_id, SPAWN, params, act)

@@ -33,6 +33,7 @@ from relay_node.travel.parts import Parts
 from relay_node.worktrees.records import Arrival
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol import messages as m
+from relay_protocol.messages.fork_requests import REQUESTED_FORK
 
 _INVALID = ErrorCode.SPAWN_INVALID_INPUT
 _NO_COMMON_PAST = "its commits build on some that are not here. Run `git fetch --unshallow` in the shallow clone"
@@ -44,7 +45,8 @@ async def land(parts: Parts, caller: Caller, params: m.LandParams) -> m.Spawned:
         check_is_person(caller, "approve a change to settings", ErrorCode.SPAWN_FORK_REFUSED)
     landing, may_go_on = _Landing(parts, caller, params), False
     try:
-        return await parts.spawner.spawn(caller, params.spawn(), landing.plan)
+        requested = (params.request_id or "").startswith(REQUESTED_FORK)
+        return await parts.spawner.spawn(caller, params.spawn(), landing.plan, requested=requested)
     except RelayError as error:
         may_go_on = error.code == ErrorCode.NEEDS_CONFIRMATION or error.data.get("reason") == "stopping"
         raise

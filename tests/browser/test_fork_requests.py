@@ -3,6 +3,7 @@ import os
 
 from playwright.sync_api import expect
 
+from relay_protocol.messages import SpawnParams
 from tests.support.travel import clone_of, second_computer
 
 
@@ -44,6 +45,9 @@ def test_an_agent_asks_for_forks_here_and_far_and_gets_both_results(tmp_path, wo
     app.page.goto("about:blank")
     repo.write({".mcp.json": None})
     node.pair_with(server)
+    same = f"fork-request/{near['worktree']['fanout'].removeprefix('fanout-')}/far-2"
+    again = SpawnParams(fork_from="builder", permissions="ask", request_id=same)
+    assert node.with_client(lambda client: client.fork_to("server", again)).id == far["id"], "two devices make one"
     node.call("agent.wait", agent="builder")
     ask_for({"task": "SAY: by command", "computer": "server"}, {"task": "SAY: beside it"})
     [request] = node.until(lambda: node.json("requests"))

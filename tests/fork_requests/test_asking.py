@@ -4,9 +4,6 @@ import shutil
 import sqlite3
 from pathlib import Path
 
-import anyio
-
-from relay_node.access.gate import LOCAL_OWNER
 from relay_node.cli.transcript import LiveView
 from relay_node.fork_requests.requests import ForkRequests
 from relay_protocol.messages import AgentChanged
@@ -81,16 +78,12 @@ async def test_a_fan_out_waits_through_a_restart_narrows_with_its_asker_and_is_m
         assert await core.call("fork_request.list") == []
 
 
-async def test_forks_made_just_before_a_crash_are_found_and_two_devices_make_one(computer, repo, model, monkeypatch):
+async def test_forks_made_just_before_a_crash_are_found(computer, repo, model, monkeypatch):
     def lose_the_outcome(self, stored, made):
         if made:
             raise sqlite3.OperationalError("database or disk is full")
 
-    async def spawn_as(caller, level):
-        params = {"fork_from": "builder", "permissions": level, "request_id": f"fork-request/{id}/far-2"}
-        carried.append(await core.call("spawn", caller, **params))
-
-    forks, carried = [{"task": "SAY: near"}, {"task": "far", "computer": "server"}], []
+    forks = [{"task": "SAY: near"}, {"task": "far", "computer": "server"}]
     async with core_on(computer, permission_ceiling="full") as core:
         asker = await spawn(core, "builder", cli="codex", permissions="full")
         await ask(core, "builder", "hello")
@@ -105,12 +98,6 @@ async def test_forks_made_just_before_a_crash_are_found_and_two_devices_make_one
     async with core_on(computer, permission_ceiling="full") as core:
         [request] = await core.call("fork_request.list")
         assert request["forks"][0]["made"]["name"] == "builder-try-1"
-
-        async with anyio.create_task_group() as devices:
-            devices.start_soon(spawn_as, PHONE, "edit")
-            devices.start_soon(spawn_as, LOCAL_OWNER, "ask")
-        assert carried[0] == carried[1]
-        assert len(await core.call("agent.list")) == 3
 
         await core.until(lambda: "> near" in mail_in(model))
         await core.call("fork_request.answer", PHONE, id=id, decision="deny")
