@@ -43,8 +43,8 @@ class Choice:
     """Those of the `files` that changed in a turn which is inexact, or had another writer."""
     now: dict[bytes, Version] = field(default_factory=dict)
 
-    def mark(self, branch: str | None) -> str:
-        facts = self.head, branch, [(file.change.path, *file.change.new) for file in self.files]
+    def mark(self, branch: str | None, hooks: Sequence[str]) -> str:
+        facts = self.head, branch, hooks, [(file.change.path, *file.change.new) for file in self.files]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
@@ -176,9 +176,9 @@ class _Chooser:
             return staged
         if not self._is_staged_file(path) or path in self._contents.filtered:
             return None
-        if new == change.new:
+        if new == change.new and staged.mode in (change.old.mode, new.mode):
             lines = [set(self._contents.read(version).splitlines()) for version in (staged, change.old, new)]
-            if lines[0] <= lines[1] | lines[2]:
+            if lines[1] & lines[2] <= lines[0] <= lines[1] | lines[2]:
                 return new
         return self._contents.agents_part(staged, self._history(path)) if part.startswith("agent") else None
 

@@ -105,7 +105,7 @@ class Committer:
             signed=committing.is_signed(repository),
             guarded=guard.names,
             confirmation=guard.confirmation,
-            mark=choice.mark(current),
+            mark=choice.mark(current, hooks),
             warnings=tuple(_warnings(choice, params.branch or current, missing)),
             diff=None if params.show is None else diff_of(at.folder, old, new, params.show),
         )

@@ -21,9 +21,10 @@ HOOKS = (
     *("reference-transaction", "post-index-change"),
 )
 # One program does both, so that the person's index follows the commit even if the node stops while a hook runs.
+# Git's clean-up would know only of this index, and delete what the person has staged.
 _COMMIT = """
 trap : TERM HUP INT
-git commit --quiet --file -
+git -c gc.auto=0 -c maintenance.auto=false commit --quiet --file -
 status=$?
 if [ "$(git rev-parse --quiet --verify HEAD)" = "$1" ]; then rm -f "$2.lock"; else mv -f "$2.lock" "$2"; fi
 rm -f "$GIT_INDEX_FILE"

@@ -30,13 +30,12 @@ class Contents:
         self.converted = set(paths if settings.get("core.autocrlf", "false") != "false" else ())
         self._rewritten: set[bytes] = set()
         for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
-            if value in (b"unspecified", b"unset"):
-                continue
-            if name != b"filter":
+            if name == b"filter":  # A filter may even be called "unset".
+                if any(f"filter.{os.fsdecode(value)}.{kind}" in settings for kind in ("clean", "process")):
+                    self.filtered.add(path)
+            elif value not in (b"unspecified", b"unset"):
                 self.converted.add(path)
                 self._rewritten.update([path] * (name in _REWRITING))
-            elif any(f"filter.{os.fsdecode(value)}.{kind}" in settings for kind in ("clean", "process")):
-                self.filtered.add(path)
         self.converted -= self.filtered
         self._forms: dict[tuple[bytes, Version], Version] = {}
 

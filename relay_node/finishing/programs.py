@@ -12,13 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from relay_node.git.repository import GitError, Repository
 from relay_node.git.secrets import without_secrets
 
 HOOK_SECONDS = 600
 QUIET_SECONDS = 30
 _OUTPUT_CHARS = 8000
-_GRACE_SECONDS = 2
+# Hooks that set unstaged edits aside, as pre-commit and lint-staged do, put them back on an interrupt alone.
+_GRACE_SECONDS = {signal.SIGINT: 10, signal.SIGTERM: 2, signal.SIGKILL: 2}
 _DROPPED = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"),
     *("GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_PREFIX", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE", "GPG_TTY", "GH_REPO"),
@@ -117,11 +120,26 @@ def _wait(process: subprocess.Popen[bytes], outputs: tuple[IO[bytes], ...], pati
             return process.wait(min(patience, 1))
         if (size := sum(os.fstat(output.fileno()).st_size for output in outputs)) != printed:
             printed, heard_at = size, time.monotonic()
-    for ending in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+    for ending, grace in _GRACE_SECONDS.items():
+        with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, ending)
-            process.wait(_GRACE_SECONDS)
+        deadline = time.monotonic() + grace
+        while _has_members(process) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        if not _has_members(process):
+            break
     return None
+
+
+def _has_members(leader: subprocess.Popen[bytes]) -> bool:
+    """Whether anything in its group still runs. Git does not wait for a hook to tidy up."""
+    if leader.poll() is None:
+        return True
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if os.getpgid(process.pid) == leader.pid and process.status() != psutil.STATUS_ZOMBIE:
+                return True
+    return False
 
 
 def _printed(output: IO[bytes]) -> bytes:

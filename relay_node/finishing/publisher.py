@@ -37,6 +37,7 @@ def _push(at: Workplace, params: m.GitPushParams) -> m.GitPushed:
     site = pull_requests.site_of(repository, target.remote, target.addresses)
     into = pull_requests.base_of(repository, site) if site else None
     link = pull_requests.link_to_open(site, into, target.remote_branch, None) if site and into else None
+    hooks = hooks_among(repository, pushing.HOOKS)
     behind = (
         f"{target.remote}/{target.remote_branch} has commits that {target.branch} lacks, and a push is never forced. "
         "Pull first, or ask the agent to."
@@ -52,10 +53,10 @@ def _push(at: Workplace, params: m.GitPushParams) -> m.GitPushed:
         up_to_date=outgoing.is_level,
         commits=pushing.described(repository, outgoing.ids),
         commit_count=len(outgoing.ids),
-        hooks=hooks_among(repository, pushing.HOOKS),
+        hooks=hooks,
         guarded=guard.names,
         confirmation=guard.confirmation,
-        mark=outgoing.mark(target),
+        mark=outgoing.mark(target, hooks),
         link=link,
         problem=behind if outgoing.is_behind else None,
     )

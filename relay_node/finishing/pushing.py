@@ -1,7 +1,7 @@
 """Pushing the branch that is checked out, and nothing else. It blocks."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from relay_node.finishing.programs import HOOK_SECONDS, QUIET_SECONDS, Ran, branch_of, git, hooks_among, run
@@ -28,13 +28,14 @@ class Target:
 @dataclass
 class Outgoing:
     ids: list[str] = field(default_factory=list)
+    """What the branch there gains. For a new one, what the remote has on no other."""
     is_new: bool = False
     """An address lacks the branch."""
     is_behind: bool = False
     is_level: bool = True
 
-    def mark(self, target: Target) -> str:
-        return hashlib.sha256(repr((target, sorted(self.ids))).encode()).hexdigest()[:32]
+    def mark(self, target: Target, hooks: Sequence[str]) -> str:
+        return hashlib.sha256(repr((target, hooks, sorted(self.ids))).encode()).hexdigest()[:32]
 
 
 def target_of(repository: Repository, remote: str | None) -> Target:
@@ -66,10 +67,11 @@ def ask_remote(repository: Repository, target: Target) -> Outgoing:
             raise _unreachable(ran, f"{target.remote} could not be read")
         refs = {ref: id for id, _, ref in (line.partition("\t") for line in ran.answer.splitlines())}
         there = refs.get(f"refs/heads/{target.remote_branch}")
-        outgoing.ids += _lacked_by(repository, target.tip, refs.values())
+        known = there if there and repository.sizes_of([there]) else None
+        outgoing.ids += _lacked_by(repository, target.tip, [known] if known else refs.values())
         outgoing.is_new |= there is None
         outgoing.is_level &= there == target.tip
-        if there and (not repository.sizes_of([there]) or _lacked_by(repository, there, [target.tip])):
+        if there and (not known or _lacked_by(repository, there, [target.tip])):
             outgoing.is_behind = True
     outgoing.ids = list(dict.fromkeys(outgoing.ids))
     return outgoing
@@ -79,7 +81,8 @@ def as_last_fetched(repository: Repository, target: Target) -> Outgoing:
     """For while git's settings are in doubt, since they say what is run to reach a remote."""
     known = repository.shared_git("for-each-ref", "--format=%(objectname)", f"refs/remotes/{target.remote}/").split()
     there = repository.object_named(f"refs/remotes/{target.remote}/{target.remote_branch}")
-    return Outgoing(_lacked_by(repository, target.tip, known), is_new=there is None, is_level=there == target.tip)
+    ids = _lacked_by(repository, target.tip, [there] if there else known)
+    return Outgoing(ids, is_new=there is None, is_level=there == target.tip)
 
 
 def described(repository: Repository, ids: list[str]) -> list[OutgoingCommit]:

@@ -84,6 +84,8 @@ async def test_a_push_shows_every_commit_and_sends_one_branch_without_force(repo
     assert (await builder.call("git.push", mark=moved["preview"]["mark"]))["pushed"]
     assert bare.git("show-ref") == f"{repo.git('rev-parse', 'HEAD').strip()} refs/heads/main\n"
     assert ((await builder.call("git.push"))["up_to_date"], core.audit(computer)[-1]["event"]) == (True, "pushed")
+    repo.commit({"elsewhere": "too\n"}).git("push", "--no-follow-tags", bare.root, "HEAD:refs/heads/other")
+    assert (await builder.call("git.push"))["commit_count"] == 1  # The remote has it, but not on this branch.
     there = bare.git("show-ref")
     repo.git("commit", "--amend", "--message=Rewritten")
     assert ((await builder.error("git.push"))["reason"], bare.git("show-ref")) == ("behind", there)
