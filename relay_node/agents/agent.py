@@ -20,6 +20,7 @@ from relay_node.agents.running import Starter
 from relay_node.agents.starting import Room, Start
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses import display
+from relay_node.harnesses.commands import works_between_turns
 from relay_node.harnesses.edits import Proposal
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.interface import Harness
@@ -141,7 +142,10 @@ class Agent:
     def as_worker(self) -> Worker:
         record = self.record
         conversation, in_terminal = record.session_id or "", record.terminal is not None
-        return Worker(record.id, record.called, record.cwd, conversation, self.saved_messages, True, in_terminal)
+        who = record.id, record.called, record.cwd, conversation
+        return Worker(
+            *who, self.saved_messages, True, in_terminal, lambda: works_between_turns(self.harness, self.session)
+        )
 
     def transcript(self, session_id: str | None = None) -> Transcript | None:
         """Find a conversation of the agent's, by default the pinned one. It blocks: call it through `reading`."""

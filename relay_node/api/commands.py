@@ -8,11 +8,11 @@ import psutil
 
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses import display
+from relay_node.harnesses.commands import commands_of
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.session import Session
 from relay_node.process import commands
-from relay_node.process.processes import still_runs
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import ListeningPort, RunningCommand
 
@@ -48,27 +48,18 @@ class Runner:
         return command
 
     async def _running(self) -> list[tuple[RunningCommand, list[psutil.Process]]]:
-        session = self.session
-        if not (session and (pid := session.pid)):
-            return []
-        found = await reading(lambda: self._look(session, pid))
+        found = await reading(self._look) if self.session else []
         return sorted(found, key=lambda each: (each[0].started_at, each[0].pid))
 
-    def _look(self, session: Session, pid: int) -> list[tuple[RunningCommand, list[psutil.Process]]]:
-        found, families = [], []
-        with suppress(psutil.Error):
-            root = psutil.Process(pid)
-            if still_runs(pid, session.known_since):
-                families = commands.commands_under(root, detaches_servers=self.harness.detaches_servers)
-        for family in families:
+    def _look(self) -> list[tuple[RunningCommand, list[psutil.Process]]]:
+        found = []
+        for family in commands_of(self.harness, self.session):
             with suppress(psutil.Error):
-                if command := self._described(session, family):
-                    found.append((command, family))
+                found.append((self._described(family), family))
         return found
 
-    def _described(self, session: Session, family: list[psutil.Process]) -> RunningCommand | None:
-        if not session.may_have_run(first := family[0]):
-            return None
+    def _described(self, family: list[psutil.Process]) -> RunningCommand:
+        first = family[0]
         words = display.one_line(self.harness.command_in(first.cmdline()) or first.name(), _COMMAND_LENGTH)
         ports = tuple(ListeningPort(*each) for each in commands.listening(family).items())
         id = f"{first.pid}-{round(first.create_time() * 100) % 16**6:06x}"

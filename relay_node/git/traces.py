@@ -1,31 +1,28 @@
 """What turns leave in git's own folder, which no snapshot holds: hooks, settings, and staged files. It blocks."""
 
-import hashlib
 import os
-import re
 import shutil
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from relay_node.git.repository import GitError, Repository, entries_in, split
-from relay_node.git.secrets import without_secrets
+from relay_node.git.repository import GitError, Repository, entries_in
+from relay_node.git.setups import SETTING, Setups, digest
 from relay_node.storage.home import make_private_folder, write_private
 
 T = TypeVar("T")
-_MANAGERS = re.compile(r"\.(githooks|husky|pre-commit-config\.ya?ml)|\.?lefthook(-local)?(\.\w+)?", re.IGNORECASE)
-_SETTING = "git setting "
 _STAGED_KEPT = 5000
-_FILES_READ = 500
 
 
 class _Start(msgspec.Struct):
     cwd: str
     setup: dict[str, str]
+    is_over: bool = False
+    """The turn has ended, but has left a command running."""
 
 
 class _Left(msgspec.Struct):
@@ -39,40 +36,48 @@ class Traces:
 
     def __init__(self, folder: Path, repository_around: Callable[[Path], Repository]) -> None:
         self._folder = folder
-        self._repository_around = repository_around
+        self._setups = Setups(repository_around)
         self._lock = threading.RLock()
+        self._goes_on: dict[Path, Callable[[], bool]] = {}
+        """By the file of each start that this node follows, whether the turn or one of its commands still runs."""
 
     def begin(self, owner: str, cwd: str) -> None:
-        """A turn of the owner's that was never seen to end, ends here."""
-        self.end(owner)
-        start, setup = self._start_of(owner), {}
+        """What the owner's last turn left running, or a turn that was never seen to end, ends here."""
+        file, setup = self._start_of(owner), {}
         make_private_folder(self._folder)
+        with self._lock:
+            self._goes_on.pop(file, None)
+            self._close(file)
         with suppress(GitError, FileNotFoundError):  # The turn may be the one that makes the repository.
-            setup = _setup_of(repository := self._repository_around(Path(cwd)))[0]
-            shutil.copyfile(repository.git_dir / "index", start.with_suffix(".index"))
+            setup = self._setups.of(repository := self._setups.repository_around(Path(cwd))).digests
+            shutil.copyfile(repository.git_dir / "index", file.with_suffix(".index"))
         with self._lock:
-            start.write_bytes(msgspec.json.encode(_Start(cwd, setup)))
+            self._goes_on[file] = lambda: True
+            file.write_bytes(msgspec.json.encode(_Start(cwd, setup)))
 
-    def end(self, owner: str) -> None:
+    def end(self, owner: str, has_commands: Callable[[], bool]) -> None:
+        """While a command of its goes on, what changes still counts as the turn's."""
         with self._lock:
-            self._close(self._start_of(owner))
+            self._goes_on[file := self._start_of(owner)] = has_commands
+            self._close(file)
 
-    def end_all_but(self, running: Collection[str]) -> None:
-        """The end of a turn can be missed, as in a crash."""
+    def end_the_rest(self) -> None:
+        """Those whose commands have ended, and those whose end was missed, as in a crash."""
         with self._lock:
-            for file in set(self._folder.glob("*.start")).difference(map(self._start_of, list(running))):
-                self._close(file)
+            for file in self._folder.glob("*.start"):
+                if not self._goes_on.get(file, lambda: False)():
+                    self._close(file)
 
     def changed(self, repository: Repository) -> dict[str, str]:
         """By name, the digests of the hooks and settings that agents have changed, and the owner has not accepted."""
         with self._lock:
             self._catch_up(repository)
-            (now, places), left = _setup_of(repository), _read(self._left_in(repository), _Left) or _Left()
+            (now, places), left = self._setups.of(repository), _read(self._left_in(repository), _Left) or _Left()
         return {
             name: now.get(name, "")
             for name, original in sorted(left.originals.items())
             if now.get(name, "") != original
-            and (name.startswith(_SETTING) or any(map(Path(name).is_relative_to, places)))
+            and (name.startswith(SETTING) or any(map(Path(name).is_relative_to, places)))
         }
 
     def accept(self, repository: Repository, shown: dict[str, str]) -> None:
@@ -87,25 +92,36 @@ class Traces:
         return set((_read(self._left_in(repository), _Left) or _Left()).staged)
 
     def _catch_up(self, repository: Repository) -> None:
-        """With the turns that still run, as in another worktree."""
+        """With the turns and commands that still run, as in another worktree."""
         for file in self._folder.glob("*.start"):
             with suppress(GitError):
                 if not (start := _read(file, _Start)):
                     continue
-                if (theirs := self._repository_around(Path(start.cwd))).common_dir == repository.common_dir:
-                    write_private(file, msgspec.json.encode(_Start(start.cwd, self._note(theirs, start, []))))
+                if (theirs := self._setups.repository_around(Path(start.cwd))).common_dir == repository.common_dir:
+                    start.setup = self._note(theirs, start, [])
+                    write_private(file, msgspec.json.encode(start))
 
     def _close(self, file: Path) -> None:
-        index = file.with_suffix(".index")
-        with suppress(GitError):
-            if start := _read(file, _Start):
-                repository = self._repository_around(Path(start.cwd))
-                self._note(repository, start, _staged_since(repository, index))
+        index, goes_on = file.with_suffix(".index"), self._goes_on.pop(file, lambda: False)
+        if start := _read(file, _Start):
+            try:
+                repository = self._setups.repository_around(Path(start.cwd))
+                stays = goes_on()  # First, so that all is seen which a command did that has just ended.
+                setup = self._note(repository, start, [] if start.is_over else _staged_since(repository, index))
+            except GitError:
+                if start.setup and os.path.isdir(start.cwd):
+                    return  # The turn has broken the repository. What else it did shows once that is mended.
+            else:
+                if stays:
+                    self._goes_on[file] = goes_on
+                    write_private(file, msgspec.json.encode(_Start(start.cwd, setup, is_over=True)))
+                    index.unlink(missing_ok=True)
+                    return
         for each in (file, index):
             each.unlink(missing_ok=True)
 
     def _note(self, repository: Repository, start: _Start, staged: list[str]) -> dict[str, str]:
-        now = _setup_of(repository)[0]
+        now = self._setups.of(repository).digests
         changed = {name: start.setup.get(name, "") for name, _ in start.setup.items() ^ now.items()}
         if changed or staged:
             left = _read(self._left_in(repository), _Left) or _Left()
@@ -114,44 +130,10 @@ class Traces:
         return now
 
     def _start_of(self, owner: str) -> Path:
-        return self._folder / f"{_digest(owner.encode())}.start"
+        return self._folder / f"{digest(owner.encode())}.start"
 
     def _left_in(self, repository: Repository) -> Path:
-        return self._folder / f"{_digest(bytes(repository.common_dir))}.left"
-
-
-def _setup_of(repository: Repository) -> tuple[dict[str, str], list[Path]]:
-    """A digest of each setting and of each file that says what a commit runs, and the places of such files."""
-    values: dict[str, list[bytes]] = {}
-    hooks, home = [repository.common_dir / "hooks"], repository.environ.get("HOME", "~")
-    for entry in split(repository.git("config", "-z", "--list")):
-        key, _, value = entry.partition(b"\n")
-        values.setdefault(_SETTING + without_secrets(key.decode(errors="replace")), []).append(entry)
-        if key == b"core.hookspath" and value != os.devnull.encode():
-            hooks.append(repository.root / re.sub(r"^~(?=/)", lambda _: home, os.fsdecode(value)))
-    managers = [repository.root / name for name in os.listdir(repository.root) if _MANAGERS.fullmatch(name)]
-    places = [*hooks, *managers, repository.common_dir / "info/attributes"]
-    setup = {name: _digest(b"\0".join(entries)) for name, entries in values.items()}
-    for file in (file for place in places for file in _files_in(place)):
-        with suppress(OSError), file.open("rb") as content:
-            name = bytes(file).decode(errors="replace")
-            setup[name] = hashlib.file_digest(content, "sha256").hexdigest()[:24] + "x" * os.access(file, os.X_OK)
-    return setup, places
-
-
-def _files_in(place: Path, depth: int = 2) -> Iterator[Path]:
-    with suppress(OSError):
-        if place.is_file() and place.suffix != ".sample":
-            yield place
-        # Git's own names first, so that no number of other files hides a hook.
-        inside = sorted(place.iterdir(), key=lambda each: not _is_hook(each.name)) if depth and place.is_dir() else []
-        for each in inside[:_FILES_READ]:
-            yield from _files_in(each, depth - 1)
-
-
-def _is_hook(name: str) -> bool:
-    starts = ("pre-commit", "pre-push", "pre-auto-gc", "prepare-commit-msg", "commit-msg", "reference-transaction")
-    return name in (*starts, "post-commit", "post-checkout", "post-index-change")
+        return self._folder / f"{digest(bytes(repository.common_dir))}.left"
 
 
 def _staged_since(repository: Repository, earlier: Path) -> list[str]:
@@ -166,7 +148,3 @@ def _read(file: Path, kind: type[T]) -> T | None:
     with suppress(FileNotFoundError, msgspec.DecodeError):
         return msgspec.json.decode(file.read_bytes(), type=kind)
     return None
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:24]

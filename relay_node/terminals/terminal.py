@@ -14,6 +14,7 @@ from relay_node.agents.agent import Agent, unavailable
 from relay_node.agents.approvals import Approvals, Question
 from relay_node.conversations.catalog import reading
 from relay_node.harnesses import display
+from relay_node.harnesses.commands import works_between_turns
 from relay_node.harnesses.edits import Proposal
 from relay_node.harnesses.history import History, Transcript
 from relay_node.harnesses.interface import Harness
@@ -132,8 +133,8 @@ class SharedTerminal:
         def saved_messages() -> Iterable[m.Message]:
             return self.harness.history.messages(saved) if (saved := self.transcript()) else ()
 
-        report = self.session.report
-        return Worker(self.id, self.name, report.folder, report.conversation, saved_messages, False, True)
+        who = self.id, self.name, self.session.report.folder, self.session.report.conversation
+        return Worker(*who, saved_messages, False, True, lambda: works_between_turns(self.harness, self.session))
 
     async def send(self, prompt: Prompt, on_sending: Callable[[], None]) -> m.Sent:
         """To the conversation that it has when this is called."""

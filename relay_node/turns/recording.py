@@ -42,6 +42,8 @@ class Worker:
     """Newest first. It blocks."""
     is_agent: bool
     in_terminal: bool
+    has_commands: Callable[[], bool]
+    """Whether a command or a sub-agent of its own still runs. It blocks."""
 
 
 @dataclass(eq=False)
@@ -91,7 +93,7 @@ class Turns:
             self._expected.pop(owner, None)
 
     def hear(self, worker: Worker, *, working: bool) -> None:
-        self.tracer.hear(worker.id, worker.cwd, working=working)
+        self.tracer.hear(worker.id, worker.cwd, worker.has_commands, working=working)
         running = self._running(worker.id)
         if running and working and not running.worker:
             running.worker = worker

@@ -33,16 +33,16 @@ class Tracer:
         self._running.add(owner)
         self._queue(owner, functools.partial(self.traces.begin, owner, cwd))
 
-    def hear(self, owner: str, cwd: str, *, working: bool) -> None:
+    def hear(self, owner: str, cwd: str, has_commands: Callable[[], bool], *, working: bool) -> None:
         if working and owner not in self._running:
             self.begin(owner, cwd)
         elif not working:
-            self.end(owner)
+            self.end(owner, has_commands)
 
-    def end(self, owner: str) -> None:
+    def end(self, owner: str, has_commands: Callable[[], bool] = lambda: False) -> None:
         if owner in self._running:
             self._running.remove(owner)
-            self._queue(owner, functools.partial(self.traces.end, owner))
+            self._queue(owner, functools.partial(self.traces.end, owner, has_commands))
 
     async def until_noted(self, owner: str) -> None:
         with anyio.move_on_after(WAIT_SECONDS):
@@ -54,7 +54,7 @@ class Tracer:
         for done in list(self._last_job.values()):
             await done.wait()
         if any((self._worktrees.home.path / "traces").glob("*.start")):
-            await anyio.to_thread.run_sync(self.traces.end_all_but, self._running)
+            await anyio.to_thread.run_sync(self.traces.end_the_rest)
 
     def _queue(self, owner: str, job: Callable[[], None]) -> None:
         async def run(earlier: anyio.Event | None, done: anyio.Event) -> None:

@@ -49,6 +49,13 @@ def test_a_fork_edits_its_own_copy_and_cannot_edit_its_sources(cli, computer, re
     said = [message for message in node.json("history", "scout") if message["role"] == "user"][-1]
     assert shown["turn"]["message_id"] == said["id"]
 
+    copy = repo.at(fork["cwd"])
+    copy.git("config", "user.name", "Owner")
+    copy.git("config", "user.email", "owner@example.com")
+    node.call("agent.revert", agent="scout", paths=["run.txt"])
+    node.call("git.commit", agent="scout", message="Work")
+    assert (copy.git("show", "--name-only", "--format="), copy.status()) == ("edited.txt\nnew.txt\n", " M a.txt\n")
+
 
 @pytest.mark.parametrize("busy", [False, True], ids=["idle", "busy"])
 def test_a_fan_out_starts_from_one_point_though_its_source_moves_on(cli, computer, repo, node, model, busy):

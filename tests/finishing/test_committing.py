@@ -94,8 +94,9 @@ async def test_hooks_are_named_and_run_and_a_failure_changes_nothing(repo, build
     assert parts(await builder.call("git.commit", preview=True)) == {"new": "agent"}  # With what the hook made of it.
     with monkeypatch.context() as patched:
         patched.setattr(committing, "HOOK_SECONDS", 0.2)
-        put_script(hook, "sleep 600")
+        put_script(hook, "trap 'sleep 0.2; mv ../aside a.txt; exit 1' INT TERM; mv a.txt ../aside; sleep 600")
         assert "printed nothing" in (await builder.error("git.commit", message="x"))["message"]
+        assert repo.read("a.txt") == "staged\n"
     put_script(gpg := repo.root.parent / "gpg", "read passphrase </dev/tty")
     put_script(hook, "echo formatted >new; git add new; sleep 600 &\necho $! >../sleeper")
     repo.git("config", "gpg.program", gpg)
@@ -106,7 +107,9 @@ async def test_hooks_are_named_and_run_and_a_failure_changes_nothing(repo, build
     (lock := repo.root / ".git/index.lock").touch(exist_ok=False)
     assert (await builder.error("git.commit", message="x"))["reason"] == "repository_busy"
     lock.unlink()
+    shown = await builder.call("git.commit", preview=True)
     hook.chmod(0o755)
+    assert (await builder.error("git.commit", message="x", mark=shown["mark"]))["reason"] == "changed"
 
     try:
         made = await builder.call("git.commit", message="# One\n\n$(two) `three`")
@@ -140,6 +143,55 @@ async def test_what_any_agent_did_to_hooks_settings_or_guarded_files_is_asked_ap
     assert set(ran.read_text().splitlines()) == {"filter", "other hook"}
     await builder.writes({"more": "more\n"})
     assert (await builder.commit())["guarded"] == []
+
+
+async def test_so_is_what_hooks_and_settings_lead_to_and_what_a_command_does_after_its_turn(repo, builder, core):
+    async def guarded():
+        return (await builder.call("git.commit", preview=True))["guarded"]
+
+    scripts = ["bin/lint", "bin/inner.sh", "ssh.py", "branch.conf", "lib/.git/config"]
+    repo.write({".gitmodules": '[submodule "lib"]\npath = lib\n', "checked.py": ""} | dict.fromkeys(scripts, ""))
+    put_script(repo.root / "bin/lint", '. "$(dirname "$0")/inner.sh"')
+    put_script(repo.root / ".git/hooks/pre-commit", '"$(git rev-parse --show-toplevel)"/bin/lint ./checked.py')
+    repo.git("config", "core.sshCommand", "python3 -u ssh.py")
+    repo.git("config", "include.path", "../shared.conf")
+    repo.git("config", "includeIf.onbranch:work.path", "../branch.conf")
+    async with builder.turn():
+        repo.write({"checked.py": "1"}).git("config", "branch.main.remote", "origin")
+    assert await guarded() == []
+
+    async with builder.turn():
+        repo.write({path: repo.read(path) + "# more\n" for path in scripts} | {"shared.conf": "[broken"})
+    repo.write({"shared.conf": "[filter.unset]\nclean = touch ../ran\n"})
+    await builder.writes({".gitattributes": "crlf -filter text\ncrlf filter=unset", "crlf": "\r\n", ".lfsconfig": ""})
+    assert await guarded() == sorted([*scripts, ".lfsconfig", "git setting filter.unset.clean"])
+    assert not (repo.root.parent / "ran").exists()
+
+    late = "until [ -e ../go ]; do sleep 0.05; done; touch .git/hooks/commit-msg"
+    sent = await builder.call("agent.send", text=f"RUN: ({late}) >/dev/null 2>&1 &")
+    await anyio.to_thread.run_sync(eventually, lambda: anyio.from_thread.run(core.call, "approval.list"))
+    await core.call("approval.answer", id=(await core.call("approval.list"))[0]["id"], decision="allow")
+    await builder.call("agent.wait", message_id=sent["message_id"])
+    (repo.root.parent / "go").touch()
+    await anyio.to_thread.run_sync(eventually, lambda: not anyio.from_thread.run(builder.call, "command.list"))
+    assert ".git/hooks/commit-msg" in await guarded()
+    (repo.root / ".git/hooks/pre-push").touch()
+    assert ".git/hooks/pre-push" not in await guarded()
+
+
+async def test_staged_work_that_no_file_holds_outlasts_a_commit(repo, builder):
+    repo.commit({"cut": LINES, "mode": LINES}).git("repack", "--quiet")
+    repo.commit({"second": "pack"}).git("repack", "--quiet")
+    repo.write({"cut": LINES.replace("two\n", ""), "only": "staged\n"}).git("add", "cut", "only")
+    repo.write({"cut": LINES, "only": None}).git("update-index", "--chmod=+x", "mode")
+    for key, value in {"autoPackLimit": "1", "pruneExpire": "now", "autoDetach": "false"}.items():
+        repo.git("config", f"gc.{key}", value)
+    await builder.writes(dict.fromkeys(["cut", "mode"], LINES + "six\n"))
+
+    await builder.commit()
+
+    assert repo.git("show", ":only", ":cut") == "staged\n" + LINES.replace("two\n", "") + "six\n"
+    assert repo.git("diff", "--cached", "--summary", "mode") == " mode change 100644 => 100755 mode\n"
 
 
 async def test_the_states_that_a_repository_can_be_in(repo, builder, core, computer):

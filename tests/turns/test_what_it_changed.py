@@ -145,6 +145,9 @@ def test_terminals_other_conversations_and_restarts_on_the_command_line(computer
         repo.write({"one": "1\n"})
         toy.finish("typed at the desk")
         assert changes(toy.id) == ({"one": ("added", 1, 0)}, [])
+        node.call("agent.revert", agent=toy.id)
+        assert repo.status() == " M run.bat\n?? mine.txt\n"
+        node.call("agent.unrevert", agent=toy.id)
 
         repo.write({"mine.txt": "between turns\n"})
         computer.converse("claude", "too quick", resume=toy.conversation)
@@ -157,6 +160,12 @@ def test_terminals_other_conversations_and_restarts_on_the_command_line(computer
             "1 1 file, +1 -0 typed at the desk",
             "2 1 file, +1 -0, inexact too quick",
         ]
+        assert "came too late" in node.run("revert", toy.id).stderr
+        repo.git("config", "user.name", "Owner")
+        repo.git("config", "user.email", "owner@example.com")
+        made = node.call("git.commit", agent=toy.id, message="Work")
+        assert [file["path"] for file in made["files"]] == ["one", "two"]
+        assert repo.status() == " M run.bat\n?? mine.txt\n"
 
         # With no line, a turn ends, the person edits, and perhaps another turn goes by.
         for prompts in ([], ["and another"]):

@@ -2314,8 +2314,9 @@ export interface GitPushParams {
 /**
  * `branch` goes to `remote_branch` at each of the `addresses`, which are shown without their secrets.
  *
- * `commits` has the newest 5,000 of `commit_count` that the remote lacks. While something is `guarded`, a preview
- * does not reach the remote, and goes by the last fetch. `link` opens a pull request. The rest is as for a commit.
+ * `commits` has the newest 5,000 of `commit_count` that the branch there lacks. While something is `guarded`, a
+ * preview does not reach the remote, and goes by the last fetch. `link` opens a pull request. The rest is as for a
+ * commit.
  */
 export interface GitPushed {
   agent: string;
