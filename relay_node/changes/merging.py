@@ -25,6 +25,7 @@ from relay_node.git.merges import Merge
 from relay_node.git.modes import unusual_modes
 from relay_node.git.partial import still_with_absent
 from relay_node.git.repository import GitError, Place, shown
+from relay_node.git.setups import places_of_setup
 from relay_node.git.snapshots import Snapshots
 from relay_node.harnesses.display import one_line
 from relay_node.harnesses.program import HarnessError
@@ -262,7 +263,7 @@ async def tell_of_files(agents: list[Agent], news: str, files: list[m.FileChange
 def _described(home: Home, own: WorktreeRecord, source: Snapshots, offer: Offer, tree: str) -> m.Merged:
     plan, changed = offer.plan, [change.path for change in offer.plan.changes]
     from_afar = (os.fsdecode(source.full(path)) for path in (own.far.guarded if own.far else ()))
-    also = (*protected_paths(installations(home)), *from_afar)
+    also = (*protected_paths(installations(home)), *from_afar, *places_of_setup(source.repository))
     guarded = tuple(map(shown, guarded_among(source.repository, changed, also)))
     return m.Merged(
         agent=own.name,

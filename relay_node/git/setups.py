@@ -69,26 +69,7 @@ class Setups:
         return repository
 
     def of(self, repository: Repository) -> Setup:
-        settings, values = self._settings_of(repository), dict[str, list[tuple[str, str]]]()
-        for key, value in settings.entries:
-            if not _UPSTREAM.fullmatch(key):
-                values.setdefault(SETTING + without_secrets(_shown(key)), []).append((key, value))
-        digests = {name: digest(ascii(entries).encode()) for name, entries in values.items()}
-        root, common_dir = repository.root, repository.common_dir
-        hooks = [
-            _path_in(repository, root, v) for k, v in settings.entries if k == "core.hookspath" and v != os.devnull
-        ]
-        places = [
-            common_dir / "hooks",
-            *hooks,
-            *(root / name for name in filter(_AT_THE_TOP.fullmatch, os.listdir(root))),
-        ]
-        commands = "\n".join(value for key, value in settings.entries if _NAMES_A_PROGRAM.fullmatch(key))
-        files = [file for place in places for file in _files_in(place)]
-        others = [common_dir / "info/attributes", *settings.conditional, *_settings_of_submodules(root)]
-        others += _scripts_called(repository, files, commands)
-        digests |= {_shown(file): found for file in (*files, *others) if (found := _digest_of(file))}
-        return Setup(digests, [Path(_shown(place)) for place in (*places, *others)])
+        return _setup_of(repository, self._settings_of(repository))
 
     def _settings_of(self, repository: Repository) -> _Settings:
         seen, known = self._settings.get(repository.common_dir, (None, _Settings([], _usual_sources(repository), [])))
@@ -100,8 +81,35 @@ class Setups:
         return settings
 
 
+def places_of_setup(repository: Repository) -> set[str]:
+    """The real paths of all the files and folders that it comes from."""
+    settings = _read_settings(repository)
+    return set(map(os.path.realpath, (*settings.sources, *_setup_of(repository, settings).places)))
+
+
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:24]
+
+
+def _setup_of(repository: Repository, settings: _Settings) -> Setup:
+    values: dict[str, list[tuple[str, str]]] = {}
+    for key, value in settings.entries:
+        if not _UPSTREAM.fullmatch(key):
+            values.setdefault(SETTING + without_secrets(_shown(key)), []).append((key, value))
+    digests = {name: digest(ascii(entries).encode()) for name, entries in values.items()}
+    root, common_dir = repository.root, repository.common_dir
+    hooks = [_path_in(repository, root, v) for k, v in settings.entries if k == "core.hookspath" and v != os.devnull]
+    places = [
+        common_dir / "hooks",
+        *hooks,
+        *(root / name for name in filter(_AT_THE_TOP.fullmatch, os.listdir(root))),
+    ]
+    commands = "\n".join(value for key, value in settings.entries if _NAMES_A_PROGRAM.fullmatch(key))
+    files = [file for place in places for file in _files_in(place)]
+    others = [common_dir / "info/attributes", *settings.conditional, *_settings_of_submodules(root)]
+    others += _scripts_called(repository, files, commands)
+    digests |= {_shown(file): found for file in (*files, *others) if (found := _digest_of(file))}
+    return Setup(digests, [Path(_shown(place)) for place in (*places, *others)])
 
 
 def _remember(known: dict[Path, T], key: Path, value: T) -> None:

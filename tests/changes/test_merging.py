@@ -81,7 +81,10 @@ async def test_a_merge_never_overwrites_an_ignored_file(repo, fork, core, ignore
 
 async def test_changes_to_settings_and_hooks_are_confirmed_apart_and_as_they_were_seen(repo, fork, core):
     repo.git("config", "core.hooksPath", "tools/hooks")
+    repo.git("config", "include.path", "../shared.conf")
+    repo.commit({"ssh.sh": ""}).git("config", "core.sshCommand", "sh ssh.sh")
     scout = await fork()
+    scout.repo.write({"shared.conf": "", "ssh.sh": "x"})
     scout.repo.write({"web/.Claude/settings.json": "{}", "tools/hooks/pre-commit": "x", "tools/other": "o"})
 
     refusal = await core.error("worktree.merge", agent="scout")
@@ -90,10 +93,10 @@ async def test_changes_to_settings_and_hooks_are_confirmed_apart_and_as_they_wer
 
     assert (refusal["code"], refusal["files"]) == (
         "needs_confirmation",
-        ["tools/hooks/pre-commit", "web/.Claude/settings.json"],
+        ["shared.conf", "ssh.sh", "tools/hooks/pre-commit", "web/.Claude/settings.json"],
     )
     assert (again["code"], repo.status()) == ("needs_confirmation", "")
-    assert (await core.call("worktree.merge", agent="scout", confirm=again["confirmation"]))["file_count"] == 3
+    assert (await core.call("worktree.merge", agent="scout", confirm=again["confirmation"]))["file_count"] == 5
 
 
 async def test_a_working_source_refuses_a_merge_or_makes_it_wait(repo, computer, fork, core, model):
