@@ -4,6 +4,7 @@ import gzip
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path
+from typing import Self
 
 from websockets.datastructures import Headers
 from websockets.http11 import Request, Response
@@ -37,28 +38,33 @@ _CONTENT_TYPES = {
 class AppFiles:
     def __init__(self) -> None:
         files = (file for file in BUNDLE.rglob("*") if file.suffix in _CONTENT_TYPES)
-        self._files = {f"/{file.relative_to(BUNDLE).as_posix()}": (file.suffix, file.read_bytes()) for file in files}
+        self._files = {f"/{file.relative_to(BUNDLE).as_posix()}": str(file) for file in files}
+
+    def read_ahead(self) -> Self:
+        """For a process whose files an upgrade may replace. A node runs from a copy, and saves the memory."""
+        for file in self._files.values():
+            _compressed(file)
+        return self
 
     def response_for(self, request: Request) -> Response:
         path = request.path.partition("?")[0]
         file = self._files.get("/index.html" if path == "/" else path)
         if file is None:
             return _response(HTTPStatus.NOT_FOUND, b"Not found.\n", {"Content-Type": _CONTENT_TYPES[".txt"]})
-        suffix, body = file
         headers = {
-            "Content-Type": _CONTENT_TYPES[suffix],
+            "Content-Type": _CONTENT_TYPES[Path(file).suffix],
             # An asset's name holds a hash of its content.
             "Cache-Control": "public, max-age=31536000, immutable" if path.startswith("/assets/") else "no-cache",
             "Vary": "Accept-Encoding",
         }
         if "gzip" in ",".join(request.headers.get_all("Accept-Encoding")):
-            return _response(HTTPStatus.OK, _compressed(body), headers | {"Content-Encoding": "gzip"})
-        return _response(HTTPStatus.OK, body, headers)
+            return _response(HTTPStatus.OK, _compressed(file), headers | {"Content-Encoding": "gzip"})
+        return _response(HTTPStatus.OK, gzip.decompress(_compressed(file)), headers)
 
 
 @cache
-def _compressed(body: bytes) -> bytes:
-    return gzip.compress(body)
+def _compressed(file: str) -> bytes:
+    return gzip.compress(Path(file).read_bytes(), 6)
 
 
 def _response(status: HTTPStatus, body: bytes, headers: dict[str, str]) -> Response:

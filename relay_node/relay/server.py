@@ -54,15 +54,19 @@ async def serve_relay(host: str, port: int, only_node: bytes, resident: Node) ->
             return visitor.respond(HTTPStatus.FORBIDDEN, "This relay belongs to another node.\n")
         return None
 
-    async with listening(host, port, Switchboard(Router({only_node: resident}), Tally()), screen) as bound:
+    async with listening(host, port, Switchboard(Router({only_node: resident}), Tally()), screen, AppFiles()) as bound:
         yield bound
 
 
 @asynccontextmanager
 async def listening(
-    host: str, port: int, switchboard: Switchboard, screen: Screen, tls: ssl.SSLContext | None = None
+    host: str,
+    port: int,
+    switchboard: Switchboard,
+    screen: Screen,
+    app_files: AppFiles,
+    tls: ssl.SSLContext | None = None,
 ) -> AsyncIterator[int]:
-    app_files = AppFiles()
     waiting: dict[ServerConnection, None] = {}
 
     class Newcomer(Visitor):

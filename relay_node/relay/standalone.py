@@ -10,6 +10,7 @@ import anyio
 import structlog
 
 from relay_node.relay.addresses import LOOPBACK, Network
+from relay_node.relay.app_files import AppFiles
 from relay_node.relay.door import Door
 from relay_node.relay.limits import Occupancy
 from relay_node.relay.router import Router
@@ -74,7 +75,9 @@ async def running_relay(options: Options) -> AsyncIterator[RunningRelay]:
             metrics = serve_metrics(options.metrics_host, options.metrics_port, switchboard)
             port = await stack.enter_async_context(metrics)
             metrics_url = _url("http", options.metrics_host, port) + "/metrics"
-        port = await stack.enter_async_context(listening(options.host, options.port, switchboard, door.screen, tls))
+        port = await stack.enter_async_context(
+            listening(options.host, options.port, switchboard, door.screen, AppFiles().read_ahead(), tls)
+        )
         yield RunningRelay(_url("https" if tls else "http", options.host, port), metrics_url, switchboard)
         with anyio.move_on_after(_LAST_CLOSE_SECONDS):
             await switchboard.drain(0)  # Whoever is left is told why.
