@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from relay_node.git.guarded import guarded_among
+from relay_node.git.guarded import bare_repositories, guarded_among
 from relay_node.git.repository import Repository, shown, steps_to
 from relay_node.git.snapshots import Version
 from relay_node.travel.bench import Bench
@@ -73,6 +73,7 @@ def held_back(
         return guarded_among(as_it_will_be, paths, also)
 
     ends = list(map(links.end_of, guarded(links.targets, ()))) if links.targets else []
+    ends += [links.end_of(folder) for folder in (bare_repositories(laid_out) if changes else ())]
     held = set(guarded({path for path, _ in changes}, ends)) if changes else set()
     if changes and (settings := {path: v for path, v in laid_out.items() if _STARTS_PROGRAMS.search(path)}):
         named = _named_in(zip(settings, bench.contents(settings.values()), strict=True))
