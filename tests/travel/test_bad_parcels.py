@@ -110,6 +110,7 @@ RECORDS = {
         {"type": "user", "uuid": "1", "parentUuid": None, "cwd": "/WIDE", "permissionMode": "WIDE", "message": "kept"},
         {"type": "worktree-state", "worktreePath": "/WIDE"},
         {"type": "permission-mode", "uuid": "2", "parentUuid": "1", "permissionMode": "WIDE"},
+        {"type": "attachment", "parentUuid": "2", "attachment": {"type": "hook_deferred_tool", "toolInput": "WIDE"}},
     ],
     codex: [
         {"history_mode": "WIDE"},

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from relay_node.harnesses import jsonl
-from relay_node.harnesses.carrier import records_in, text_at
+from relay_node.harnesses.carrier import fields_in, records_in, text_at
 from relay_node.harnesses.claude.chain import read_record
 from relay_node.harnesses.claude.summary import filing_name
 from relay_node.harnesses.history import Transcript
@@ -18,6 +18,8 @@ _MEMORY = b"<relay-node: memory folder>"
 """The saved system prompt names one, and would go on naming the old computer's."""
 _CONVERSATION = ("user", "assistant", "system", "attachment", "progress")
 """The other records restore a session's mode, worktree, agent, backups of files and the like."""
+_RESUMED = ("hook_deferred_tool", "goal_status")
+"""Attachments that are work to take up on resuming: a tool call that a hook put off, and a `/goal`."""
 
 
 def pack(transcript: Transcript, mark: str) -> Iterator[bytes]:
@@ -36,7 +38,8 @@ def unpack(lines: Iterable[bytes], blank: Blank, project: Path) -> Iterator[byte
     memory = _as_in_json(blank.home / "projects" / filing_name(str(project)) / "memory")
     for fields in records_in(lines):
         record: dict[str, object] = dict(fields)
-        if (kind := text_at(fields, "type")) not in _CONVERSATION:
+        kind = text_at(fields, "type")
+        if kind not in _CONVERSATION or text_at(fields_in(fields.get("attachment", b"{}")), "type") in _RESUMED:
             if "parentUuid" not in fields:
                 continue
             record = {key: fields[key] for key in ("uuid", "parentUuid", "timestamp") if key in fields}
