@@ -1,11 +1,13 @@
 """Deleting what a crash or a device that never came back has left of a parcel, and what nothing needs any more."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
 
 from relay_node.git.copies import delete_folder
+from relay_node.git.repository import GitError, run_git
 from relay_node.spawn import isolating
 from relay_node.storage.logs import logged
 from relay_node.worktrees.register import Worktrees
@@ -33,9 +35,15 @@ async def sweep(worktrees: Worktrees, before: float) -> None:
                 await isolating.unmake(worktrees, own)
     in_use = {Path(own.place.common_dir).parent.parent for own in worktrees.all()}
 
+    def has_refs(git_dir: Path) -> bool:
+        """A repository that was sent whole has none of its own, so a branch, tag or stash is someone's work."""
+        with suppress(GitError):
+            return bool(run_git(worktrees.environ, git_dir, "for-each-ref", variables={"GIT_DIR": str(git_dir)}))
+        return False
+
     def delete() -> None:
         for path in {*home.parcels_folder.glob("*"), *home.clones_folder.glob("*")} - in_use:
-            if path.stat().st_mtime < before:
+            if path.stat().st_mtime < before and not any(map(has_refs, path.glob("*/.git"))):
                 delete_folder(path) if path.is_dir() else path.unlink()
 
     if home.parcels_folder.exists():
