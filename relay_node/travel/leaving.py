@@ -15,6 +15,7 @@ from relay_node.git.modes import unusual_modes
 from relay_node.git.partial import among
 from relay_node.git.repository import GITLINK, GitError, entries_in, joined, some_of, split
 from relay_node.git.snapshots import Version
+from relay_node.harnesses.display import one_line
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.session import Fork
 from relay_node.profiles.attachments import given_name
@@ -84,8 +85,8 @@ def _pack(parts: Parts, params: m.PackParams, plan: Plan, into: str, warnings: l
             packer.add_lines("conversation", harness.carrier.pack(fork.transcript, mark))
         target = parts.harnesses.get(into)
         warnings += _about_rules(harness, plan, params.ignored, converted=converted)
-        instructions = _instructions(parts, plan, warnings)
         told = converting.about_instructions(harness, target, plan.cwd) if converted and target else []
+        instructions = _instructions(parts, plan, warnings, told)
         if attached := [os.fsencode(given_name(file)) for file in parts.equipment.attachments_remembered(source)]:
             stayed = f"Attached files stayed behind: {some_of(attached, 5)}. Attach again those that the fork needs."
             warnings.append(m.Notice("attachments_left_behind", stayed))
@@ -129,7 +130,7 @@ def _about_rules(harness: Harness, plan: Plan, ticked: Iterable[str], *, convert
     return [m.Notice("restriction_not_carried", f"The rules in these files stay behind: {stayed}.")] if stayed else []
 
 
-def _instructions(parts: Parts, plan: Plan, warnings: list[m.Notice]) -> str:
+def _instructions(parts: Parts, plan: Plan, warnings: list[m.Notice], told: list[str]) -> str:
     """Its class's and its own, which are only words. All that names or runs something on this computer stays."""
     profile, agent = plan.profile, plan.layers_from
     folders = [LayerFolder.of_class(parts.home, profile.agent_class)] if profile.agent_class else []
@@ -138,7 +139,11 @@ def _instructions(parts: Parts, plan: Plan, warnings: list[m.Notice]) -> str:
     text = "\n\n".join(filter(None, (layer.instructions.strip() for layer in layers)))
     too_long = len(text.encode()) > m.MAX_INSTRUCTIONS_BYTES
     has = {"custom arguments": profile.arguments, "extra folders": profile.directories, "instructions": too_long}
-    if stayed := [what for what, any_ in (has | {"skills": any(each.skills for each in layers)}).items() if any_]:
+    stayed = [what for what, any_ in has.items() if any_]
+    if skills := sorted({os.fsencode(skill.name) for layer in layers for skill in layer.skills}):
+        stayed.append(f"skills ({some_of(skills, 5)})")
+        told.append(one_line(f"- These skills of yours did not come along: {some_of(skills, 5)}.", 500))
+    if stayed:
         warnings.append(m.Notice("not_carried", f"These stay on {parts.settings.name}: its {', '.join(stayed)}."))
     return "" if too_long else text
 

@@ -27,7 +27,9 @@ async def test_the_fork_has_the_sources_commits_and_files_and_the_clone_stays_as
     (repo.root / "near").symlink_to("pkg/b.txt")
     source = computer.converse("claude", "first", "second", cwd=repo.root / "pkg")
     builder = await two.home.call("spawn", adopt=source, name="builder", directories=[str(computer.bin)])
-    Repo(builder["home"], computer.env).write({"attachments/3f9a01c2-orders.csv": "attached"})
+    Repo(builder["home"], computer.env).write(
+        {"attachments/3f9a01c2-orders.csv": "attached", ".agents/skills/deploy/SKILL.md": "how"}
+    )
     await two.home.call("layer.write", agent="builder", instructions="always rhyme")
     second = (await two.home.call("conversation.history", source="builder"))["messages"][-2]
     before = clone.files(), clone.git_state(), repo.files(), repo.git_state()
@@ -42,7 +44,9 @@ async def test_the_fork_has_the_sources_commits_and_files_and_the_clone_stays_as
     assert (clone.files(), clone.git_state(), repo.files(), repo.git_state()) == before
     assert {"ignored_left_behind", "not_carried"} <= set(fork.codes)
     assert "stayed behind: orders.csv." in fork.made.warnings[fork.codes.index("attachments_left_behind")].message
-    assert "did not come along" in there.transcript("claude", fork.made.session_id).read_text()
+    assert "skills (deploy)" in fork.made.warnings[fork.codes.index("not_carried")].message
+    told = there.transcript("claude", fork.made.session_id).read_text()
+    assert ("messages did not come along" in told, "did not come along: deploy." in told) == (True, True)
     [agent] = await two.far.call("agent.list")
     assert agent["directories"] == []
     assert (await two.far.call("layer.get", agent=agent["id"]))["instructions"] == "always rhyme"
@@ -56,9 +60,10 @@ async def test_nothing_that_could_run_is_laid_out_before_it_is_confirmed(two, co
         {"tools/hook": "old", ".mcp.json": '"node $ROOT/mcp.js"', "mcp.js": "old", ".gitignore": "*.local.json"}
     )
     (repo.root / ".husky").symlink_to("tools")
-    clone = clone_of(repo.commit({}), there)
+    clone = clone_of(repo.commit({"bare/HEAD": "ref: refs/heads/a", "bare/objects/a": "", "bare/refs/a": ""}), there)
     repo.commit({".pi/committed.ts": "run me"}).write({".pi/committed.ts": None, "tools/hook": "behind a link"})
     repo.write({".claude/settings.local.json": "ticked", "sub/.CODEX/config.toml": "untracked", "mcp.js": "new"})
+    repo.write({"bare/config": "[core] fsmonitor = ./run", "plain/config": "", "plain/HEAD": ""})
     (repo.root / "CLAUDE.md").symlink_to("../../../.ssh/id")
     two.far.node.home.settings_file.write_text('projects."~/code/shop".setup = "touch ~/set-up"')
     objects, shown = clone.git("count-objects", "-v"), []
@@ -71,7 +76,7 @@ async def test_nothing_that_could_run_is_laid_out_before_it_is_confirmed(two, co
 
     error = await refusal(two.fork(source, ignored=[".claude"]))
 
-    held = [".claude/settings.local.json", ".pi/committed.ts", "CLAUDE.md", "mcp.js"]
+    held = [".claude/settings.local.json", ".pi/committed.ts", "CLAUDE.md", "bare/config", "mcp.js"]
     held += ["sub/.CODEX/config.toml", "tools/hook"]
     assert (error.code, error.data["files"], error.data["setup"]) == ("needs_confirmation", held, "touch ~/set-up")
     assert all(f"+{text}" in error.data["diff"] for text in ("run me", "behind a link", "ticked", "untracked"))
@@ -94,8 +99,12 @@ async def test_a_clone_is_found_or_chosen_or_sent_and_a_failure_leaves_nothing(t
     sent = await two.fork(source, confirm=allow, name="sent")
     assert (sent.repo.files(), sent.repo.status(), sent.made.permissions) == (repo.files(), "", "edit")
     assert (await refusal(two.fork(source))).data["files"] == [".envrc"], "a sent repository is nobody's own"
+    sent.repo.git("branch", "kept")
+    clone = sent.repo.at(sent.made.worktree.source)
     await two.far.call("agent.remove", agent="sent")
     await two.far.node.tidier._expire(two.far.node.worktrees.all()[0], before=float("inf"))
+    await tidying.sweep(two.far.node.worktrees, before=float("inf"))
+    clone.git("branch", "--delete", "--force", "kept")
     await tidying.sweep(two.far.node.worktrees, before=float("inf"))
     assert two.leftovers() == []
 
