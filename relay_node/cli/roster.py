@@ -121,6 +121,10 @@ async def rm(
 
     async def remove(name: str) -> tuple[Agent, str]:
         node, before = await run.find(methods.AGENT_GET, agent=name)
+        if before.worktree and before.worktree.came_from and not discard:
+            from relay_node.cli import travelling
+
+            await travelling.check_merged(run, node, before)
         params = params_for(methods.AGENT_REMOVE, agent=before.id, discard=discard, mark=mark)
         agent = await node.call(methods.AGENT_REMOVE, params)
         if before.worktree and any(fork.name == agent.name for fork in await node.call(methods.WORKTREE_REMOVED)):

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -70,6 +71,13 @@ async def far_fork(run: Run, name: str) -> FarFork | None:
             return None
         raise
     return FarFork.of(run.client, node, agent, _progress_printer(run))
+
+
+async def check_merged(run: Run, node: Node, agent: m.Agent) -> None:
+    """A source that is out of reach does not stop a removal."""
+    with suppress(RelayError):
+        if far := FarFork.of(run.client, node, agent):
+            await far.check_merged()
 
 
 async def forks_to_compare(run: Run, references: Sequence[str]) -> dict[Node, m.CompareParams]:

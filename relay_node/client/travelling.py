@@ -24,6 +24,7 @@ R = TypeVar("R")
 OnProgress = Callable[[m.Progress], None]
 Confirm = Callable[[m.Held], Awaitable[bool]]
 _POLL_SECONDS = 1
+_HOME_SECONDS = 20
 
 
 async def source_among(nodes: AsyncIterator[Node], far: Node, source: str) -> tuple[Node, m.Project]:
@@ -180,6 +181,14 @@ class FarFork:
         if not params.preview:
             await self.far.call(methods.TRAVEL_NOTE_MERGE, m.NoteMergeParams(self.id))
         return undone
+
+    async def check_merged(self) -> None:
+        """Before a removal: if its source no longer has the work that was merged, the fork's node is told."""
+        left = None
+        with anyio.move_on_after(_HOME_SECONDS), suppress(RelayError):
+            left = await self.home.call(methods.WORKTREE_MERGE, m.MergeParams(self.trip, preview=True))
+        if left and (left.file_count or left.conflicts or left.lacking):
+            await self.far.call(methods.TRAVEL_NOTE_MERGE, m.NoteMergeParams(self.id))
 
     async def resolve(self) -> m.Merged:
         await self.bring_home(unfinished=False)

@@ -58,10 +58,12 @@ async def test_merging_again_undoing_and_resolving(two, there, repo, source, mod
 
     repo.write({".codex/hooks.json": '"sh ./hook.sh"'})
     (fork.repo.write({".claude/settings.json": "{}", "hook.sh": ""}).root / "notes").symlink_to("/etc/hostname")
-    held = await refusal()
-    assert (held.code, held.data["files"]) == ("needs_confirmation", [".claude/settings.json", "hook.sh", "notes"])
+    fork.repo.write({"bare/HEAD": "", "bare/commondir": ""})
+    held, guarded = await refusal(), [".claude/settings.json", "bare/HEAD", "bare/commondir", "hook.sh", "notes"]
+    assert (held.code, held.data["files"]) == ("needs_confirmation", guarded)
     assert await merged(confirm=held.data["confirmation"]) == held.data["files"]
+    await far().check_merged()
     await two.far.call("agent.remove", agent="scout")
-    assert len((await two.home.call("worktree.undo", agent="scout"))["files"]) == 3
+    assert len((await two.home.call("worktree.undo", agent="scout"))["files"]) == 5
     assert (clone.status(), repo.leftovers(), two.leftovers()) == ("", (0, []), [])
     assert await two.home.call("worktree.removed") == []

@@ -46,6 +46,9 @@ def test_a_fork_goes_there_and_its_work_comes_home(world, there, repo, source, n
         mark = phone.json("merge", "scout", "--preview")["mark"]
         assert phone.json("merge", "scout", "--mark", mark)["into"] == str(repo.root)
         assert "from afar" in repo.read("far.txt")
+        repo.write({"far.txt": None})
+        assert phone.json("rm", "scout", status=1)["error"]["reason"] == "unmerged", "the source has lost it"
+        phone.json("merge", "scout")
         phone.json("merge", "scout", "--undo")
         assert phone.json("rm", "scout", status=1)["error"]["reason"] == "unmerged"
     assert (clone.status(), leftovers(node.home, server.home)) == ("", [])
