@@ -91,15 +91,29 @@ class _Sender:
     async def send_until_gap(self) -> None:
         """Pieces that are sent again over a new connection may overtake each other, and the node drops those."""
         offset, room, self._has_gap = self.state.received, anyio.Semaphore(PIECES_IN_FLIGHT), False
+        (turn := anyio.Event()).set()
         async with anyio.create_task_group() as tasks:
             while offset < self._params.size and not self._has_gap:
                 await room.acquire()
-                if not (data := await self._read(offset, min(self._piece_bytes, self._params.size - offset))):
-                    raise RelayError(ErrorCode.INVALID_INPUT, "The file shrank while it was being sent. Send it again.")
-                tasks.start_soon(self._send, m.PieceParams(self._params.id, offset, data), room)
-                offset += len(data)
+                length = min(self._piece_bytes, self._params.size - offset)
+                tasks.start_soon(self._pass_on, offset, length, turn, turn := anyio.Event(), room)
+                offset += length
 
-    async def _send(self, piece: m.PieceParams, room: anyio.Semaphore) -> None:
+    async def _pass_on(
+        self, offset: int, length: int, turn: anyio.Event, next_turn: anyio.Event, room: anyio.Semaphore
+    ) -> None:
+        """Several are read at once, since each read may be a round trip to another node. They are sent in order."""
+        data = b""
+        while len(data) < length:
+            if not (more := await self._read(offset + len(data), length - len(data))):
+                raise RelayError(ErrorCode.INVALID_INPUT, "The file shrank while it was being sent. Send it again.")
+            data += more
+        await turn.wait()
+        next_turn.set()
+        await self._send(m.PieceParams(self._params.id, offset, data))
+        room.release()
+
+    async def _send(self, piece: m.PieceParams) -> None:
         began = anyio.current_time()
         self.state = await self._node.call(methods.UPLOAD_WRITE, piece)
         self._has_gap |= self.state.received < piece.offset
@@ -109,4 +123,3 @@ class _Sender:
             self._piece_bytes = max(len(piece.data) // 2, _SMALLEST_PIECE_BYTES)
         if self._on_progress:
             self._on_progress(self.state.received, self._params.size)
-        room.release()

@@ -22,6 +22,7 @@ MAX_FILES_BYTES = 8 * 2**30
 MAX_LISTING_BYTES = 64 * 2**20
 """A few small trees that name each other can stand for billions of files."""
 _LARGEST_IN_MEMORY = "1g"
+_SETTINGS = ("core.bigFileThreshold=1m", "core.quotePath=false", "core.fsync=none")
 _UNCONVERTED = "* -text -filter -ident !eol !working-tree-encoding !diff\n"
 _ENTRY = re.compile(rb"(\d+) (\w+) (\w+) +(\S+)\t([^\0]*)\0")
 # Old histories have these flaws, and they are no danger. All that else git's check knows is refused.
@@ -63,7 +64,7 @@ class Bench:
     def output(self, *arguments: str | bytes | Path, given: bytes = b"", work: Path | None = None) -> Iterator[bytes]:
         where = {"GIT_DIR": str(self.folder), "GIT_ALLOC_LIMIT": _LARGEST_IN_MEMORY, **git.NO_SETTINGS}
         environment = git.environment_for_git(self._environ, where | {"GIT_WORK_TREE": str(work or self.folder)})
-        argv = [*git.GIT, "-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=false", *arguments]
+        argv = [*git.GIT, *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
         with TemporaryFile(dir=self.folder) as asked, TemporaryFile(dir=self.folder) as errors:
             asked.write(given)
             asked.seek(0)

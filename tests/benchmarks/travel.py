@@ -6,15 +6,19 @@
 import hashlib
 import itertools
 import os
+import statistics
 import sys
 import threading
+import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import psutil
 
 from fakes.computer import Computer
 from relay_node.client import uploading
 from relay_protocol import messages as m
+from tests.benchmarks import fork_steps
 from tests.benchmarks.measuring import heading, interleaved, laboratory, row, timed
 from tests.support import transcripts
 from tests.support.nodes import NPM_CLIS
@@ -22,9 +26,10 @@ from tests.support.repositories import Repo
 from tests.support.travel import clone_of
 
 SMALL = "--small" in sys.argv
-FILES, RUNS, TURNS = (500, 2, 20) if SMALL else (5000, 5, 200)
+FILES, RUNS, TURNS = (500, 2, 20) if SMALL else (5000, 3, 200)
 NEW_BYTES = 10 * 10**6
 LARGE_BYTES, LARGE_FILE_BYTES = (60 * 10**6, 40 * 10**6) if SMALL else (600 * 10**6, 100 * 10**6)
+STEPS = ("find the clone", "pack", "send", "check", "worktree", "harness, brief, task")
 
 
 @contextmanager
@@ -35,19 +40,24 @@ def two_computers(files):
         repo.git("config", "gc.auto", "0")
         repo.commit({f"d{n % 250}/f{n}.txt": os.urandom(1000).hex() for n in range(files)}).git("gc", "--quiet")
         clone_of(repo, there)
-        desk, server = world.installation(computer).up(), world.installation(there).up(name="server")
+        desk, server = world.installation(computer).up(), world.installation(there)
+        server.steps = there.home / "steps.log"
+        server.command = [sys.executable, "-m", fork_steps.__name__, "--log", str(server.steps)]
+        server.env |= {"PYTHONPATH": str(Path(__file__).parents[2])}
+        server.up(name="server")
         yield computer, repo, desk, server, world.elsewhere().pair_with(desk).pair_with(server), model
 
 
-def carry(phone, source, **params):
+def carry(phone, source, on_progress=None, **params):
     asked = m.SpawnParams(fork_from=source, name="scout", **params)
-    return phone.with_client(lambda client: client.fork_to("server", asked), "desk")
+    return phone.with_client(lambda client: client.fork_to("server", asked, on_progress=on_progress), "desk")
 
 
 def time_beside_a_local_fork(cli, new_bytes, computer, repo, desk, server, phone, model):
+    """Return a row of the far fork's `STEPS`."""
     source = computer.converse(cli, "the code word is heron", transcripts.PROMPT)
     transcripts.repeat_last_turn(cli, computer.transcript(cli, source), TURNS - 2)
-    numbers = itertools.count()
+    numbers, profiles = itertools.count(), []
 
     def until_the_model_has_it(node, fork):
         def measure():
@@ -56,8 +66,7 @@ def time_beside_a_local_fork(cli, new_bytes, computer, repo, desk, server, phone
             took = timed(lambda: (fork(task), model.wait_for(task)))()
             node.call("agent.wait", agent="scout")
             node.call("agent.remove", agent="scout", discard=True)
-            if node is desk:  # So that each far fork has one commit to carry.
-                repo.git("reset", "--quiet", "HEAD~")
+            repo.git("reset", "--quiet", "HEAD~")  # So that each far fork has one commit to carry.
             return took
 
         return measure
@@ -79,15 +88,24 @@ def time_beside_a_local_fork(cli, new_bytes, computer, repo, desk, server, phone
         digest, send.size = hashlib.sha256(content).hexdigest(), len(content)
         return timed(lambda: phone.with_client(upload, "server"))()
 
-    far = until_the_model_has_it(server, lambda task: carry(phone, source, task=task))
+    def afar(task):
+        said, began = [], time.perf_counter()
+        carry(
+            phone, source, lambda progress: said.append((progress.message.split()[0], time.perf_counter())), task=task
+        )
+        model.wait_for(task)
+        ended, there = time.perf_counter(), dict(map(str.split, server.steps.read_text().splitlines()))
+        first, last = dict(reversed(said)), dict(said)
+        moments = began, first["Packing."], first["Sending"], last["Sending"], there["planned"], there["copied"], ended
+        profiles.append([1000 * (later - earlier) for earlier, later in itertools.pairwise(map(float, moments))])
+
+    far = until_the_model_has_it(server, afar)
     carried, isolated, sent = interleaved(RUNS, far, until_the_model_has_it(desk, local), send)
     allowed = [one + 2 * other for one, other in zip(isolated, sent, strict=True)]
-    row(
-        f"{cli}: {send.size / 10**6:.2f} MB, beside a local isolated fork and sending that twice",
-        carried,
-        allowed,
-        times=1,
-    )
+    what = f"{cli}: {send.size / 10**6:.2f} MB"
+    row(f"{what}, beside a local isolated fork and sending that twice", carried, allowed, times=1)
+    steps = (*zip(*profiles[1:], strict=True), isolated, sent)
+    return f"| {what} | {' | '.join(f'{statistics.median(step):,.0f}' for step in steps)} |"
 
 
 def growth(cli, computer, repo, desk, server, phone, model):
@@ -134,5 +152,7 @@ if __name__ == "__main__":
             growth(cli, *world)
     if "time" in parts:
         with two_computers(FILES) as world:
-            for cli, new_bytes in [*((cli, NEW_BYTES) for cli in clis), (clis[0], 2000)]:
-                time_beside_a_local_fork(cli, new_bytes, *world)
+            loads = [*((cli, NEW_BYTES) for cli in clis), (clis[0], 2000)]
+            rows = [time_beside_a_local_fork(cli, new_bytes, *world) for cli, new_bytes in loads]
+        columns = (*STEPS, "a local fork", "an upload")
+        print(f"\n| ms | {' | '.join(columns)} |", f"|---|{'--:|' * len(columns)}", *rows, sep="\n")
