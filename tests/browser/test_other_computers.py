@@ -64,6 +64,39 @@ def test_the_sheet_asks_which_clone_and_before_anything_carried_runs(app, node, 
     expect(app.computer("desk").get_by_role("listitem").nth(1)).to_contain_text("On server")
 
 
+def test_a_transfer_can_be_stopped_and_outlasts_a_reload(app, node, server, there, repo, source):
+    clone, size = clone_of(repo, there), 600_000
+    repo.write({"large.bin": os.urandom(size), ".envrc": "export A=1"})
+    with Network(server.url) as network:
+        app.add(server, through=network.url).act("Fork", on="builder")
+        app.sheet.get_by_label("Computer").select_option(label="server")
+        expect(app.sheet).to_contain_text("~/code/shop")
+
+        def cut_in_mid_transfer():
+            network.allowance = size
+            app.confirm_fork("scout")
+            expect(app.sheet).to_contain_text("It goes on when server is back")
+            eventually(lambda: any(part.stat().st_size for part in server.home.glob("uploads/*/*.part")))
+
+        cut_in_mid_transfer()
+        app.press("Stop", app.sheet)
+        expect(app.sheet).to_contain_text("You stopped the sending")
+        network.mend()
+        eventually(lambda: leftovers(node.home, server.home) == [])
+        assert (server.call("agent.list"), clone.leftovers()) == ([], (0, []))
+
+        cut_in_mid_transfer()
+        app.page.reload()
+        expect(app.sheet).to_contain_text("It goes on when server is back")
+        network.mend()
+        app.sheet.get_by_role("switch").check()
+        app.press("Allow on server")
+        expect(app.page.get_by_text("scout is ready")).to_be_visible()
+        assert clone.at(server.agent("scout")["cwd"]).files() == repo.files()
+        assert [each["event"] for each in node.audit()].count("fork_packed") == 2
+        eventually(lambda: leftovers(node.home, server.home) == [])
+
+
 @pytest.mark.parametrize("programs", [pytest.param(REAL_CLIS, id="real", marks=pytest.mark.real)])
 def test_a_fan_out_to_codex_pi_and_a_second_computer_outlasts_a_cut(app, node, server, there, repo, source, model):
     clone, size = clone_of(repo, there), 1_500_000

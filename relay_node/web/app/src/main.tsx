@@ -1,14 +1,16 @@
 import { render } from "preact";
 import { startComputers } from "./state/computers";
 import { startBringingResults } from "./state/farResults";
-import { startNavigation } from "./state/navigation";
+import { openSheet, startNavigation } from "./state/navigation";
 import { startOutbox } from "./state/outbox";
 import { startPush } from "./state/push";
 import { resumeSpawns } from "./state/spawning";
+import { keysUnder } from "./state/storage";
 import { toastFailure } from "./state/toasts";
 import { startUpdating } from "./state/updating";
 import "./styles/index.css";
 import { App } from "./ui/App";
+import { UnderWaySheet } from "./ui/later";
 import { followKeyboard } from "./ui/viewport";
 
 startNavigation();
@@ -17,6 +19,7 @@ startPush();
 startBringingResults();
 startUpdating();
 resumeSpawns();
+if (keysUnder("carried:").length > 0) openSheet(<UnderWaySheet />);
 toastFailure(startOutbox());
 followKeyboard();
 render(<App />, document.getElementById("app") as HTMLElement);

@@ -2,11 +2,13 @@
 import { effect, signal as observable } from "@preact/signals";
 import { base64 } from "@scure/base";
 import type { Attachment, Held, Homeland, ParamsOf, Parcel, Progress, Spawned, SpawnParams } from "../protocol";
-import { hasCode, RelayError } from "../protocol/errors";
+import { hasCode, RelayError, reasonOf } from "../protocol/errors";
 import type { Computer } from "./computer";
+import { computerWith } from "./computers";
+import type { SentDrafts } from "./drafts";
 import type { Member } from "./members";
 import { whileFollowing } from "./spawning";
-import { newRequestId } from "./storage";
+import { load, newRequestId, save, saveIfRoom } from "./storage";
 import { upload } from "./uploading";
 
 export interface Carrying {
@@ -15,19 +17,34 @@ export interface Carrying {
   signal?: AbortSignal;
 }
 
-interface Options extends Carrying {
+interface Delivering extends Carrying {
+  confirm?(held: Held): Promise<boolean>;
+}
+
+/** A fork whose parcel is packed, and which has not landed. */
+export interface UnderWay {
+  from: string;
+  to: string;
+  parcel: Parcel;
+  landing: ParamsOf<"travel.land"> & { request_id: string };
+  sent?: boolean;
+  drafts?: SentDrafts;
+  askedAt: number;
+}
+
+interface Options extends Delivering {
   ignored?: string[];
   fanout?: string;
   /** Its place in that fan-out. */
   number?: number | null;
-  confirm?(held: Held): Promise<boolean>;
+  drafts?: SentDrafts;
 }
 
 export async function forkTo(
   from: Computer,
   to: Computer,
   params: SpawnParams & { request_id: string },
-  { ignored, fanout, number, confirm, ...carrying }: Options = {},
+  { ignored, fanout, number, drafts, confirm, ...carrying }: Options = {},
 ): Promise<Spawned> {
   const { onProgress } = carrying;
   onProgress?.({ step: "finding", message: `Looking for the project on ${to.name}.` });
@@ -51,20 +68,37 @@ export async function forkTo(
     without_files: !commits,
     request_id: newRequestId(),
   };
-  const id = await carry(from, to, await from.link.repeat("travel.pack", packing), carrying);
-  for (let confirmed: string | undefined; ; ) {
-    try {
-      const landing = { ...params, attachments, upload: id, folder, fanout, confirm: confirmed };
-      return await whileFollowing(to, params.request_id, onProgress, () => to.link.repeat("travel.land", landing));
-    } catch (error) {
-      const held = hasCode(error, "needs_confirmation") ? (error.details as Held) : undefined;
-      if (!held) throw error;
-      if (!(await confirm?.(held))) {
-        quietly(to.link.call("upload.cancel", { id }));
-        throw new RelayError("spawn_failed", `That was not allowed, so nothing was started on ${to.name}.`);
+  const parcel = await from.link.repeat("travel.pack", packing);
+  const landing = { ...params, attachments, upload: parcel.id, folder, fanout };
+  const underWay = { from: from.key, to: to.key, parcel, landing, drafts, askedAt: Date.now() };
+  return deliver(from, to, underWay, { confirm, ...carrying });
+}
+
+/** Sends the rest of a fork's parcel, and lands it. Until then it is remembered, to go on with after a reload. */
+export async function deliver(from: Computer, to: Computer, fork: UnderWay, { confirm, ...carrying }: Delivering) {
+  const { parcel, landing } = fork;
+  const key = `carried:${landing.request_id}`;
+  try {
+    saveIfRoom(key, { sent: false, ...fork });
+    // Another tab may finish it first, and landing then gives that tab's outcome.
+    if (!fork.sent) await carry(from, to, parcel, carrying, () => load<UnderWay>(key)?.sent !== false);
+    saveIfRoom(key, { ...fork, sent: true });
+    for (let confirmed: string | undefined; ; ) {
+      try {
+        const land = () => to.link.repeat("travel.land", { ...landing, confirm: confirmed });
+        return await whileFollowing(to, landing.request_id, carrying.onProgress, land);
+      } catch (error) {
+        const held = hasCode(error, "needs_confirmation") ? (error.details as Held) : undefined;
+        if (!held) throw error;
+        if (!(await confirm?.(held))) {
+          quietly(insist(to, "upload.cancel", { id: parcel.id }));
+          throw new RelayError("spawn_failed", `That was not allowed, so nothing was started on ${to.name}.`);
+        }
+        confirmed = held.confirmation;
       }
-      confirmed = held.confirmation;
     }
+  } finally {
+    save(key, undefined);
   }
 }
 
@@ -87,16 +121,32 @@ export function noteMerge({ computer, agent }: Member, state?: string | null): P
   return computer.link.repeat("travel.note_merge", { agent: agent.id, state, request_id: newRequestId() });
 }
 
+/** Before a removal: if its source no longer has the work that was merged, the fork's computer is told. */
+export async function checkMerged(fork: Member, { address, trip }: Homeland): Promise<void> {
+  const home = computerWith(address);
+  if (!home?.online.value) return;
+  const left = await home.link.call("worktree.merge", { agent: trip, preview: true }).catch(() => undefined);
+  if (left?.file_count || left?.conflicts?.length || left?.lacking?.length)
+    await fork.computer.link.call("travel.note_merge", { agent: fork.agent.id });
+}
+
 export async function askToResolve({ computer, agent }: Member, home: Computer, { trip }: Homeland): Promise<void> {
   const id = await carry(home, computer, await home.link.call("travel.pack_conflicts", { agent: trip }), {});
   await computer.link.call("travel.take_conflicts", { agent: agent.id, upload: id });
 }
 
-async function carry(from: Computer, to: Computer, parcel: Parcel, carrying: Carrying): Promise<string> {
+async function carry(
+  from: Computer,
+  to: Computer,
+  parcel: Parcel,
+  carrying: Carrying,
+  isSent = () => false,
+): Promise<string> {
   const { onProgress, signal = new AbortController().signal } = carrying;
   const { id, size, sha256 } = parcel;
   const read = (offset: number, length: number) =>
     new Promise<Uint8Array>((resolve, reject) => {
+      signal.throwIfAborted();
       const stop = () => reject(signal.reason);
       signal.addEventListener("abort", stop);
       insist(from, "travel.read", { id, offset, length })
@@ -120,16 +170,17 @@ async function carry(from: Computer, to: Computer, parcel: Parcel, carrying: Car
     signal.throwIfAborted();
     return id;
   } catch (error) {
-    quietly(to.link.call("upload.cancel", { id }));
+    if (reasonOf(error) === "parcel_missing" && isSent()) return id;
+    quietly(insist(to, "upload.cancel", { id }));
     throw error;
   } finally {
     stopTelling();
-    quietly(from.link.call("travel.drop", { id }));
+    quietly(insist(from, "travel.drop", { id }));
   }
 }
 
-/** A read needs no request id to be repeated through any gap. */
-function insist<M extends "travel.describe" | "travel.locate" | "travel.read">(
+/** These need no request id to be repeated through any gap. */
+function insist<M extends "travel.describe" | "travel.locate" | "travel.read" | "travel.drop" | "upload.cancel">(
   { link }: Computer,
   method: M,
   params: ParamsOf<M>,

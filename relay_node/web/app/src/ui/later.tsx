@@ -66,6 +66,7 @@ export const ShareSheet = later("ShareSheet");
 export const SharingSheet = later("SharingSheet");
 export const TmuxSheet = later("TmuxSheet");
 export const TreeSheet = later("TreeSheet");
+export const UnderWaySheet = later("UnderWaySheet");
 export const AttachedFiles = later("AttachedFiles");
 export const AttachMenu = later("AttachMenu");
 export const Background = later("Background", () => {});

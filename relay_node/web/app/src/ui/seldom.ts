@@ -38,4 +38,5 @@ export { RemoveSheet } from "./sheets/RemoveSheet";
 export { RewindSheet } from "./sheets/RewindSheet";
 export { TmuxSheet } from "./sheets/TmuxSheet";
 export { TreeSheet } from "./sheets/TreeSheet";
+export { UnderWaySheet } from "./travel/UnderWaySheet";
 export { GoOnLater } from "./usage/GoOnLater";

@@ -6,6 +6,7 @@ import { count } from "../../logic/words";
 import type { ParamsOf } from "../../protocol";
 import { type Failed, type Member, namesOf, titleOf, tryEach } from "../../state/members";
 import { go, openSheet, sheet } from "../../state/navigation";
+import { checkMerged } from "../../state/travel";
 import { Callout } from "../parts/Callout";
 import { ConfirmSheet } from "./ConfirmSheet";
 import { conclude, report } from "./FailuresSheet";
@@ -15,8 +16,11 @@ const isUnmerged = ({ error }: Failed): boolean => atStakeIn(error) !== undefine
 /** An owner goes last, so that its worktree is not handed to an agent that is itself going. */
 async function remove(members: Member[], how: (member: Member) => Partial<ParamsOf<"agent.remove">>) {
   const failed: Failed[] = [];
-  const call = (member: Member) =>
-    member.computer.link.call("agent.remove", { agent: member.agent.id, ...how(member) });
+  const call = async (member: Member) => {
+    const [params, from] = [how(member), member.agent.worktree?.came_from];
+    if (from && !params.discard) await checkMerged(member, from);
+    return member.computer.link.call("agent.remove", { agent: member.agent.id, ...params });
+  };
   for (const round of dependantsFirst(members)) failed.push(...(await tryEach(round, call)));
   return failed;
 }

@@ -4,7 +4,7 @@ import type { Progress, Spawned, SpawnParams } from "../../protocol";
 import { RelayError, reasonOf } from "../../protocol/errors";
 import type { Computer } from "../../state/computer";
 import { computerWith } from "../../state/computers";
-import { draftsAt } from "../../state/drafts";
+import { draftsAt, type SentDrafts } from "../../state/drafts";
 import { go, openSheet, sheet } from "../../state/navigation";
 import { announce, announceFailure, type Started, spawn, welcome } from "../../state/spawning";
 import { newRequestId } from "../../state/storage";
@@ -14,7 +14,11 @@ import { HeadsUpSheet } from "./HeadsUpSheet";
 /** Another computer, and how a fork gets there. */
 export interface Elsewhere {
   to: Computer;
-  fork(params: SpawnParams & { request_id: string }, onProgress: (progress: Progress) => void): Promise<Spawned>;
+  fork(
+    params: SpawnParams & { request_id: string },
+    onProgress: (progress: Progress) => void,
+    drafts: SentDrafts,
+  ): Promise<Spawned>;
 }
 
 /** What the sheets that start an agent share. While there is an `obstacle`, they send nothing. */
@@ -30,7 +34,7 @@ export function useSpawn(source: Computer, cli?: string, elsewhere?: Elsewhere) 
       const own = sheet.peek();
       await first.current?.();
       const sent = draftsAt(drafts);
-      const carried = elsewhere?.fork({ ...params, request_id: newRequestId() }, setProgress);
+      const carried = elsewhere?.fork({ ...params, request_id: newRequestId() }, setProgress, sent);
       const starting =
         carried?.then((made) => welcome(computer, made, sent)) ?? spawn(computer, params, drafts, setProgress);
       const started = await starting.catch((failure: unknown) => {

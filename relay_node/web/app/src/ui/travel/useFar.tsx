@@ -1,6 +1,6 @@
 import { Folder } from "lucide-preact";
-import { useEffect, useRef, useState } from "preact/hooks";
-import type { Progress, SpawnParams } from "../../protocol";
+import { useEffect, useState } from "preact/hooks";
+import type { SpawnParams } from "../../protocol";
 import { messageOf, RelayError, reasonOf } from "../../protocol/errors";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
@@ -14,14 +14,14 @@ import { Select } from "../parts/Select";
 import { Waiting } from "../parts/Waiting";
 import type { Elsewhere } from "../sheets/useSpawn";
 import { useHeld } from "./Held";
+import { useSending } from "./Sending";
 
 /** The fork sheet's part for another computer. `to` is undefined while the fork stays on its source's. */
 export function useFar(from: Computer, source: string, into?: string) {
   const [key, setKey] = useState(from.key);
   const [cwd, setCwd] = useState<string>();
   const [ignored, setIgnored] = useState<string[]>([]);
-  const [share, setShare] = useState<number>();
-  const stopping = useRef<AbortController | undefined>(undefined);
+  const { watch, sending } = useSending();
   const { confirm, question } = useHeld();
   const to = key === from.key ? undefined : computerWith(key);
   const owned = computers.value.filter((each) => each.owned.value && !each.shutOut.value);
@@ -29,17 +29,9 @@ export function useFar(from: Computer, source: string, into?: string) {
 
   const elsewhere: Elsewhere | undefined = to && {
     to,
-    fork(params, show) {
-      stopping.current = new AbortController();
-      const onProgress = (progress: Progress & { share?: number }) => {
-        setShare(progress.share);
-        show(progress);
-      };
-      const how = { ignored, confirm, onProgress, signal: stopping.current.signal };
-      return forkTo(from, to, { ...params, cwd }, how).finally(() => setShare(undefined));
-    },
+    fork: (params, show, drafts) =>
+      watch(show, (carrying) => forkTo(from, to, { ...params, cwd }, { ignored, confirm, drafts, ...carrying })),
   };
-  const stop = () => stopping.current?.abort(new RelayError("spawn_failed", "You stopped the sending."));
   return {
     to,
     elsewhere,
@@ -70,14 +62,7 @@ export function useFar(from: Computer, source: string, into?: string) {
         onChange={setIgnored}
       />
     ),
-    sending: share !== undefined && share < 1 && (
-      <div class="sending">
-        <progress aria-label="Sent" value={share} />
-        <button type="button" class="button quiet" onClick={stop}>
-          Stop
-        </button>
-      </div>
-    ),
+    sending,
   };
 }
 
