@@ -11,6 +11,7 @@ from pathlib import Path
 
 from relay_node.git.guarded import bare_repositories, guarded_among
 from relay_node.git.repository import Repository, shown, steps_to
+from relay_node.git.setups import places_of_setup
 from relay_node.git.snapshots import Version
 from relay_node.travel.bench import Bench
 from relay_node.travel.manifests import Files
@@ -73,7 +74,9 @@ def held_back(
         return guarded_among(as_it_will_be, paths, also)
 
     ends = list(map(links.end_of, guarded(links.targets, ()))) if links.targets else []
-    ends += [links.end_of(folder) for folder in (bare_repositories(laid_out) if changes else ())]
+    if changes:
+        of_git = (os.fsencode(os.path.relpath(place, clone.root)) for place in places_of_setup(clone))
+        ends += map(links.end_of, (*bare_repositories(laid_out), *(p for p in of_git if p.split(b"/")[0] != b"..")))
     held = set(guarded({path for path, _ in changes}, ends)) if changes else set()
     if changes and (settings := {path: v for path, v in laid_out.items() if _STARTS_PROGRAMS.search(path)}):
         named = _named_in(zip(settings, bench.contents(settings.values()), strict=True))

@@ -22,6 +22,7 @@ from relay_node.git import merges
 from relay_node.git.guarded import guarded_among
 from relay_node.git.modes import unusual_modes
 from relay_node.git.repository import GitError, Place, Repository, entries_in, shown, some_of
+from relay_node.git.setups import places_of_setup
 from relay_node.git.snapshots import Snapshots, Version
 from relay_node.harnesses.display import one_line
 from relay_node.travel.bench import Bench
@@ -81,7 +82,8 @@ async def take_conflicts(parts: Parts, caller_id: str, params: m.TakeConflictsPa
         with parts.locator.copy_of(own).held() as copy, _unpacked(parts, parcel, copy) as changes:
             links = [path for path, version in changes.new if version.mode == LINK]
             named = sorted(named_in_settings_of(copy.root, changes.files))
-            if guarded := guarded_among(copy.repository, parcel.manifest.paths, ()) or links or named:
+            of_git = places_of_setup(copy.repository)
+            if guarded := guarded_among(copy.repository, parcel.manifest.paths, of_git) or links or named:
                 why = f"The conflict is in settings, hooks or links, which go to no agent unasked: {some_of(guarded)}."
                 raise unavailable("guarded", f"{why} Make one side like the other by hand, then merge again.")
             base = copy.edited(settled_work(copy, own).tree, changes.old)

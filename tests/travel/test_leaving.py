@@ -59,8 +59,10 @@ async def test_nothing_that_could_run_is_laid_out_before_it_is_confirmed(two, co
     repo.commit(
         {"tools/hook": "old", ".mcp.json": '"node $ROOT/mcp.js"', "mcp.js": "old", ".gitignore": "*.local.json"}
     )
-    (repo.root / ".husky").symlink_to("tools")
+    (repo.write({"lint.sh": "old"}).root / ".husky").symlink_to("tools")
     clone = clone_of(repo.commit({"bare/HEAD": "ref: refs/heads/a", "bare/objects/a": "", "bare/refs/a": ""}), there)
+    clone.write({".git/hooks/pre-commit": "sh lint.sh"})
+    repo.write({"lint.sh": "new"})
     repo.commit({".pi/committed.ts": "run me"}).write({".pi/committed.ts": None, "tools/hook": "behind a link"})
     repo.write({".claude/settings.local.json": "ticked", "sub/.CODEX/config.toml": "untracked", "mcp.js": "new"})
     repo.write({"bare/config": "[core] fsmonitor = ./run", "plain/config": "", "plain/HEAD": ""})
@@ -76,7 +78,7 @@ async def test_nothing_that_could_run_is_laid_out_before_it_is_confirmed(two, co
 
     error = await refusal(two.fork(source, ignored=[".claude"]))
 
-    held = [".claude/settings.local.json", ".pi/committed.ts", "CLAUDE.md", "bare/config", "mcp.js"]
+    held = [".claude/settings.local.json", ".pi/committed.ts", "CLAUDE.md", "bare/config", "lint.sh", "mcp.js"]
     held += ["sub/.CODEX/config.toml", "tools/hook"]
     assert (error.code, error.data["files"], error.data["setup"]) == ("needs_confirmation", held, "touch ~/set-up")
     assert all(f"+{text}" in error.data["diff"] for text in ("run me", "behind a link", "ticked", "untracked"))
