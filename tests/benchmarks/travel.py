@@ -126,6 +126,7 @@ def growth(cli, computer, repo, desk, server, phone, model):
         finally:
             done.set()
             watcher.join()
+        assert "heron" in server.ask("scout", "what is the code word?")
         server.call("agent.remove", agent="scout", discard=True)
         return [(peak - first) / 2**20 for peak, first in zip(peaks, start, strict=True)]
 
@@ -133,6 +134,7 @@ def growth(cli, computer, repo, desk, server, phone, model):
     small = peaks_during_a_fork(source)
     if cli == "codex":
         transcripts.repeat_last_turn(cli, computer.transcript(cli, source), LARGE_BYTES // 100_000, 100_000)
+        transcripts.compact_codex(computer.transcript(cli, source))
     else:
         transcripts.bury(cli, computer, source, LARGE_BYTES)
     with (repo.root / "large.bin").open("wb") as file:  # The transcript compresses well, and this does not.

@@ -52,6 +52,16 @@ def repeat_last_turn(cli, file, times, output_bytes=0):
             out.write(text.replace(MARK, filler))
 
 
+def compact_codex(file):
+    """As if at the end of its last turn."""
+    with file.open("rb") as lines:
+        last = json.loads(collections.deque(lines, maxlen=1)[0])
+    kept = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "the code word is heron"}]}
+    record = last | {"ordinal": last["ordinal"] + 1, "type": "compacted"}
+    with file.open("a") as out:
+        out.write(json.dumps(record | {"payload": {"message": "", "replacement_history": [kept]}}) + "\n")
+
+
 def compact_pi(file):
     """Pi cannot read a file of 512 MiB, so a fork of one holds what follows its last compaction."""
     with file.open("rb") as lines:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from relay_node.harnesses.codex import carrying
 from relay_node.travel import leaving, tidying
 from relay_protocol import RelayError
 from tests.support.repositories import Repo
@@ -139,6 +140,20 @@ async def test_a_secret_travels_in_the_clear_only_to_a_clone_that_has_its_filter
     assert (locked.repo.read("a.key"), "new.key" in locked.repo.files()) == ("ureba", False)
     assert ("filter_missing" in locked.codes, "filter_missing" in unlocked.codes) == (True, False)
     assert (unlocked.repo.read("a.key"), unlocked.repo.status()) == ("heron", "?? new.key\n")
+
+
+async def test_a_large_codex_thread_travels_from_its_last_compaction(two, computer, there, monkeypatch):
+    with computer.open("codex") as conversation:
+        conversation.say("SAY: forgotten")
+        conversation.compact()
+        conversation.say("SAY: remembered")
+    monkeypatch.setattr(carrying, "MAX_WHOLE_BYTES", 0)
+
+    fork = await two.fork(conversation.session_id, cwd="~/project")
+
+    said = [each["text"] for each in (await two.far.call("conversation.history", source=fork.made.id))["messages"]]
+    assert ("forgotten" in said, "remembered" in said) == (False, True)
+    assert '"compacted"' in there.transcript("codex", fork.made.session_id).read_text()
 
 
 async def test_a_source_in_no_repository_takes_only_its_conversation(two, there, source, monkeypatch):

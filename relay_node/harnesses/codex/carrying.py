@@ -1,5 +1,7 @@
 """A Codex thread on its way to another computer: all its files as one, since Codex opens no file outside its home."""
 
+import itertools
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -16,12 +18,33 @@ from relay_node.harnesses.converter import timestamp
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.session import Blank
 
+MAX_WHOLE_BYTES = 32 * 2**20
+"""Codex reads all of a file that is new to it before it answers, which takes minutes for hundreds of MB."""
 _CONVERSATION = ("response_item", "event_msg", "compacted")
 """The other records hold its folders, sandbox, provider and tools. Codex then tells the model its own afresh."""
+_LANDMARK, _HEAD_BYTES = re.compile(rb'"(task_started|thread_rolled_back|compacted)"'), 300
 _SETTINGS_EVENTS = ("thread_settings_applied", "thread_goal_updated", "session_configured")
 
 
 def pack(transcript: Transcript, mark: str) -> Iterator[bytes]:
+    """Of a large thread, only what the model remembers: from the turn of its last compaction on."""
+    size, turn, first = 0, 1, 1
+    for number, line in enumerate(_up_to(transcript, mark)):
+        size += len(line)
+        if not _LANDMARK.search(line, 0, _HEAD_BYTES) or not (record := jsonl.decode(line, RECORD)):
+            continue
+        if record.event == "task_started":
+            turn = number
+        elif record.event == "thread_rolled_back":  # It may have undone that compaction.
+            first = 1
+        elif record.type == "compacted" and record.payload.get("replacement_history"):
+            first = turn
+    lines = _up_to(transcript, mark)
+    yield next(lines)
+    yield from itertools.islice(lines, first - 1 if size > MAX_WHOLE_BYTES else 0, None)
+
+
+def _up_to(transcript: Transcript, mark: str) -> Iterator[bytes]:
     """A turn that is still running goes as its bare items, as in a fork on one computer."""
     end = int(mark.removeprefix(TIP)) if mark.startswith(TIP) else None
     turn = None if end is None else open_turn(transcript, end)
@@ -62,7 +85,7 @@ def unpack(lines: Iterable[bytes], blank: Blank, project: Path) -> Iterator[byte
 
 def cut_before(source: Transcript, mark: str, blank: Blank) -> Iterator[bytes]:
     """A fork on this computer, at a place where Codex cannot make one. Its header tells a crash whose fork it is."""
-    lines = unpack(pack(source, mark), blank, blank.cwd)
+    lines = unpack(_up_to(source, mark), blank, blank.cwd)
     first = msgspec.json.decode(next(lines))
     first["payload"]["forked_from_id"] = source.session_id
     yield msgspec.json.encode(first)
