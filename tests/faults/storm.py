@@ -36,6 +36,7 @@ WORKERS = 3
 AGENTS_EACH = 3
 PATIENCE_SECONDS = 90
 STARVED_SECONDS = 20
+LONGEST_AMBUSH_SECONDS = 6
 LONGEST_STEP_SECONDS = 0.6
 """Of a command, a reply and the wait for an answer, unless turns are stalled."""
 LONGEST_GAP_SECONDS = 1.0
@@ -193,13 +194,17 @@ class Storm:
 
     async def die_at(self, step):
         self.note_processes()
-        (self.node.home / "die-at").write_text(step)
-        with anyio.fail_after(PATIENCE_SECONDS):
+        (order := self.node.home / "die-at").write_text(step)
+        with anyio.move_on_after(LONGEST_AMBUSH_SECONDS):
             while self.node.process.poll() is None:
                 self.old_processes.update(tree_of(self.node.process.pid))
-                await anyio.sleep(0.05)
+                await anyio.sleep(0.1)
+        with suppress(FileNotFoundError):
+            order.unlink()  # Whether the work comes to a rare step is up to chance.
+            self.node.process.kill()
+            step = None
         await self.revive()
-        return f"node killed at step {step}"
+        return f"node killed at step {step}" if step else "node killed"
 
     async def restart(self, choose):
         if choose.random() < 0.7:
