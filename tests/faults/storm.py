@@ -204,7 +204,7 @@ class Storm:
             self.node.process.kill()
             step = None
         await self.revive()
-        return f"node killed at step {step}" if step else "node killed"
+        return f"node killed at step {step}" if step else "node killed while it waited for a step"
 
     async def restart(self, choose):
         if choose.random() < 0.7:
