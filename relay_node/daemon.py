@@ -53,7 +53,7 @@ from relay_node.fleet.sessions import Sessions
 from relay_node.fleet.specialists import Specialists
 from relay_node.fork_requests.requests import ForkRequests
 from relay_node.fork_requests.skill import install_skill
-from relay_node.harnesses import all_harnesses
+from relay_node.harnesses import Harnesses
 from relay_node.harnesses.interface import Harness
 from relay_node.net.dialing import RelayStatus, reach_of
 from relay_node.net.events import Events
@@ -157,7 +157,7 @@ async def running_node(
         audit, outcomes, records = Audit(home.audit_file), Outcomes(database), AgentRecords(database)
         uploads = Uploads(home.uploads_folder)
         devices, membership = Devices(database, events), Membership(home, settings, database, events)
-        harnesses = {**all_harnesses(environ, settings, keepers.start), **(more_harnesses or {})}
+        harnesses = Harnesses(environ, settings, keepers.start, more_harnesses)
         catalog = Catalog(harnesses, Index(home.index_file), claims, settings.name)
         classes, identities = Classes(database), Identities(database, home, settings.name)
         worktrees = Worktrees(database, home, environ, keepers.start)
@@ -172,7 +172,7 @@ async def running_node(
 
         def new_agent(record: AgentRecord, peers: Peers) -> Agent:
             life = Life(record, ceiling, records, approvals, claims, events)
-            agent = Agent(life, peers, harnesses[record.cli], starter, equipment, delivery.retry, tasks)
+            agent = Agent(life, peers, harnesses.of_agent(record.cli), starter, equipment, delivery.retry, tasks)
             agent.activity.on_turn = lambda working: turns.hear(agent.as_worker(), working=working)
             return agent
 

@@ -1,14 +1,15 @@
-"""The OpenAI Chat Completions API, as Pi uses it."""
+"""The OpenAI Chat Completions API, as Pi, OpenCode and the fake ACP agent use it."""
 
 import json
 from collections.abc import Iterator
 from email.message import Message
 
 from fakes.models.request import ModelRequest, Part
-from fakes.models.script import Answer, Call
+from fakes.models.script import Answer, Call, subagent
 from fakes.wire import Json, new_id
 
 REMINDERS = ("The conversation history before this point was compacted", "The following is a summary of a branch")
+TITLE = "A made-up title"
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
 
@@ -36,11 +37,21 @@ def _parts(message: Json) -> Iterator[Part]:
             yield Part("prompt" if typed else "context", block["text"])
 
 
+def asks_for_title(request: ModelRequest) -> bool:
+    """OpenCode does, beside a conversation's first turn."""
+    return bool(request.parts) and request.parts[0].text.startswith("Generate a title for this conversation")
+
+
 def translate(word: str, argument: str, request: ModelRequest) -> list[Call] | str:
+    tools = (tool["function"] for tool in request.body.get("tools") or ())
+    is_opencode = any("filePath" in tool["parameters"].get("properties", ()) for tool in tools)
     match word:
         case "WRITE":
             path, _, text = argument.partition(" ")
-            return [Call("write", {"path": path, "content": text})]
+            return [Call("write", {"filePath" if is_opencode else "path": path, "content": text})]
+        case "DELEGATE" if is_opencode:
+            task, prompt = subagent(argument)
+            return [Call("task", {"description": task, "prompt": prompt, "subagent_type": "general"})]
         case "ASK" | "PLAN" | "DELEGATE":
             return argument  # Pi has no tool for these.
     return [Call("bash", {"command": argument})]

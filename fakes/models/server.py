@@ -7,7 +7,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
-from fakes.models import anthropic, completions, openai, script
+from fakes.models import anthropic, completions, gemini, openai, script
 from fakes.models.plan import Plan
 from fakes.models.request import ModelRequest
 from fakes.wire import Json, encode
@@ -101,12 +101,19 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(length)
         if len(body) < length:
             return
-        api = APIS.get(self.path.partition("?")[0])
+        named = gemini.PATH.match(self.path)
+        api = gemini if named else APIS.get(self.path.partition("?")[0])
         if api is None:
             self._send_json(404, {"error": {"type": "not_found_error", "message": self.path}})
             return
-        request = api.read(json.loads(body), self.headers)
-        if not request.body.get("stream"):
+        request = api.read(json.loads(body) | (named.groupdict() if named else {}), self.headers)
+        if named and named["method"] != "streamGenerateContent":
+            self._send_json(200, gemini.side_reply())
+            return
+        if completions.asks_for_title(request):
+            self._stream(api.events(request, script.Answer(completions.TITLE)), None)
+            return
+        if not (named or request.body.get("stream")):
             self._send_json(200, anthropic.probe_reply(request.model))
             return
         self.server._record(request)
@@ -132,5 +139,5 @@ class _Handler(BaseHTTPRequestHandler):
         for event in events:
             name = b"event: %s\n" % event["type"].encode() if "type" in event else b""
             self.wfile.write(b"%sdata: %s\n" % (name, encode(event)))
-            if hold is not None and ("delta" in event or "choices" in event):
+            if hold is not None and not event.keys().isdisjoint(("delta", "choices", "candidates")):
                 self.server._hold(hold)

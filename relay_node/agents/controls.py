@@ -87,6 +87,8 @@ class Controls:
                     await self._delivery.hand_over_unsent(agent)
 
     async def _profile_changes(self, agent: Agent, params: m.ConfigureParams) -> dict[str, Any]:
+        if params.permissions not in (None, "full") and (why := agent.harness.why_only_full):
+            raise unavailable("unsupported", why)
         arguments, directories = params.arguments, params.directories
         changes = {
             key: value

@@ -17,7 +17,7 @@ from relay_node.profiles.homes import AgentHome
 from relay_node.profiles.identities import project_around
 from relay_node.profiles.layers import LayerFolder, Stack
 from relay_node.storage.home import AGENT_HOME_VARIABLE, IDENTITY_VARIABLE, Home, expand
-from relay_node.storage.settings import HarnessSettings, Settings, load_settings
+from relay_node.storage.settings import Settings, load_settings
 from relay_node.worktrees.register import Worktrees
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import Origin, Skill
@@ -123,8 +123,7 @@ class Equipment:
 
     def argument_sets(self, cli: str) -> dict[str, tuple[str, ...]]:
         """It reads the settings afresh."""
-        chosen: HarnessSettings = getattr(load_settings(self.home.settings_file), cli, HarnessSettings())
-        return chosen.arguments
+        return load_settings(self.home.settings_file).arguments_for(cli)
 
     def arguments(
         self, cli: str, chosen: Sequence[str], code: ErrorCode = ErrorCode.INVALID_INPUT

@@ -75,7 +75,7 @@ def _untouched_forks(reader: History, half_made: HalfMade) -> Iterator[Transcrip
     began = half_made.began - _CLOCK_SLACK_SECONDS
     for transcript in reader.scan():
         with suppress(OSError):
-            birth = reader.birth(transcript) if transcript.path.stat().st_mtime >= began else None
+            birth = reader.birth(transcript) if transcript.status().modified / 1e9 >= began else None
             if birth and birth.parent == half_made.source and began <= birth.at <= began + START_SECONDS:
                 newest = next(reader.messages(transcript), None)
                 if newest is None or (newest.at or 0) <= birth.at:

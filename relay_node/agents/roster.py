@@ -103,7 +103,10 @@ class Roster:
         )
 
     def pinned_to(self, session_id: str) -> Agent | None:
-        return next((agent for agent in self.all() if agent.record.session_id == session_id), None)
+        wanted = session_id.casefold()
+        return next(
+            (agent for agent in self.all() if (own := agent.record.session_id) and own.casefold() == wanted), None
+        )
 
     def with_branch(self, session_id: str) -> Agent | None:
         """Find the agent that is on a conversation, or has left it and can return."""

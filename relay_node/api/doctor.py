@@ -78,7 +78,9 @@ async def _check_harness(harness: Harness, any_installed: bool) -> list[Check]:
 
 def _check_version(program: Program, version: str | None) -> list[Check]:
     known, which = program.versions, f"{program.label} {version}"
-    tested = f"relay-node is tested with {known.oldest_tested} and {known.newest_tested}"
+    if not known.newest_tested:
+        return []
+    tested = f"relay-node is tested with {' and '.join(dict.fromkeys((known.oldest_tested, known.newest_tested)))}"
     if not version:
         advice = "It runs all the same. If a launcher stands in its place, have that pass `--version` on."
         return [Check("version", "warning", f"`{program.name} --version` does not say which it is; {tested}", advice)]

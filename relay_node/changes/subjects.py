@@ -53,6 +53,6 @@ async def subject_named(reference: str, sources: Sources, turns: Turns) -> Subje
 def _went_on_unshared(source: Source, last: Turn) -> bool:
     assert source.transcript
     try:
-        return last.ended is not None and source.transcript.path.stat().st_mtime > last.ended + _LATE_WRITE_SECONDS
+        return last.ended is not None and source.transcript.status().modified / 1e9 > last.ended + _LATE_WRITE_SECONDS
     except OSError:
         return False

@@ -30,7 +30,7 @@ _FOR_EACH = {"fork_into": "--into", "model": "--model", "effort": "--effort", "t
 @click.command()
 @agent_argument("source", or_terminal=True)
 @click.argument("tasks", metavar="TASK TASK...", nargs=-1)
-@click.option("--into", "fork_into", multiple=True, metavar="HARNESS", help="Convert it for claude, codex or pi.")
+@click.option("--into", "fork_into", multiple=True, metavar="HARNESS", help="Convert it for another, such as codex.")
 @click.option("--model", multiple=True, help="A model, in the harness's own words.")
 @click.option("--effort", multiple=True, help="A reasoning effort, such as low or high.")
 @click.option("--to", multiple=True, metavar="NODE", help="Carry it to another computer.")

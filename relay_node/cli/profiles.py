@@ -41,7 +41,7 @@ def _print_classes(found: list[AgentClass]) -> None:
 @classes.command("set")
 @click.argument("name")
 @click.option("--description", help="What it is for.")
-@click.option("--cli", help="The harness: claude, codex or pi.")
+@click.option("--cli", help="The harness, such as claude.")
 @click.option("--cwd", metavar="FOLDER", help="Where its agents work.")
 @profile_options
 @click.option("--worktree/--no-worktree", default=None, help="Whether each gets a git worktree of its own.")

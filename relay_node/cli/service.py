@@ -12,7 +12,7 @@ import click
 from relay_node.cli import output
 from relay_node.cli.running import Run, json_option, refuse_own_agent, run_with_client
 from relay_node.cli.serving import up_options
-from relay_node.harnesses import all_harnesses
+from relay_node.harnesses import Harnesses
 from relay_node.storage.home import HOME_VARIABLE, SERVICE_VARIABLE, Home
 from relay_node.storage.settings import Settings, load_settings
 from relay_node.system import stopping
@@ -67,7 +67,7 @@ def start_service(
 ) -> None:
     """Install it, and return once its node is up."""
     home = Home.of(os.environ)
-    homes = [harness.program.home_variable for harness in all_harnesses(os.environ, settings).values()]
+    homes = [harness.program.home_variable for harness in Harnesses(os.environ, settings).values()]
     environment = environment_from(os.environ, [*homes, *passed])
     options = {f"--{flag.replace('_', '-')}": value for flag, value in flags.items() if value is not None}
     argv = [*_PROGRAM, "up"]

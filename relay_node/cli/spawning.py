@@ -67,7 +67,7 @@ set_up_options = together(class_option, group_option, profile_options, worktree_
 @tuning_options
 @before_option
 @worktree_option
-@click.option("--into", "fork_into", metavar="HARNESS", help="Convert it, to go on in claude, codex or pi.")
+@click.option("--into", "fork_into", metavar="HARNESS", help="Convert it, to go on in another, such as codex.")
 @click.option("--to", metavar="NODE", help="Carry it to another computer, with the files.")
 @click.option("--with-ignored", multiple=True, metavar="PATH", help="With --to: an ignored file or folder to take.")
 @click.option("--allow-settings", is_flag=True, help="With --to: allow its hooks, settings and set-up there.")
@@ -124,7 +124,7 @@ async def fork(
 
 @click.command()
 @task_argument
-@click.option("--cli", help="The harness: claude, codex or pi. Default: the class's, or the one last used.")
+@click.option("--cli", help="The harness, such as claude. Default: the class's, or the one last used.")
 @click.option("--cwd", metavar="FOLDER", help="Where it works. Default: the class's folder, or here.")
 @name_option
 @set_up_options
@@ -145,8 +145,8 @@ async def spawn(run: Run, cwd: str | None, cli: str | None, wait: bool, **option
 async def _harness_last_used(run: Run) -> str:
     """By an agent or in a terminal, of those that are installed."""
     node = await run.client.first()
-    if not (installed := (await node.describe()).forkable_harnesses):
-        message = f"{node.name} has no usable Claude Code, Codex or Pi. `relay-node doctor` says what to do."
+    if not (installed := (await node.describe()).usable_harnesses):
+        message = f"{node.name} has no usable coding agent. `relay-node doctor` says what to do."
         raise RelayError(ErrorCode.SPAWN_FAILED, message)
     uses = []
     with suppress(RelayError):  # The spawn says so itself, if this caller may not start an agent.

@@ -69,14 +69,14 @@ async def _carry_out(run: Run, method: Method[NoParams, Sharing]) -> tuple[Shari
         if run.asked_for or method is methods.TERMINAL_STATUS:
             raise RelayError(ErrorCode.METHOD_NOT_FOUND, f"{node.name} {_OLDER_NODE}")
         output.warn(f"{node.name} {_OLDER_NODE}")
-    from relay_node.harnesses import all_harnesses
+    from relay_node.harnesses import Harnesses
     from relay_node.storage.settings import load_settings
     from relay_node.terminals.setup import Setup
     from relay_node.terminals.surveying import status_without_a_node
 
     admit_without_a_node(method)
     home = Home.of(os.environ)
-    harnesses = all_harnesses(os.environ, load_settings(home.settings_file))
+    harnesses = Harnesses(os.environ, load_settings(home.settings_file))
     if method is methods.TERMINAL_STATUS:
         return await anyio.to_thread.run_sync(status_without_a_node, home, harnesses), None
     change = Setup.install if method is methods.TERMINAL_INSTALL else Setup.uninstall

@@ -36,7 +36,7 @@ async def doctor(run: Run) -> int:
 
 async def _checks_without_a_node() -> list[Check]:
     from relay_node.api.doctor import check_harnesses, check_storage, check_terminals
-    from relay_node.harnesses import all_harnesses
+    from relay_node.harnesses import Harnesses
     from relay_node.storage.settings import load_settings
     from relay_node.terminals.surveying import status_without_a_node
 
@@ -45,7 +45,7 @@ async def _checks_without_a_node() -> list[Check]:
         settings = load_settings(home.settings_file)
     except RelayError as error:
         return [Check("settings", "problem", error.message)]
-    harnesses = all_harnesses(os.environ, settings)
+    harnesses = Harnesses(os.environ, settings)
     sharing = await anyio.to_thread.run_sync(status_without_a_node, home, harnesses)
     checks = [*await check_harnesses(harnesses), *check_terminals(sharing), check_storage(home)]
     if settings.tailscale:

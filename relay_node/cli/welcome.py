@@ -130,7 +130,9 @@ async def _print_state(node: "Node") -> None:
     elif any(program.installed for program in programs):
         output.say("No harness here can fork. `relay-node doctor` says why.", colour="yellow")
     else:
-        output.say("None of Claude Code, Codex and Pi is installed, so there is nothing to fork yet.", colour="yellow")
+        output.say(
+            "No coding agent, such as Claude Code, is installed, so there is nothing to fork yet.", colour="yellow"
+        )
         output.say("To see the whole flow without them, run `./run demo` in the relay-node checkout.")
     if node.relay.problem:
         output.say(f"The relay does not answer ({node.relay.problem}). The node keeps trying.", colour="yellow")

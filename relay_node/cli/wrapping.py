@@ -28,14 +28,14 @@ def run(harness: str | None, arguments: tuple[str, ...]) -> None:
     Nothing needs to be installed, and the node may start later. All that follows HARNESS is the harness's own.
     """
     with lasting_imports():
-        from relay_node.harnesses import NAMES, harness_called
+        from relay_node.harnesses import NAMES, Harnesses
         from relay_node.storage.settings import load_settings
 
         if (name := names.folded(harness or "")) not in NAMES:
             problem = f"No harness is called {harness}." if harness else "Say which harness to run."
             raise RelayError(ErrorCode.INVALID_INPUT, f"{problem} Give one of {', '.join(NAMES)}.")
         home = Home.of(os.environ)
-        chosen = harness_called(name, os.environ, load_settings(home.settings_file))
+        chosen = Harnesses(os.environ, load_settings(home.settings_file))[name]
     program = chosen.program
     if not program.installed:
         advice = f"Install {program.label} with `npm install -g {program.package}`."

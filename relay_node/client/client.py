@@ -278,7 +278,7 @@ class Client:
         machine_id = (await first.describe()).machine_id
         async for node in nodes:
             description = await node.describe()
-            if description.machine_id == machine_id and description.forkable_harnesses:
+            if description.machine_id == machine_id and description.usable_harnesses:
                 yield node
 
     async def progress(self, request_id: str) -> m.Progress | None:

@@ -223,9 +223,9 @@ class Node:
 
     async def _check_can_fork(self) -> None:
         # A node from before forks would ignore `fork_from` and start an empty agent.
-        if not (await self.describe()).forkable_harnesses:
+        if not (await self.describe()).usable_harnesses:
             raise RelayError(
                 ErrorCode.SPAWN_FORK_UNSUPPORTED,
-                f"{self.name} cannot fork: it has no usable Claude Code, Codex or Pi, or its relay-node is too old. "
+                f"{self.name} cannot fork: it has no usable coding agent, or its relay-node is too old. "
                 "Run `relay-node doctor` there.",
             )

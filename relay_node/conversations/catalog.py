@@ -64,14 +64,14 @@ class Catalog:
         """Try `reference` as an id, a title, then an id prefix; return the matches of the first way that has any."""
         wanted = names.folded(reference)
         with self._scanned() as everything:
-            if exact := list(self.summarized(t for t in everything if t.session_id == wanted)):
+            if exact := list(self.summarized(t for t in everything if t.session_id.casefold() == wanted)):
                 return exact
             if titled := [f for f in self.summarized(everything) if names.folded(f.summary.title or "") == wanted]:
                 # An archived namesake does not make a title ambiguous.
                 return [found for found in titled if not found.transcript.archived] or titled
             if len(wanted) < MIN_PREFIX_LENGTH:
                 return []
-            return list(self.summarized(t for t in everything if t.session_id.startswith(wanted)))
+            return list(self.summarized(t for t in everything if t.session_id.casefold().startswith(wanted)))
 
     def summarized(self, transcripts: Iterable[Transcript]) -> Iterator[Found]:
         return self.summaries(files_of(transcripts))

@@ -1,6 +1,5 @@
 """A database of what has been read from whole transcripts. It can be deleted at any time. It all blocks."""
 
-import hashlib
 import os
 import sqlite3
 import threading
@@ -20,7 +19,6 @@ from relay_node.harnesses.history import History
 T = TypeVar("T")
 log = structlog.get_logger()
 _NO_DAMAGE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_NOMEM", "SQLITE_CANTOPEN")
-_SEAM_BYTES = 4096
 _FILES = """
     CREATE TABLE IF NOT EXISTS files (
         id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE, inode, size, modified, seam, about
@@ -76,8 +74,9 @@ class Digest(ABC):
         if (inode, size, modified) == (str(file.inode), file.size, file.modified):
             return
         try:
-            has_only_grown = inode == str(file.inode) and size < file.size and seam == _seam(file.path, size)
-            seam = _seam(file.path, file.size)
+            has_grown = inode == str(file.inode) and size < file.size
+            has_only_grown = has_grown and seam is not None and seam == file.transcript.seam(size)
+            seam = file.transcript.seam(file.size)
             place = self.take_in(database, id, file, reader, place if has_only_grown else None, pause)
         except (sqlite3.Error, msgspec.DecodeError):
             raise
@@ -124,9 +123,3 @@ class Digest(ABC):
     def _delete(self, *endings: str) -> None:
         for ending in endings:
             Path(f"{self._file}{ending}").unlink(missing_ok=True)
-
-
-def _seam(path: str, end: int) -> bytes:
-    """The bytes before `end` stay as they are if the file is only appended to."""
-    with open(path, "rb", buffering=0) as file:
-        return hashlib.sha256(os.pread(file.fileno(), min(end, _SEAM_BYTES), max(end - _SEAM_BYTES, 0))).digest()[:8]

@@ -28,12 +28,11 @@ class File(msgspec.Struct, frozen=True, gc=False):
 
 def files_of(transcripts: Iterable[Transcript]) -> Iterator[File]:
     for transcript in transcripts:
-        path = str(transcript.path)
         try:
-            status = os.stat(path)
+            status = transcript.status()
         except OSError:
             continue
-        yield File(transcript, path, status.st_ino, status.st_size, status.st_mtime_ns)
+        yield File(transcript, str(transcript.path), *status)
 
 
 class _Entry(msgspec.Struct, array_like=True):

@@ -64,7 +64,7 @@ class Desk:
             if watched.transcript is None:
                 return None
             try:
-                before, watched.modified = watched.modified, watched.transcript.path.stat().st_mtime
+                before, watched.modified = watched.modified, watched.transcript.status().modified / 1e9
             except FileNotFoundError:  # It may have moved.
                 watched.transcript = agent.transcript()
                 return self._growth_of(agent) if watched.transcript else None

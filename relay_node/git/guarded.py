@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from relay_node.git.repository import Repository, split, steps_to
 
 _NAME = re.compile(
-    rb"\.(claude|codex|pi|mcp\.json|githooks|husky|pre-commit-config\.ya?ml|envrc|gitmodules|worktreeinclude)"
-    rb"|\.?lefthook(-local)?(\.(ya?ml|toml|jsonc?))?",
+    rb"\.(claude|codex|pi|opencode|gemini|mcp\.json|githooks|husky|pre-commit-config\.ya?ml|envrc|gitmodules|worktreeinclude)"
+    rb"|opencode\.jsonc?|\.?lefthook(-local)?(\.(ya?ml|toml|jsonc?))?",
     re.IGNORECASE,  # A Mac's disk does not tell the cases apart.
 )
 _LINK_DEPTH = 2
@@ -24,11 +24,11 @@ def guarded_among(repository: Repository, paths: Iterable[bytes], also: Iterable
     places.append(bytes(repository.common_dir / "hooks"))
     real = (os.path.realpath(found) for place in places for found in _with_links_in(place, _LINK_DEPTH))
     prefixes = tuple(os.path.relpath(place, root).lower() + b"/" for place in (*real, *map(os.fsencode, also)))
-    return [
-        path
-        for path in paths
-        if any(map(_NAME.fullmatch, path.split(b"/"))) or (path.lower() + b"/").startswith(prefixes)
-    ]
+    return [path for path in paths if has_guarded_name(path) or (path.lower() + b"/").startswith(prefixes)]
+
+
+def has_guarded_name(path: bytes) -> bool:
+    return any(map(_NAME.fullmatch, path.split(b"/")))
 
 
 def bare_repositories(paths: Iterable[bytes], exists: Callable[[bytes], bool] = lambda path: False) -> list[bytes]:

@@ -25,7 +25,7 @@ _SETTINGS = re.compile(
     re.IGNORECASE,
 )
 _NOT_SETTINGS = re.compile(rb".*(\.(log|pyc|bak|swp|orig|db|sqlite3?)|~)", re.IGNORECASE)
-_HARNESS_FOLDERS = (b".claude/", b".codex/", b".pi/")
+_HARNESS_FOLDERS = (b".claude/", b".codex/", b".pi/", b".opencode/", b".gemini/")
 _WHERE_TOOLS_KEEP_PATHS = re.compile(
     rb"(\.pth|\.egg-link|/__editable__[^/]*\.py|/CMakeCache\.txt|/(\.?bin|Scripts)/[^/]+)$"
 )

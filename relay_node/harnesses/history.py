@@ -1,15 +1,29 @@
 """A harness's conversations on disk."""
 
+import hashlib
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
+from relay_node.harnesses import jsonl
 from relay_node.harnesses.spending import Meter
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import ConversationState, Message, Notice, QuotaWindow, Usage
+
+_SEAM_BYTES = 4096
+
+
+class Status(NamedTuple):
+    """It differs whenever a transcript does. `modified` is in nanoseconds."""
+
+    inode: int
+    size: int
+    modified: int
 
 
 class Transcript(msgspec.Struct, frozen=True, gc=False):
@@ -17,6 +31,7 @@ class Transcript(msgspec.Struct, frozen=True, gc=False):
 
     In a file with several branches, `branch` is the one that is meant. None is the active one.
     A scan makes thousands, which would keep the garbage collector busy if it tracked them.
+    One that is no file of its own has a `path` that only names it, and overrides both methods. They block.
     """
 
     cli: str
@@ -25,6 +40,16 @@ class Transcript(msgspec.Struct, frozen=True, gc=False):
     path: Path
     archived: bool = False
     branch: str | None = None
+
+    def status(self) -> Status:
+        status = os.stat(self.path)
+        return Status(status.st_ino, status.st_size, status.st_mtime_ns)
+
+    def seam(self, end: int) -> bytes | None:
+        """It stays the same for as long as nothing before the byte `end` changes. None if that cannot be told."""
+        with open(self.path, "rb", buffering=0) as file:
+            before = os.pread(file.fileno(), min(end, _SEAM_BYTES), max(end - _SEAM_BYTES, 0))
+        return hashlib.sha256(before).digest()[:8]
 
 
 @dataclass(frozen=True)
@@ -147,6 +172,10 @@ class History(ABC):
     def meter(self, transcript: Transcript) -> Meter | None:
         """For the first line of one of those."""
         return None
+
+    def metered_lines(self, transcript: Transcript, start: int) -> Iterator[tuple[int, bytes]]:
+        """What its meter is to read from the offset `start` on, each with its offset."""
+        return jsonl.lines_forward(transcript.path, start)
 
     def quota(self, transcript: Transcript) -> list[QuotaWindow]:
         """The limits as they stood at its end."""

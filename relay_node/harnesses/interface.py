@@ -12,7 +12,7 @@ from relay_node.harnesses.flags import Grammar
 from relay_node.harnesses.history import Context, History, NoHistory, Transcript
 from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import Program
-from relay_node.harnesses.session import Launch, Listener, Report, Session
+from relay_node.harnesses.session import Fork, Import, Launch, Listener, Report, Session
 from relay_node.harnesses.sharing import Sharing
 from relay_node.harnesses.start_files import StartFiles
 from relay_node.harnesses.wire import Wire
@@ -59,6 +59,28 @@ class Harness(ABC):
         has = {"history": not isinstance(self.history, NoHistory), "fork": self.fork, "branches": self.branches}
         more = {"terminal": self.terminal, "compact": self.compacts, "convert": self.converts}
         return tuple(name for name, able in (has | more).items() if able)
+
+    @property
+    def lacks(self) -> tuple[str, ...]:
+        """Of what every harness had before there were any that could lack it. As clients are told them."""
+        has = {"images": self.takes_images, "levels": not self.why_only_full}
+        return tuple(name for name, able in has.items() if not able)
+
+    @property
+    def takes_images(self) -> bool:
+        return True
+
+    @property
+    def why_only_full(self) -> str | None:
+        """Some sentences, if the node cannot hold it to any level below `full`."""
+        return None
+
+    def retells(self, origin: Fork | Import | None = None, *, elsewhere: bool = False) -> bool:
+        """Whether a fork, in its source's folder or `elsewhere`, gets its history only as one message.
+
+        With no origin, whether every fork does. With one, it blocks.
+        """
+        return False
 
     @cached_property
     def converter(self) -> "Converter":

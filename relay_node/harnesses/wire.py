@@ -31,6 +31,7 @@ class Line(ABC):
         self._label = label
         self._unprompted: list[Json] = []
         self._pause: anyio.Event | None = None
+        self._hear_rubbish: Callable[[bytes], None] = lambda line: None
 
     @property
     @abstractmethod
@@ -48,6 +49,10 @@ class Line(ABC):
     def send_next(self, *messages: Json) -> None:
         """For `handle`, which cannot wait: send these before the next line is read."""
         self._unprompted += messages
+
+    def hear_rubbish(self, hear: Callable[[bytes], None]) -> None:
+        """Each line that is no JSON object."""
+        self._hear_rubbish = hear
 
     def pause_until(self, event: anyio.Event) -> None:
         """For `handle`: read no further line before this is set."""
@@ -68,6 +73,8 @@ class Line(ABC):
                 handle(message)
             except (LookupError, TypeError, AttributeError, msgspec.ValidationError) as error:
                 log.warning("harness.message_skipped", harness=self._label, error=type(error).__name__)
+        else:
+            self._hear_rubbish(text)
         await self._after_handling()
         if pause := self._pause:
             self._pause = None

@@ -10,7 +10,7 @@ from relay_node.agents.equipment import Equipment
 from relay_node.harnesses.interface import Harness
 from relay_node.profiles.permissions import narrower
 from relay_node.profiles.profile import Profile
-from relay_protocol import ErrorCode, names
+from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import AgentClass, Level, Notice, SpawnParams
 
 _FOR_ONE_HARNESS = ("model", "effort", "arguments")
@@ -46,6 +46,8 @@ class Choices:
             chosen["directories"] = equipment.directories(chosen["directories"], code)
         profile = msgspec.structs.replace(start, **chosen)
         level, warnings = self._level(profile.permissions, isolating=isolating)
+        if (why := harness.why_only_full) and level != "full":
+            level, warnings = "full", [self._only_full(why, profile.permissions, isolating=isolating)]
         # Arguments can allow things, so those that suited a wider level do not come along by themselves.
         narrowed = narrower(level, start.permissions) != start.permissions
         if outgrown := () if "arguments" in chosen or not narrowed else profile.arguments:
@@ -58,6 +60,15 @@ class Choices:
             if harness.without_session_flags(words) != list(words)
         ]
         return msgspec.structs.replace(profile, permissions=level, arguments=tuple(sets)), warnings
+
+    def _only_full(self, why: str, wanted: Level, *, isolating: bool) -> Notice:
+        """Only a new agent for which no level was chosen is widened to it."""
+        chosen = self.params.permissions or (self.picked and self.picked.permissions)
+        if self.ceiling != "full":
+            raise RelayError(ErrorCode.SPAWN_INVALID_INPUT, f"{why} As it is, it may have at most `{self.ceiling}`.")
+        if wanted != "full" and (chosen or self.params.source or self.params.clone):
+            raise RelayError(ErrorCode.SPAWN_INVALID_INPUT, f"{why} As it is, it cannot be held to `{wanted}`.")
+        return _UNCONFINED if isolating else Notice("permissions_not_held", why)
 
     def _level(self, wanted: Level, *, isolating: bool) -> tuple[Level, list[Notice]]:
         level, warnings = narrower(wanted, self.ceiling), []

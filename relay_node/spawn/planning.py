@@ -25,7 +25,7 @@ from relay_node.harnesses.display import title_from
 from relay_node.harnesses.history import History, Inheritance, Transcript
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
-from relay_node.harnesses.session import Beginning, Fork, Resume
+from relay_node.harnesses.session import Beginning, Fork, Import, Resume
 from relay_node.profiles.classes import Classes
 from relay_node.profiles.permissions import check_ceiling, narrower
 from relay_node.profiles.profile import Profile
@@ -136,6 +136,7 @@ class Planner:
         with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
             plan = await reading(lambda: self._plan_from(branch, transcript, choices))
         plan = await self.into(plan, params) if converting else plan
+        plan = plan if converting else await reading(lambda: self.labelled(plan, elsewhere=bool(params.worktree)))
         return await self._with_files(plan, left_branch=branch.left) if params.worktree else plan
 
     async def into(self, native: Plan, params: SpawnParams) -> Plan:
@@ -146,7 +147,21 @@ class Planner:
         self._check_converts(native.cli, cli)
         source, target = self._harnesses[native.cli], self._harnesses[cli]
         with lookup_limit(FOR_SPAWN, CHECK_SECONDS):
-            return await converting.plan_into(native, params, source, target, self._equipment)
+            return self.labelled(await converting.plan_into(native, params, source, target, self._equipment))
+
+    def labelled(self, plan: Plan, *, elsewhere: bool = False) -> Plan:
+        """Say so if a fork gets its history only as one message. For a `Fork`, it blocks."""
+        harness, origin = self._harnesses[plan.cli], plan.origin
+        if not (
+            plan.forked_from and isinstance(origin, Fork | Import) and harness.retells(origin, elsewhere=elsewhere)
+        ):
+            return plan
+        told = Notice(
+            "retold", f"{harness.program.label} cannot make this fork, so it gets the history as one message."
+        )
+        return replace(
+            plan, forked_from=structs.replace(plan.forked_from, retold=True), warnings=(*plan.warnings, told)
+        )
 
     def _check_converts(self, *clis: str | None) -> None:
         for harness in (self._harnesses[cli] for cli in clis if cli):
@@ -238,8 +253,8 @@ class Planner:
 
     def _plan_from(self, source: Source, transcript: Transcript, choices: Choices) -> Plan:
         params, reader, cwd = choices.params, self._harnesses[source.cli].history, Path(source.cwd).resolve()
-        status, before = transcript.path.stat(), params.fork_before
-        inheritance, check = _read_once(reader, transcript, before, source.name, status.st_size, status.st_mtime_ns)
+        status, before = transcript.status(), params.fork_before
+        inheritance, check = _read_once(reader, transcript, before, source.name, status.size, status.modified)
         profile, warnings, widened = self._profile(source, inheritance, choices)
         if params.adopt:
             if source.agent:

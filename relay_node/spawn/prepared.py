@@ -158,14 +158,13 @@ class PreparedForks:
         def read() -> object:
             if original and self._worktrees.project_for(original.repository.place.root, plan.cwd)[0].setup:
                 return None
-            status = origin.transcript.path.stat() if isinstance(origin, Fork) else None
+            status = origin.transcript.status() if isinstance(origin, Fork) else None
             layers = self._equipment.stack_of(plan.layers_from).digest if plan.layers_from else None
             words = self._equipment.arguments(plan.cli, plan.profile.arguments)
             files = self._harnesses[plan.cli].start_files.stamp(plan.home, plan.cwd)
             # The harness tells a conversation that is new to it which branch it is on, and that follows the name.
             branch = name if original and isinstance(origin, Import) else None
-            history = origin, status and (status.st_size, status.st_mtime_ns)
-            return history, plan.cwd, plan.profile, layers, words, files, branch
+            return origin, status, plan.cwd, plan.profile, layers, words, files, branch
 
         return await reading(read) if isinstance(origin, Fork | Import) else None
 

@@ -60,6 +60,7 @@ class Home:
         self.lock_file = self.path / "node.lock"
         self._process_lock_file = self.path / "up.lock"
         self.pairings_folder = self.path / "pairings"
+        self.conversations_folder = self.path / "conversations"
         self.index_file = self.path / "index.sqlite"
         self.search_file = self.path / "search.sqlite"
         self.usage_file = self.path / "usage.sqlite"

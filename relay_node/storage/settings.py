@@ -1,6 +1,7 @@
 """The optional `config.toml` in a node's home."""
 
 import difflib
+import re
 import socket
 import tomllib
 from pathlib import Path
@@ -26,6 +27,15 @@ _REPLACED_BY = {
 
 class HarnessSettings(Struct, frozen=True):
     homes: tuple[Annotated[str, Meta(pattern="^[/~]")], ...] = ()
+    arguments: dict[Annotated[str, Meta(pattern=r"\S", max_length=64)], tuple[str, ...]] = {}
+
+
+class AgentSettings(Struct, frozen=True):
+    """For a coding agent that speaks the Agent Client Protocol."""
+
+    command: Annotated[tuple[Annotated[str, Meta(pattern=r"^[^\x00]*$")], ...], Meta(min_length=1)]
+    env: dict[str, Annotated[str, Meta(pattern=r"^[^\x00]*$")]] = {}
+    asks_first: bool = False
     arguments: dict[Annotated[str, Meta(pattern=r"\S", max_length=64)], tuple[str, ...]] = {}
 
 
@@ -82,6 +92,9 @@ class Settings(Struct, frozen=True):
     claude: HarnessSettings = HarnessSettings()
     codex: HarnessSettings = HarnessSettings()
     pi: HarnessSettings = HarnessSettings()
+    opencode: HarnessSettings = HarnessSettings()
+    gemini: HarnessSettings = HarnessSettings()
+    acp: dict[str, AgentSettings] = {}
     push: PushSettings = PushSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
     workspace: WorkspaceSettings = WorkspaceSettings()
@@ -101,10 +114,21 @@ class Settings(Struct, frozen=True):
                     raise ValueError(f"`{key}` is not a web address: {error}") from None
         if relative := [folder for folder in self.projects if not folder.startswith(("/", "~"))]:
             raise ValueError(f'a project is named by its whole path, as in [projects."~/{relative[0]}"]')
+        for name, agent in self.acp.items():
+            if not re.fullmatch(r"[a-z][a-z0-9-]{0,31}", name):
+                raise ValueError(f"the name in [acp.{name}] takes up to 32 small letters, digits and hyphens")
+            if isinstance(getattr(self, name, None), HarnessSettings):
+                raise ValueError(f"{name} is built in, so [acp.{name}] needs another name")
+            if not all(re.fullmatch(r"[^=\x00]+", variable) for variable in agent.env):
+                raise ValueError(f"`env` under [acp.{name}] has a name that no variable can have")
         if self.relay and (self.lan or self.public_url):
             raise ValueError("`lan` and `public_url` are for the built-in relay, so neither goes with `relay`")
         if self.tailscale and (self.relay or self.public_url):
             raise ValueError("`tailscale` gives the node its address, so it goes with neither `relay` nor `public_url`")
+
+    def arguments_for(self, cli: str) -> dict[str, tuple[str, ...]]:
+        chosen = self.acp.get(cli) or getattr(self, cli, None)
+        return chosen.arguments if isinstance(chosen, HarnessSettings | AgentSettings) else {}
 
 
 def load_settings(file: Path, **flags: object) -> Settings:
@@ -152,3 +176,5 @@ def _refuse_unknown_keys(values: dict[str, Any], table: type[Struct], prefix: st
             _refuse_unknown_keys(value, type(known[key]), f"{key}.")
         for folder, project in value.items() if key == "projects" and isinstance(value, dict) else ():
             _refuse_unknown_keys(project if isinstance(project, dict) else {}, Project, f'projects."{folder}".')
+        for name, agent in value.items() if key == "acp" and isinstance(value, dict) else ():
+            _refuse_unknown_keys(agent if isinstance(agent, dict) else {}, AgentSettings, f"acp.{name}.")

@@ -19,8 +19,12 @@ from relay_node.travel.parcels import refused
 from relay_protocol.messages import Held
 
 LINK = b"120000"
-_HARNESSES = (".claude", ".codex", ".pi")
-_STARTS_PROGRAMS = re.compile(rb"(^|/)(\.mcp\.json|\.(claude|codex|pi)/(settings|hooks|config)[^/]*)$", re.IGNORECASE)
+_HARNESSES = (".claude", ".codex", ".pi", ".opencode", ".gemini")
+_STARTS_PROGRAMS = re.compile(
+    rb"(^|/)(\.mcp\.json|\.(claude|codex|pi|gemini)/(settings|hooks|config)[^/]*"
+    rb"|opencode\.jsonc?|\.opencode/(plugin|tool)s?/.*)$",
+    re.IGNORECASE,
+)
 _PATH = re.compile(rb"[\w./@+-]{1,500}")
 _LISTED = 500
 _DIFF_BYTES = 2**18

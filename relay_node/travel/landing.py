@@ -75,13 +75,14 @@ class _Landing:
         fork = (parcel := await reading(lambda: Opened(path, CarriedFork))).manifest
         await parts.spawner.planner.check_can_fork(fork.cli)
         harness, start = parts.harnesses[fork.cli], Profile(fork.permissions, fork.model, fork.effort)
-        if not (carrier := harness.carrier):
+        if not (harness.converts if fork.converted else harness.carrier):
             raise RelayError(ErrorCode.SPAWN_FORK_UNSUPPORTED, f"{harness.program.label} takes no carried fork.")
         isolating = fork.files is not None
         profile, warnings = await reading(lambda: choices.profile(start, harness, parts.equipment, isolating=isolating))
         original, cwd = await anyio.to_thread.run_sync(self._folder_for, parcel)
         project = Path(original.repository.place.common_dir.removesuffix("/.git")) if original else cwd
-        lines = Import(lambda blank: carrier.unpack(parcel.lines("conversation"), blank, project), True)
+        carrier = harness.carrier
+        lines = carrier and Import(lambda blank: carrier.unpack(parcel.lines("conversation"), blank, project), True)
         title, node = fork.title and one_line(fork.title), one_line(fork.node, 80)
         plan = Plan(
             fork.cli,
@@ -101,7 +102,7 @@ class _Landing:
             instructions=fork.instructions,
             told=tuple(one_line(line, 500) for line in fork.told),
         )
-        return await self._converted(plan, parcel) if fork.converted else plan
+        return parts.spawner.planner.labelled(await self._converted(plan, parcel)) if fork.converted else plan
 
     async def _converted(self, plan: Plan, parcel: Opened[CarriedFork]) -> Plan:
         try:

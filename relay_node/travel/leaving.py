@@ -63,7 +63,7 @@ async def pack(parts: Parts, params: m.PackParams) -> m.Parcel:
     asked = msgspec.convert(where | {"cli": fork.cli, "worktree": not params.without_files}, m.SpawnParams)
     plan = parts.spawner.points.shared(params.fanout, await parts.spawner.planner.plan(asked))
     harness, into = parts.harnesses[plan.cli], names.folded(fork.fork_into or plan.cli)
-    if not (harness.converts if into != plan.cli else harness.carrier):
+    if not (harness.converts or (into == plan.cli and harness.carrier)):
         raise RelayError(ErrorCode.SPAWN_FORK_UNSUPPORTED, f"{harness.program.label}'s conversations cannot travel.")
     warnings = [each for each in (*plan.warnings, *await plan.late_warnings()) if each.code not in _ABOUT_LOCAL_COPIES]
     try:
@@ -73,7 +73,8 @@ async def pack(parts: Parts, params: m.PackParams) -> m.Parcel:
 
 
 def _pack(parts: Parts, params: m.PackParams, plan: Plan, into: str, warnings: list[m.Notice]) -> m.Parcel:
-    source, harness, converted = plan.forked_from, parts.harnesses[plan.cli], into != plan.cli
+    source, harness = plan.forked_from, parts.harnesses[plan.cli]
+    converted = into != plan.cli or not harness.carrier
     fork = plan.origin if isinstance(plan.origin, Fork) else None
     assert source
     with packing(parts.home) as packer:

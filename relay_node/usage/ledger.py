@@ -9,7 +9,6 @@ import msgspec
 from relay_node.conversations.digests import Digest
 from relay_node.conversations.index import File
 from relay_node.conversations.pacing import Pause
-from relay_node.harnesses import jsonl
 from relay_node.harnesses.history import History
 from relay_protocol.messages import Usage
 
@@ -47,7 +46,7 @@ class Ledger(Digest):
         if place:
             start, known = _PLACE.decode(place)
             meter = msgspec.json.decode(known, type=type(meter))
-        for offset, line in jsonl.lines_forward(transcript.path, start):
+        for offset, line in reader.metered_lines(transcript, start):
             if not line.endswith(b"\n"):
                 break
             start, spend = offset + len(line), meter.take(line)

@@ -1,5 +1,8 @@
 import pytest
 
+from tests.support import acp
+from tests.support.contract import also_on
+
 
 @pytest.fixture
 def agent(cli, computer, node):
@@ -11,7 +14,8 @@ def planner(cli, computer, node):
     return node.spawn(cli=cli, cwd=computer.project, name="planner", permissions="read-only")["name"]
 
 
-def test_a_command_or_an_edit_happens_only_as_far_as_it_is_allowed(agent, node, computer, model):
+@also_on(acp.FAKE, *acp.REAL)
+def test_a_command_or_an_edit_happens_only_as_far_as_it_is_allowed(cli, agent, node, computer, model):
     def asked(text):
         node.call("agent.send", agent=agent, text=text)
         return node.approval()
@@ -24,7 +28,8 @@ def test_a_command_or_an_edit_happens_only_as_far_as_it_is_allowed(agent, node, 
 
     answer("deny", asked("ESCALATE: touch made.txt")["id"], "use the staging copy")
     assert not made.exists()
-    assert "use the staging copy" in model.requests[1].text
+    # The protocol has no place for a reason, so that is the next message.
+    assert "use the staging copy" in model.requests[-1 if cli in (acp.FAKE, "gemini") else 1].text
     assert node.json("approvals") == []
 
     approval = asked("ESCALATE: touch made.txt")

@@ -1,6 +1,8 @@
 import pytest
 
 from relay_protocol import RelayError
+from tests.support import acp
+from tests.support.contract import also_on
 
 CODE_WORD = "Remember this: the code word is heron"
 WITH_PERMISSIONS = ["claude", "codex"]
@@ -110,6 +112,7 @@ def test_a_live_source_idle_or_busy_is_forked_and_none_hears_another(cli, comput
     assert node.call("conversation.get", source=unnamed["session_id"])["title"] == "a clean start"
 
 
+@also_on(acp.FAKE)
 def test_a_fork_of_a_fork_remembers_both_and_takes_the_newer_name(cli, computer, node):
     first = node.spawn(cli=cli, cwd=computer.project, name="first", task=CODE_WORD)
     node.call("agent.wait", agent="first")

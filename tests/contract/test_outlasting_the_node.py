@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support import acp
+from tests.support.contract import also_on
 from tests.support.nodes import REAL_CLIS
 from tests.support.processes import alive, eventually, harnesses_of
 
@@ -17,6 +19,7 @@ def programs():
     return REAL_CLIS
 
 
+@also_on(acp.FAKE, fakes=False)
 def test_a_command_an_approval_and_a_reply_outlast_a_kill_and_a_restart(cli, computer, node, model):
     def streaming():
         return node.call("conversation.history", source="talks")["streaming"]

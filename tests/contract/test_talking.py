@@ -8,6 +8,8 @@ import segno
 
 from relay_protocol import RelayError
 from relay_protocol.messages import MessagePosted, ReplyGrew, TurnEnded
+from tests.support import acp
+from tests.support.contract import also_on
 
 
 @pytest.fixture
@@ -32,6 +34,7 @@ def has_ended(process):
     return True
 
 
+@also_on(acp.FAKE)
 def test_a_reply_streams_in_any_unicode_and_history_on_disk_is_what_was_reported_live(agent, node, model, run_harmless):
     text = "naïve 日本語 🚀 \u2028 -- --flag $(x) <b>"
     events = node.events_of(lambda: node.ask(agent, text))
@@ -57,6 +60,7 @@ def test_a_reply_streams_in_any_unicode_and_history_on_disk_is_what_was_reported
     assert [m["id"] for m in node.json("history", agent, "--limit", "2")] == [saved[2]["id"], saved[4]["id"]]
 
 
+@also_on(acp.FAKE)
 def test_an_agent_lives_through_steering_an_interrupt_and_failed_turns_and_rm_keeps_its_transcript(
     cli, agent, node, model, computer
 ):
@@ -87,7 +91,10 @@ def test_an_agent_lives_through_steering_an_interrupt_and_failed_turns_and_rm_ke
     removed = node.json("rm", agent)
 
     assert node.json("ls") == []
-    assert b"better than 429" in computer.transcript(cli, removed["session_id"]).read_bytes()
+    if cli == acp.FAKE:  # The node keeps its record.
+        assert node.json("history", removed["session_id"])[-1]["text"] == "better than 429"
+    else:
+        assert b"better than 429" in computer.transcript(cli, removed["session_id"]).read_bytes()
 
 
 def test_a_picture_arrives_pause_ends_every_process_and_resume_remembers(agent, node, computer, model, tmp_path):
@@ -109,6 +116,7 @@ def test_a_picture_arrives_pause_ends_every_process_and_resume_remembers(agent, 
     assert node.ask(agent, "The code word?") == "The code word is heron."
 
 
+@also_on(acp.FAKE)
 def test_a_change_of_model_effort_and_permissions_holds_now_and_after_a_restart(agent, node, model, computer):
     node.ask(agent, "hello")
     node.json("configure", agent, "--model", "claude-sonnet-4-6", "--effort", "high", "--permissions", "edit")
@@ -127,6 +135,7 @@ def test_a_change_of_model_effort_and_permissions_holds_now_and_after_a_restart(
     assert "/model" not in Path(node.call("conversation.export", source=agent)["path"]).read_text()
 
 
+@also_on(acp.FAKE)
 def test_a_model_from_the_harnesss_own_list_reaches_a_new_agent_and_a_fork(cli, node, model, computer):
     offered = node.json("models", cli)
     assert (node.call("conversation.list"), model.requests) == ([], [])

@@ -9,7 +9,7 @@ import msgspec
 
 from fakes.computer import Computer
 from fakes.models import ModelServer
-from relay_node.harnesses import all_harnesses, jsonl
+from relay_node.harnesses import Harnesses, jsonl
 from relay_node.harnesses.codex.open_turn import open_turn
 from relay_node.harnesses.history import Transcript
 from relay_node.storage.settings import Settings, load_settings
@@ -88,7 +88,7 @@ def transcripts(cli, data, scratch):
 
 @functools.cache
 def _reader(cli, scratch):
-    return all_harnesses({"HOME": str(scratch), "PATH": ""}, Settings())[cli].history
+    return Harnesses({"HOME": str(scratch), "PATH": ""}, Settings())[cli].history
 
 
 TARGETS = {"frames": frames, "channel": channel, "links": links, "settings": settings}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from relay_node.conversations.catalog import reading
-from relay_node.harnesses import harness_called
+from relay_node.harnesses import Harnesses
 from relay_node.spawn.converting import recollect
 from relay_node.storage.settings import Settings
 from relay_protocol import RelayError
@@ -29,7 +29,7 @@ def rewrite(file, change):
 
 
 async def remembered(computer, cli, session_id):
-    harness = harness_called(cli, computer.env, Settings())
+    harness = Harnesses(computer.env, Settings())[cli]
     [transcript] = harness.history.find(harness.program.homes[0], session_id)
     return await reading(lambda: recollect(harness, transcript, None))
 
@@ -98,7 +98,7 @@ async def test_a_specialist_gets_what_fits_its_window_and_has_spent_nothing(comp
 
     assert said(fork) == said(preview)
     assert said(fork)["history_shortened"] == "To fit a window of 8,000 tokens, 3 old turns are left out."
-    history = harness_called("pi", computer.env, Settings()).history
+    history = Harnesses(computer.env, Settings())["pi"].history
     [transcript] = history.find(computer.pi_home, fork["session_id"])
     assert await reading(lambda: (history.usage(transcript, 0).input, history.context(transcript))) == (0, None)
     await core.call("spawn", fork_from="scout", fork_into="claude", role="the tests", name="tester")

@@ -35,6 +35,7 @@ class Origin(Result, frozen=True, omit_defaults=True):
     It has a `title` if people know it by other words than `name`, which may be the start of an id.
     `node` is the name of its computer, if that is another.
     `converted_from` is its harness, if the fork runs in another.
+    A fork that is `retold` was given its history as one message, since its harness could not make it.
     """
 
     agent_id: str | None
@@ -43,6 +44,7 @@ class Origin(Result, frozen=True, omit_defaults=True):
     title: str | None = None
     node: str | None = None
     converted_from: str | None = None
+    retold: bool = False
 
 
 class WaitingTerminal(Result, frozen=True):

@@ -23,6 +23,8 @@ class NodeDescription(Result, frozen=True):
 
     `shares_terminals` says whether `terminal.install` has been called. A node that leaves it out has no such method.
     `started_at` differs after each restart. A node that leaves it out has neither `node.restart` nor `node.status`.
+    `harnesses` are those that can be started, also if they do not really fork, each with what it lacks of `images` and
+    `levels`. One that lacks `levels` counts as `full`.
     """
 
     name: str
@@ -35,6 +37,11 @@ class NodeDescription(Result, frozen=True):
     abilities: dict[str, tuple[str, ...]] | None = None
     shares_terminals: bool | None = None
     started_at: float | None = None
+    harnesses: dict[str, tuple[str, ...]] | None = None
+
+    @property
+    def usable_harnesses(self) -> list[str]:
+        return self.forkable_harnesses if self.harnesses is None else list(self.harnesses)
 
     @property
     def forkable_harnesses(self) -> list[str]:

@@ -39,21 +39,21 @@ def add_handlers(
 ) -> None:
     @table.handles(methods.NODE_DESCRIBE)
     async def describe_node(call: Call, params: m.NoParams) -> m.NodeDescription:
-        usable = [
-            cli for cli, harness in harnesses.items() if harness.fork and await harness.program.seems_usable(tasks)
-        ]
-        fork = m.Capability(m.FORK_CAPABILITY, "capacity", {"harnesses": usable, "machine": socket.gethostname()})
+        usable = {cli: harness for cli, harness in harnesses.items() if await harness.program.seems_usable(tasks)}
+        forking = [cli for cli, harness in usable.items() if harness.fork and not harness.retells()]
+        fork = m.Capability(m.FORK_CAPABILITY, "capacity", {"harnesses": forking, "machine": socket.gethostname()})
         return m.NodeDescription(
             settings.name,
             __version__,
             machine_id,
-            [fork] if usable else [],
+            [fork] if forking else [],
             settings.permission_ceiling,
             narrower(settings.default_permissions, settings.permission_ceiling),
             str(home.user_home.resolve()),
             {cli: harness.abilities for cli, harness in harnesses.items()},
             terminals.installed,
             restarter.started_at,
+            {cli: harness.lacks for cli, harness in usable.items()},
         )
 
     @table.reads(methods.NODE_DOCTOR)

@@ -43,7 +43,7 @@ def presence_of(entry: Registration, harnesses: Mapping[str, Harness], start: fl
         with suppress(OSError):
             for saved in reader.find(Path(conversation.home), conversation.session_id):
                 subagents += [(subagent.began, subagent.last_active) for subagent in reader.subagents(saved, start)]
-                if saved.path.stat().st_mtime < start:
+                if saved.status().modified / 1e9 < start:
                     continue
                 for branch in [replace(saved, branch=branch.id) for branch in reader.branches(saved)] or [saved]:
                     for began, ended, message in _timed(reader.messages(branch), start):

@@ -5,8 +5,8 @@ import path from "node:path";
 
 const LEVELS = ["read-only", "ask", "edit", "full"];
 export const READING_TOOLS = ["read", "grep", "find", "ls"];
-// A file in one of these can make git or a harness run code, so editing it is as good as running a command.
-const GUARDED_FOLDERS = [".git", ".pi", ".claude", ".codex"];
+// A file that is or lies in one of these can make git or a harness run code, so editing it is as good as running a command.
+const GUARDED_FOLDERS = [".git", ".pi", ".claude", ".codex", ".opencode", ".gemini", "opencode.json", "opencode.jsonc"];
 
 /** What is no level counts as the narrowest. */
 export function narrower(one, other) {

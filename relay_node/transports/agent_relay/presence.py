@@ -67,7 +67,7 @@ class Presence:
         description = await self._link.call(LOCAL_OWNER, methods.NODE_DESCRIBE)
         live = [{"name": share.name, "harness": agent.record.cli} for share, agent in self._shared()]
         return [
-            *(Capability(f"spawn:{cli}", "capacity", {}) for cli in description.forkable_harnesses),
+            *(Capability(f"spawn:{cli}", "capacity", {}) for cli in description.usable_harnesses),
             *description.capabilities,
             Capability("release", "capacity", {"live": {"agents": live}}),
             Capability("relay:live-agents:v1", "capacity", {"names": [agent["name"] for agent in live]}),

@@ -1,0 +1,123 @@
+"""Gemini CLI, driven through `gemini --acp`. It has no fork, so the node copies a conversation's file."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+import msgspec
+
+from relay_node.harnesses import places
+from relay_node.harnesses.acp.gemini import chats, policy
+from relay_node.harnesses.acp.gemini.tools import GeminiTools
+from relay_node.harnesses.acp.harness import AcpHarness, Command, NpmProgram
+from relay_node.harnesses.flags import Grammar, names
+from relay_node.harnesses.importing import write_import
+from relay_node.harnesses.program import HarnessError
+from relay_node.harnesses.session import Blank, Fork, Import, Launch, Resume
+from relay_node.harnesses.versions import NUMBER, Versions
+from relay_node.harnesses.wire import Json
+from relay_node.process.children import StartChild
+from relay_node.storage.settings import HarnessSettings
+
+if TYPE_CHECKING:
+    from relay_node.harnesses.acp.link import Link
+    from relay_node.harnesses.converter import Converter
+
+VERSIONS = Versions(NUMBER, "0.72.0", "0.72.0", "0.34.0", "it takes no rules that hold against a project's settings")
+_DROPPED = "-r --resume --session-id --session-file -w --worktree -p --prompt -i --prompt-interactive"
+
+
+class Gemini(AcpHarness):
+    grammar = Grammar(
+        names("-d --debug -s --sandbox -y --yolo"),
+        names("--approval-mode"),
+        names(f"{_DROPPED} -y --yolo --approval-mode"),
+    )
+    tools = GeminiTools()
+
+    def __init__(self, environ: Mapping[str, str], settings: HarnessSettings, start: StartChild) -> None:
+        program = NpmProgram(
+            name="gemini",
+            label="Gemini CLI",
+            package="@google/gemini-cli",
+            versions=VERSIONS,
+            login_command="gemini",
+            home_variable="GEMINI_CLI_HOME",
+            environ=environ,
+            start_child=start,
+            extra_homes=settings.homes,
+            standard_home="~",
+        )
+        super().__init__(program)
+        self.history = chats.Chats(program.homes, self.margins)
+
+    @cached_property
+    def converter(self) -> "Converter":
+        from relay_node.harnesses.acp.converting import AcpConverter
+
+        return AcpConverter(self.history, self.margins, chats.converted, ("GEMINI.md",), policy.own_files)
+
+    @property
+    def why_only_full(self) -> str | None:
+        return policy.why_ignored()
+
+    def command(self, launch: Launch | None) -> Command:
+        environment = {"GEMINI_CLI_NO_RELAUNCH": "true"}  # Or it starts twice.
+        if launch is None:
+            return Command(["--acp"], environment)
+        rules = (launch.scratch or self.margins.folder) / "gemini-policy"
+        if "," in str(rules):
+            raise HarnessError(f"Gemini CLI cannot be given its rules, since there is a comma in {rules}.")
+        try:
+            policy.write(rules, launch.home, launch.cwd)
+        except OSError as error:
+            raise HarnessError(f"{rules} could not be written: {error.strerror}.") from error
+        folders = dict.fromkeys(map(str, (*places.readable(launch), *places.writable(launch))))
+        opened = [f"--include-directories={folder}" for folder in folders if "," not in folder]
+        own = ["--acp", "--approval-mode=default", f"--admin-policy={rules}", *opened]
+        return Command([*launch.arguments, *own], environment)
+
+    async def open(self, link: "Link", launch: Launch, named: Callable[[str], None]) -> Json:
+        """It would delete a new conversation of its own making, if it ended before anything was said."""
+        origin = (await self.beginning(launch)).origin
+        if isinstance(origin, Resume):
+            named(id := origin.transcript.session_id)
+        else:
+            named(id := (isinstance(origin, Import) and launch.session_id) or self.new_conversation_id())
+            await link.greet()  # By then it has made a place for the folder's conversations.
+            await anyio.to_thread.run_sync(self._write, origin, Blank(id, launch.cwd, launch.home))
+        return await link.resume(id, launch.cwd)
+
+    def entitle(self, home: Path, conversation: str, title: str) -> list[Json]:
+        for transcript in self.history.find(home, conversation):
+            with suppress(OSError), transcript.path.open("ab") as file:
+                file.write(msgspec.json.encode({"$set": {"summary": title}}) + b"\n")
+        return []
+
+    def as_words(self, text: str) -> str:
+        return chats.as_words(text)
+
+    def is_aside(self, text: str) -> bool:
+        return re.fullmatch(r"\[MODE_UPDATE\] \w+", text) is not None
+
+    def _write(self, origin: Fork | Import | None, blank: Blank) -> None:
+        if isinstance(origin, Fork):
+            self.margins.inherit(origin.transcript.session_id, blank.session_id)
+            origin = Import(partial(chats.copied, origin.transcript.path, origin.mark))
+        name = f"session-{time.strftime('%Y-%m-%dT%H-%M', time.gmtime())}-{blank.session_id[:8]}.jsonl"
+        write_import(origin or Import(partial(chats.converted, ())), blank, _project_for(blank) / "chats" / name)
+
+
+def _project_for(blank: Blank) -> Path:
+    projects = chats.projects_in(blank.home)
+    for project in sorted(projects.glob("*")):
+        if chats.folder_of(project) == str(blank.cwd):
+            return project
+    raise HarnessError(
+        f"Gemini CLI has no place for {blank.cwd} in {projects}. `relay-node doctor` checks its version."
+    )

@@ -1,0 +1,144 @@
+"""Agents that speak the Agent Client Protocol, on a throwaway computer. All that they and the node say is kept."""
+
+import functools
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+
+from fakes.computer import NODE_OPTIONS, SHORT_LIVED
+from fakes.wire import parse_lines
+from tests.support.nodes import HARNESS_CLIS
+
+FAKE = "acme"
+REAL = {cli: HARNESS_CLIS / "node_modules/.bin" / cli for cli in ("opencode", "gemini")}
+EVERY_ABILITY = "load fork images models asking"
+SCHEMA = HARNESS_CLIS / "node_modules/@agentclientprotocol/sdk/schema/v1/schema.unstable.json"
+NOT_IN_THE_SCHEMA = "session/set_model"  # It has left the protocol, and is how Gemini CLI still changes its model.
+OTHER_MODEL = {FAKE: "claude-sonnet-4-6", "opencode": "mock/claude-sonnet-4-6", "gemini": "gemini-2.5-pro"}
+OFFLINE = {
+    **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), "http://127.0.0.1:9"),
+    "NO_PROXY": "127.0.0.1,localhost",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+}
+_FAKE_CODE = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); import fakes.acp.__main__"
+
+
+def settings_for(name=FAKE, abilities=EVERY_ABILITY, asks_first=True):
+    """For the node's config.toml, after its plain keys."""
+    command = f'command = ["{FAKE}", "--acp"]\nenv.ACME_ABILITIES = "{abilities}"'
+    return f"\n[acp.{name}]\n{command}\nasks_first = {json.dumps(asks_first)}\n"
+
+
+def install(computer, cli, model_url, *, tapped=True):
+    """Untapped, a real one is on the PATH as npm puts it there."""
+    if cli == FAKE:
+        computer.env["ACME_URL"] = model_url
+        return _tap(computer, cli, [sys.executable, "-ISc", _FAKE_CODE], "1.0.0")
+    assert REAL[cli].exists(), f"Run ./run test once to install {cli}"
+    computer.env |= OFFLINE
+    {"opencode": _set_up_opencode, "gemini": _set_up_gemini}[cli](computer, model_url)
+    if not tapped:
+        return (computer.bin / cli).symlink_to(REAL[cli])
+    version = json.loads((REAL[cli].resolve().parents[1] / "package.json").read_text())["version"]
+    if cli == "gemini":
+        computer.env["NODE_COMPILE_CACHE"] = str(HARNESS_CLIS / "node_modules/.cache/compiled")
+        return _tap(
+            computer, cli, [shutil.which("node"), *NODE_OPTIONS[1:], *SHORT_LIVED, REAL[cli].resolve()], version
+        )
+    computer.env["BUN_JSC_useDFGJIT"] = "0"  # It never earns back what optimising its code costs.
+    return _tap(computer, cli, [REAL[cli]], version)
+
+
+def settings_files(computer):
+    return [computer.home / ".config/opencode/opencode.json", computer.home / ".gemini/settings.json"]
+
+
+def converse(computer, cli, prompt):
+    """As a person does in a terminal. Return the conversation's id."""
+    argv = {"opencode": ["run", "--format", "json"], "gemini": ["--skip-trust", "--output-format", "json", "-p"]}[cli]
+    env = computer.env | {"GEMINI_CLI_NO_RELAUNCH": "true", "PWD": str(computer.project)}
+    done = subprocess.run(
+        [computer.bin / cli, *argv, prompt], cwd=computer.project, env=env, input="", capture_output=True, text=True
+    )
+    found = re.search(r'"(?:sessionID|session_id)": ?"([\w-]+)"', done.stdout)
+    assert found, done
+    return found[1]
+
+
+def check_messages(computer):
+    """Hold each message, both ways, to the published schema. Return those that the node sent."""
+    from_node = []
+    for file in computer.bin.glob("*.sent"):
+        sent, heard = (parse_lines(each.read_bytes()) for each in (file, file.with_suffix(".heard")))
+        for messages, others in ((sent, heard), (heard, sent)):
+            methods = {each["id"]: each["method"] for each in others if "method" in each and "id" in each}
+            for message in messages:
+                _check(message, methods)
+        from_node += sent
+    return from_node
+
+
+def _check(message, methods):
+    assert message["jsonrpc"] == "2.0", message
+    method = message.get("method") or methods[message["id"]]
+    if "error" in message:
+        _validator("Error").validate(message["error"])
+    elif not method.startswith("_") and method != NOT_IN_THE_SCHEMA:  # Extensions begin so.
+        kinds = "Response" if "result" in message else "Request" if "id" in message else "Notification"
+        [name] = (
+            name for name, each in _definitions().items() if each.get("x-method") == method and name.endswith(kinds)
+        )
+        _validator(name).validate(message.get("params", message.get("result")))
+
+
+@functools.cache
+def _definitions():
+    return json.loads(SCHEMA.read_bytes())["$defs"]
+
+
+@functools.cache
+def _validator(name):
+    return jsonschema.Draft202012Validator({"$ref": f"#/$defs/{name}", "$defs": _definitions()})
+
+
+def _tap(computer, cli, argv, version):
+    command, log = f'exec {shlex.join(map(str, argv))} "$@"', shlex.quote(str(computer.bin / cli))
+    lines = [
+        "#!/usr/bin/env bash",
+        f'[ "$*" != --version ] || {{ echo {version}; exit; }}',
+        f'case " $* " in *" acp "* | *" --acp "*) {command} < <(exec tee {log}.$$.sent) > >(exec tee {log}.$$.heard);; esac',
+        command,
+    ]
+    (computer.bin / cli).write_text("\n".join(lines))
+    (computer.bin / cli).chmod(0o755)
+
+
+def _write(file, value):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(value))
+
+
+def _set_up_opencode(computer, url):
+    file = settings_files(computer)[0]
+    efforts = {effort: {"reasoningEffort": effort} for effort in ("low", "high")}
+    model = {"reasoning": True, "variants": efforts, "modalities": {"input": ["text", "image"], "output": ["text"]}}
+    mock = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1", "apiKey": "unused"}}
+    mock["models"] = dict.fromkeys(("mock-model", "claude-sonnet-4-6"), model)
+    chosen = {"model": "mock/mock-model", "enabled_providers": ["mock"], "provider": {"mock": mock}}
+    _write(file, {"$schema": "https://opencode.ai/config.json", **chosen})
+    # As after its first start with a network.
+    file.with_name("node_modules").mkdir()
+    _write(file.with_name("package-lock.json"), {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
+
+
+def _set_up_gemini(computer, url):
+    computer.env |= {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
+    quiet = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
+    _write(settings_files(computer)[1], {"security": {"auth": {"selectedType": "gemini-api-key"}}, **quiet})
