@@ -8,7 +8,11 @@ from fakes.models.request import ModelRequest, Part
 from fakes.models.script import Answer, Call, subagent
 from fakes.wire import Json, new_id
 
-REMINDERS = ("The conversation history before this point was compacted", "The following is a summary of a branch")
+REMINDERS = (
+    "<system-reminder>",
+    "The conversation history before this point was compacted",
+    "The following is a summary of a branch",
+)
 TITLE = "A made-up title"
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 

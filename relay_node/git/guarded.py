@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from relay_node.git.repository import Repository, split, steps_to
 
 _NAME = re.compile(
-    rb"\.(claude|codex|pi|opencode|gemini|mcp\.json|githooks|husky|pre-commit-config\.ya?ml|envrc|gitmodules|worktreeinclude)"
+    rb"\.(claude|codex|pi|opencode|gemini|mcp\.json|githooks|husky|pre-commit-config\.ya?ml"
+    rb"|envrc|gitmodules|worktreeinclude)"
     rb"|opencode\.jsonc?|\.?lefthook(-local)?(\.(ya?ml|toml|jsonc?))?",
     re.IGNORECASE,  # A Mac's disk does not tell the cases apart.
 )

@@ -62,8 +62,8 @@ class Harness(ABC):
 
     @property
     def lacks(self) -> tuple[str, ...]:
-        """Of what every harness had before there were any that could lack it. As clients are told them."""
-        has = {"images": self.takes_images, "levels": not self.why_only_full}
+        """What clients take for granted unless they are told. A fork that is only retold counts as lacking."""
+        has = {"fork": self.fork and not self.retells(), "images": self.takes_images, "levels": not self.why_only_full}
         return tuple(name for name, able in has.items() if not able)
 
     @property

@@ -186,4 +186,5 @@ def test_a_terminals_conversation_is_found_and_forked_into_a_worktree_and_across
     assert node.call("conversation.get", source=scout["session_id"])["title"] == "scout"
     [compared] = node.call("worktree.compare", agents=["scout"])
     assert compared["usage"]["input"] == 200  # Two requests of its own, and not the source's one.
-    print(node.json("usage"))
+    spent = {each["name"]: each["tokens"]["input"] for each in node.json("usage")["agents"]}
+    assert (spent["scout"], spent["back"]) == (200, 100)

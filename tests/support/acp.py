@@ -110,10 +110,11 @@ def _validator(name):
 
 def _tap(computer, cli, argv, version):
     command, log = f'exec {shlex.join(map(str, argv))} "$@"', shlex.quote(str(computer.bin / cli))
+    tapped = f"{command} < <(exec tee {log}.$$.sent) > >(exec tee {log}.$$.heard)"
     lines = [
         "#!/usr/bin/env bash",
         f'[ "$*" != --version ] || {{ echo {version}; exit; }}',
-        f'case " $* " in *" acp "* | *" --acp "*) {command} < <(exec tee {log}.$$.sent) > >(exec tee {log}.$$.heard);; esac',
+        f'case " $* " in *" acp "* | *" --acp "*) {tapped};; esac',
         command,
     ]
     (computer.bin / cli).write_text("\n".join(lines))

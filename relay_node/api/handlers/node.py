@@ -40,7 +40,7 @@ def add_handlers(
     @table.handles(methods.NODE_DESCRIBE)
     async def describe_node(call: Call, params: m.NoParams) -> m.NodeDescription:
         usable = {cli: harness for cli, harness in harnesses.items() if await harness.program.seems_usable(tasks)}
-        forking = [cli for cli, harness in usable.items() if harness.fork and not harness.retells()]
+        forking = [cli for cli, harness in usable.items() if "fork" not in harness.lacks]
         fork = m.Capability(m.FORK_CAPABILITY, "capacity", {"harnesses": forking, "machine": socket.gethostname()})
         return m.NodeDescription(
             settings.name,

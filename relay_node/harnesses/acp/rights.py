@@ -1,4 +1,4 @@
-"""The agent asks before it does anything but read. Its level says which of that the node allows, refuses or passes on."""
+"""The agent asks before it does anything but read. By its level, the node allows, refuses or asks the owner."""
 
 import json
 import os

@@ -224,7 +224,7 @@ class AcpSession(KeptSession):
     def _end_turn(self, answer: Json) -> None:
         state = self._state
         if (turn := state.turn) is None:
-            return None
+            return
         error, told = answer.get("error"), answer.get("result")
         problem = str(self._link.error_for(error)) if error else None
         stop_reason = told.get("stopReason") if isinstance(told, dict) else None
@@ -235,7 +235,8 @@ class AcpSession(KeptSession):
             state.held = [text for text in state.held if text not in turn.carried]
             self._harness.margins.note_delivered(self.session_id, turn.carried)
         if not state.waiting:
-            return self._listener.turn_ended(result)
+            self._listener.turn_ended(result)
+            return
         if (prompt := state.waiting.pop(0)).id not in self.taken:
             self._listener.message_posted(display.said(prompt.id, "user", prompt.text, time.time()))
         self.wire.send_next(self._begin(prompt))

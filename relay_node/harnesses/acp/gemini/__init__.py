@@ -19,6 +19,7 @@ from relay_node.harnesses.flags import Grammar, names
 from relay_node.harnesses.importing import write_import
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.session import Blank, Fork, Import, Launch, Resume
+from relay_node.harnesses.start_files import StartFiles
 from relay_node.harnesses.versions import NUMBER, Versions
 from relay_node.harnesses.wire import Json
 from relay_node.process.children import StartChild
@@ -29,6 +30,12 @@ if TYPE_CHECKING:
     from relay_node.harnesses.converter import Converter
 
 VERSIONS = Versions(NUMBER, "0.72.0", "0.72.0", "0.34.0", "it takes no rules that hold against a project's settings")
+_LOGINS = {
+    "GOOGLE_GENAI_USE_GCA": "oauth-personal",
+    "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai",
+    "GOOGLE_GEMINI_BASE_URL": None,
+    "GEMINI_API_KEY": "gemini-api-key",
+}
 _DROPPED = "-r --resume --session-id --session-file -w --worktree -p --prompt -i --prompt-interactive"
 
 
@@ -37,6 +44,11 @@ class Gemini(AcpHarness):
         names("-d --debug -s --sandbox -y --yolo"),
         names("--approval-mode"),
         names(f"{_DROPPED} -y --yolo --approval-mode"),
+    )
+    start_files = StartFiles(
+        in_home=(".gemini/settings.json", ".gemini/trustedFolders.json", ".gemini/*.md", ".gemini/policies/*"),
+        instructions=("GEMINI.md", ".gemini/policies/*", ".gemini/skills/*/SKILL.md"),
+        settings=(".gemini/settings.json",),
     )
     tools = GeminiTools()
 
@@ -68,6 +80,7 @@ class Gemini(AcpHarness):
 
     def command(self, launch: Launch | None) -> Command:
         environment = {"GEMINI_CLI_NO_RELAUNCH": "true"}  # Or it starts twice.
+        environment |= _login_in(self.program.environ, launch.home if launch else self.program.homes[0])
         if launch is None:
             return Command(["--acp"], environment)
         rules = (launch.scratch or self.margins.folder) / "gemini-policy"
@@ -111,6 +124,15 @@ class Gemini(AcpHarness):
             origin = Import(partial(chats.copied, origin.transcript.path, origin.mark))
         name = f"session-{time.strftime('%Y-%m-%dT%H-%M', time.gmtime())}-{blank.session_id[:8]}.jsonl"
         write_import(origin or Import(partial(chats.converted, ())), blank, _project_for(blank) / "chats" / name)
+
+
+def _login_in(environ: Mapping[str, str], home: Path) -> dict[str, str]:
+    """It loads a conversation only with a chosen way to log in, though a terminal would go by the environment."""
+    with suppress(OSError):
+        if b"selectedType" in (home / ".gemini/settings.json").read_bytes():
+            return {}
+    way = next((way for variable, way in _LOGINS.items() if environ.get(variable) not in (None, "", "false")), None)
+    return {"GEMINI_CLI_AUTH_OVERRIDE": way} if way else {}
 
 
 def _project_for(blank: Blank) -> Path:

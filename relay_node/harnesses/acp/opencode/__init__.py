@@ -1,7 +1,6 @@
 """OpenCode, driven through `opencode acp` and a plugin of our own."""
 
 import json
-import os
 import secrets
 import uuid
 from collections.abc import Callable, Iterable, Mapping
@@ -22,6 +21,7 @@ from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.importing import write_import
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.session import Blank, Fork, Import, Launch, Resume
+from relay_node.harnesses.start_files import StartFiles
 from relay_node.harnesses.versions import NUMBER, Versions
 from relay_node.harnesses.wire import Json, Wire
 from relay_node.process.children import StartChild
@@ -42,6 +42,10 @@ _IMPATIENT = {"npm_config_fetch_retries": "0", "npm_config_fetch_timeout": "1500
 class OpenCode(AcpHarness):
     grammar = Grammar(
         names("--print-logs --pure --mdns"), names("--log-level"), names("--cwd --port --hostname --mdns")
+    )
+    start_files = StartFiles(
+        instructions=("AGENTS.md", "CLAUDE.md", ".opencode/*/*.md", ".opencode/skill*/*/SKILL.md"),
+        programs=("opencode.json*", ".opencode/opencode.json*", ".opencode/plugin*/*", ".opencode/tool*/*"),
     )
     history: Database
     tools = OpenCodeTools()
@@ -96,7 +100,7 @@ class OpenCode(AcpHarness):
             case _:
                 id = launch.session_id if isinstance(origin, Import) else None
                 named(id := id or self.new_conversation_id())
-                if not os.path.exists(self.history.file_in(launch.home)):
+                if not await anyio.Path(self.history.file_in(launch.home)).exists():
                     await link.greet()  # Two processes must not both be the one to make the database.
                 await self._import(launch, origin, Blank(id, launch.cwd, launch.home))
                 opened = await link.resume(id, launch.cwd)

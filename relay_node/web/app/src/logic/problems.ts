@@ -23,6 +23,7 @@ const TO_ROSTER: Way = { label: "Show the agents", hash: "#/" };
 const FORK_CAPABILITY = "relay:spawn-fork:v1";
 
 export function harnessesOf(description: NodeDescription): string[] {
+  if (description.harnesses) return Object.keys(description.harnesses);
   const metadata = description.capabilities.find(({ name }) => name === FORK_CAPABILITY)?.metadata ?? {};
   return "harnesses" in metadata && Array.isArray(metadata.harnesses) ? metadata.harnesses : [];
 }

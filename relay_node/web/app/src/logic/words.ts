@@ -44,6 +44,8 @@ const HARNESS_LABELS = new Map([
   ["claude", "Claude Code"],
   ["codex", "Codex"],
   ["pi", "Pi"],
+  ["opencode", "OpenCode"],
+  ["gemini", "Gemini CLI"],
 ]);
 
 export const harnessLabel = (cli: string): string => HARNESS_LABELS.get(cli) ?? cli;

@@ -128,6 +128,10 @@ export class Computer {
     return isAble(this.description.value, of, ability);
   }
 
+  lacks(cli: string | undefined, what: "fork" | "images" | "levels"): boolean {
+    return this.description.value.harnesses?.[cli ?? ""]?.includes(what) ?? false;
+  }
+
   start(): this {
     this.link.run();
     this.endings.push(

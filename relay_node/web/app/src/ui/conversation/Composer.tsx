@@ -25,7 +25,7 @@ export function Composer({ thread, subject }: { thread: Thread; subject: Subject
   const [images, setImages] = useDraftImages(draftKey, formerKeys);
   const files = useDraftFiles(draftKey, formerKeys);
   const isOwnAgent = subject.agent && !subject.live;
-  const takesImages = allows(subject, "images");
+  const takesImages = allows(subject, "images") && !computer.lacks(subject.cli, "images");
   const { error, run } = useAction();
   const wake = useWaking(computer, subject);
   const picker = useRef<HTMLInputElement>(null);

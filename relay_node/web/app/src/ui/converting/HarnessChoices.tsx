@@ -4,12 +4,12 @@ import { hasCode } from "../../protocol/errors";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { Callout, Sentence } from "../parts/Callout";
-import { Choices } from "../parts/Choices";
+import { Choices, MOST_SEGMENTS } from "../parts/Choices";
 import { Waiting } from "../parts/Waiting";
 import { QuotaLines } from "../usage/QuotaLines";
 import { targetsFor } from "./targets";
 
-const NEEDS_A_LOOK = ["history_shortened", "history_incomplete", "restriction_not_carried"];
+const NEEDS_A_LOOK = ["retold", "history_shortened", "history_incomplete", "restriction_not_carried"];
 /** The source's computer cannot look ahead for a harness that only the other one has. */
 const UNMEASURED =
   "Tool calls and their results become text, and thinking is left out. The fork says if more had to give way.";
@@ -31,7 +31,7 @@ export function HarnessChoices({ computer, cli, into, onChoose }: Props) {
     <div>
       <Choices
         legend="Harness"
-        segmented
+        segmented={targets.length < MOST_SEGMENTS}
         options={[cli, ...targets].map((each) => ({ value: each, label: harnessLabel(each) }))}
         chosen={[into ?? cli]}
         onChoose={(each) => onChoose(each === cli ? undefined : each)}

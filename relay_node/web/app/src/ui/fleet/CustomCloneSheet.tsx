@@ -85,6 +85,7 @@ export function CustomCloneSheet({ computer, agent }: Member) {
           <FolderField computer={computer} value={shown.cwd} onChange={(cwd) => choose({ cwd })} />
           <LevelChoices
             computer={computer}
+            cli={shown.cli}
             level={shown.permissions}
             onChoose={(permissions) => choose({ permissions })}
           />

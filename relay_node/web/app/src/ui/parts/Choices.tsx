@@ -17,6 +17,9 @@ interface Props<T> {
   onChoose(value: T): void;
 }
 
+/** More names of harnesses do not fit side by side on a phone. */
+export const MOST_SEGMENTS = 3;
+
 export function Choices<T extends string>({ legend, options, chosen, multiple, segmented, onChoose }: Props<T>) {
   const name = useId();
   return (

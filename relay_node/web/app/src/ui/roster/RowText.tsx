@@ -66,7 +66,7 @@ export function RowText({ computer, subject, nested, guest, hit }: Props) {
         {agent?.group && <span>{folderName(agent.worktree?.source ?? agent.cwd)}</span>}
         {origin && (
           <span class={nested ? "unseen" : undefined}>
-            Fork of {computer.titleOf(origin)}
+            {origin.retold ? "Retold from" : "Fork of"} {computer.titleOf(origin)}
             {origin.node && ` on ${origin.node}`}
           </span>
         )}

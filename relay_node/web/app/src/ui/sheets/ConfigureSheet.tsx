@@ -40,6 +40,7 @@ export function ConfigureSheet({ computer, id }: { computer: Computer; id: strin
       <div class="stack" aria-busy={busy}>
         <LevelChoices
           computer={computer}
+          cli={agent?.cli}
           level={agent?.permissions}
           onChoose={(permissions) => change({ permissions })}
         />

@@ -174,6 +174,7 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
         </div>
         <LevelChoices
           computer={computer}
+          cli={details?.cli}
           level={form.permissions}
           inherited={details?.permissions}
           isolated

@@ -74,7 +74,8 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
     fork_into: into,
     name: name || undefined,
     task: (takesTask && task.trim()) || undefined,
-    permissions,
+    // The sheet says so, which is as good as choosing it.
+    permissions: runsOn.lacks(into ?? harness, "levels") ? ("full" as const) : permissions,
     model: model || undefined,
     effort: effort || undefined,
     compact: compact || undefined,
@@ -142,8 +143,12 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
         {takesTask && (task || files.length > 0) && <TaskFiles computer={runsOn} files={files} draftKey={taskKey} />}
         {harnessChoices}
         {into && <ConversionNotes computer={computer} params={params} far={Boolean(far.to)} />}
+        {!into && computer.lacks(harness, "fork") && (
+          <p class="hint">{harness} cannot fork, so the new agent gets the history as one message.</p>
+        )}
         <LevelChoices
           computer={runsOn}
+          cli={into ?? harness}
           level={permissions}
           inherited={details.result?.permissions}
           isolated={isolated || Boolean(far.to)}

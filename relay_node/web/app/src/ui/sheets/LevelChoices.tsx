@@ -5,6 +5,7 @@ import { Choices } from "../parts/Choices";
 
 interface Props {
   computer: Computer;
+  cli: string | undefined;
   level: Level | undefined;
   /** What holds unless one is chosen. */
   inherited?: Level | null;
@@ -13,7 +14,9 @@ interface Props {
   onChoose(level: Level): void;
 }
 
-export function LevelChoices({ computer, level: chosen, inherited, isolated, onChoose }: Props) {
+export function LevelChoices({ computer, cli, level: chosen, inherited, isolated, onChoose }: Props) {
+  if (computer.lacks(cli, "levels"))
+    return <p class="hint">{cli} runs its own tools, so it always has full permissions.</p>;
   const level = chosen ?? (isolated && inherited === "full" ? "edit" : inherited);
   const ceiling = computer.description.value.permission_ceiling ?? "edit";
   const options = LEVELS.map((each) => ({

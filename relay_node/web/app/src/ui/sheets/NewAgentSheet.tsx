@@ -94,7 +94,7 @@ function NewAgentForm({ computer, others }: { computer: Computer; others: Comput
         attachments: files.length > 0 ? files : undefined,
         model: model || undefined,
         effort: effort || undefined,
-        permissions: level,
+        permissions: computer.lacks(cli, "levels") ? undefined : level,
         worktree: chosen.worktree,
         agent_class: className || undefined,
         group: group.trim() || undefined,
@@ -110,7 +110,7 @@ function NewAgentForm({ computer, others }: { computer: Computer; others: Comput
       <TaskField value={task} onInput={setTask} />
       {(task || files.length > 0) && <TaskFiles computer={computer} files={files} draftKey={taskKey(computer)} />}
       <NameField value={name} onInput={setName} />
-      <LevelChoices computer={computer} level={permissions} onChoose={(level) => choose({ permissions: level })} />
+      <LevelChoices computer={computer} cli={cli} level={permissions} onChoose={(level) => choose({ permissions: level })} />
       <ModelField
         computer={computer}
         cli={cli}

@@ -7,7 +7,7 @@ import { folderAmong, harnessLabel } from "../../logic/words";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { Chips } from "../parts/Chips";
-import { Choices } from "../parts/Choices";
+import { Choices, MOST_SEGMENTS } from "../parts/Choices";
 import { Field, VERBATIM } from "../parts/Field";
 import { Select } from "../parts/Select";
 import { QuotaLines } from "../usage/QuotaLines";
@@ -34,10 +34,11 @@ export function useRecentFolders(computer: Computer): string[] {
 
 export function HarnessField({ computer, value, onChange, optional }: Props & { optional?: boolean }) {
   const options = harnessesOf(computer.description.value).map((cli) => ({ value: cli, label: harnessLabel(cli) }));
+  const fit = options.length <= MOST_SEGMENTS;
   if (optional) options.unshift({ value: "", label: "Any" });
   return (
     <div>
-      <Choices legend="Coding agent" segmented options={options} chosen={[value]} onChoose={onChange} />
+      <Choices legend="Coding agent" segmented={fit} options={options} chosen={[value]} onChoose={onChange} />
       <QuotaLines computer={computer} harnesses={options.map((option) => option.value)} />
     </div>
   );
