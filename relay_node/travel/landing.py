@@ -81,8 +81,9 @@ class _Landing:
         profile, warnings = await reading(lambda: choices.profile(start, harness, parts.equipment, isolating=isolating))
         original, cwd = await anyio.to_thread.run_sync(self._folder_for, parcel)
         project = Path(original.repository.place.common_dir.removesuffix("/.git")) if original else cwd
-        carrier = harness.carrier
-        lines = carrier and Import(lambda blank: carrier.unpack(parcel.lines("conversation"), blank, project), True)
+        lines = None
+        if carrier := harness.carrier:
+            lines = Import(lambda blank: carrier.unpack(parcel.lines("conversation"), blank, project), True)
         title, node = fork.title and one_line(fork.title), one_line(fork.node, 80)
         plan = Plan(
             fork.cli,

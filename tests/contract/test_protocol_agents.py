@@ -92,6 +92,7 @@ def test_levels_hold_against_the_project_through_a_whole_life(cli, computer, wor
 
     answer(asked("RUN: env > seen"))
     assert ("RELAY_NODE_AGENT=" in (seen := (project / "seen").read_text()), "PASSWORD" in seen) == (True, False)
+    assert "npm_config" not in seen
     if cli == "opencode":
         answer(asked("DELEGATE: help | RUN: touch by-a-helper"))
         assert (project / "by-a-helper").exists()

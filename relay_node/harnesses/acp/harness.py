@@ -20,7 +20,7 @@ from relay_node.harnesses.program import HarnessError, Program
 from relay_node.harnesses.session import Fork, Launch, Listener, Prompt, Resume, Session
 from relay_node.harnesses.wire import Json, Wire
 from relay_node.storage.home import Home, make_private_folder
-from relay_protocol.messages import Level, Message, ModelOption
+from relay_protocol.messages import Level, Message, ModelOption, SlashCommand
 
 if TYPE_CHECKING:
     from relay_node.harnesses.acp.link import Link
@@ -43,6 +43,7 @@ class AcpHarness(Harness):
     """Whether the model is told why a call was denied. If not, the reason is its next message."""
     answers_anything = True
     """Whether it is known to refuse a request that it does not know, and so can be asked if it still lives."""
+    unlisted_commands: tuple[SlashCommand, ...] = ()
 
     def __init__(self, program: Program) -> None:
         self.program = program

@@ -17,6 +17,8 @@ from relay_protocol.messages import Message, Notice, Usage
 
 BY_NO_MODEL = "relay-node"
 """Stands for the model of a reply that was converted."""
+JOINER = "\u2060"
+"""It cannot be seen. Before `/src/app.py is broken`, it keeps an agent from dropping that as a bad command."""
 
 
 class Record(msgspec.Struct, omit_defaults=True):
@@ -41,7 +43,7 @@ class Record(msgspec.Struct, omit_defaults=True):
     @property
     def words(self) -> str:
         """Without what the node sent along with a prompt."""
-        own = (text for text in self.texts if self.role != "user" or not _is_from_node(text))
+        own = (text.removeprefix(JOINER) for text in self.texts if self.role != "user" or not _is_from_node(text))
         return "\n".join(own)
 
 

@@ -129,11 +129,15 @@ class AcpSession(KeptSession):
         return True
 
     async def options(self) -> AgentOptions:
-        return AgentOptions(self._state.choices.models(), self._state.commands)
+        return AgentOptions(self._state.choices.models(), self._commands)
 
     async def ping(self, seconds: float) -> None:
         if self._harness.answers_anything:
             await self._link.call("_relay-node/ping", seconds)
+
+    @property
+    def _commands(self) -> list[SlashCommand]:
+        return [*self._state.commands, *self._harness.unlisted_commands]
 
     def _words_to_hold(self) -> list[str]:
         """The protocol has no system prompt, so a new conversation's instructions go with its first message."""
@@ -161,7 +165,7 @@ class AcpSession(KeptSession):
 
     def _begin(self, prompt: Prompt) -> Json:
         state = self._state
-        is_command = slash.is_command(prompt.text, {command.name for command in state.commands})
+        is_command = slash.is_command(prompt.text, {command.name for command in self._commands})
         carried = [] if is_command else sorted(state.held, key=lambda text: not text.startswith(UNSHOWN))
         self._harness.note_prompt(self.session_id, state.session, prompt, carried)
         texts = [*carried, prompt.text if is_command else self._harness.as_words(prompt.text)]

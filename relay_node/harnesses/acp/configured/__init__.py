@@ -142,7 +142,7 @@ class Configured(AcpHarness):
             briefs = (text for record in prompts for text in record.texts if text.startswith(display.BRIEF_OPEN))
             parts += itertools.islice(briefs, 1)
         instructions = None if isinstance(launch.origin, Import) else instructions_for(launch)
-        for text in filter(None, (instructions, parts and unshown("\n".join(parts)))):
+        for text in filter(None, (instructions, unshown("\n".join(parts)) if parts else None)):
             self.margins.hold(conversation, text)
         if said:
             self.history.add(conversation, Line(session=""))

@@ -13,7 +13,7 @@ import msgspec
 
 from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.acp.gemini.tools import GeminiTools, saved_call
-from relay_node.harnesses.acp.history import BY_NO_MODEL, AcpHistory, Heading, Record
+from relay_node.harnesses.acp.history import BY_NO_MODEL, JOINER, AcpHistory, Heading, Record
 from relay_node.harnesses.acp.margins import Margins
 from relay_node.harnesses.converter import timestamp
 from relay_node.harnesses.history import Transcript
@@ -24,7 +24,6 @@ from relay_node.harnesses.wire import Json
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import Usage
 
-_JOINER = "\u2060"
 _REMINDERS = ("<session_context>", "<hook_context>")
 _REPLIES_COMPARED = 20
 _OBJECT = msgspec.json.Decoder(Json)
@@ -156,8 +155,8 @@ def converted(records: Iterable[Record], blank: Blank) -> Iterator[bytes]:
 
 
 def as_words(text: str) -> str:
-    """On loading a conversation it drops each message that begins like a command, as `/src/app.py is broken` does."""
-    return _JOINER + text if text.lstrip().startswith(("/", "?")) else text
+    """On loading a conversation it drops each message that begins like a command, or with a question mark."""
+    return JOINER + text if text.lstrip().startswith(("/", "?")) else text
 
 
 def folder_of(project: Path) -> str:
@@ -213,7 +212,7 @@ def _parts(content: Any) -> list[Json]:
 def _records(message: Json, responses: dict[str, Json]) -> Iterator[Record]:
     """`responses` gathers tools' answers, which are saved after their calls as messages of the user's."""
     id, at, parts = message["id"], display.seconds(message.get("timestamp")) or 0, _parts(message.get("content"))
-    texts = [part["text"].removeprefix(_JOINER) for part in parts if part.get("text") and not part.get("thought")]
+    texts = [part["text"] for part in parts if part.get("text") and not part.get("thought")]
     if message["type"] == "gemini":
         calls = message.get("toolCalls") or [part["functionCall"] for part in parts if "functionCall" in part]
         shown = [GeminiTools().message(saved_call(call, responses.pop(call["id"], None)), at) for call in calls]

@@ -12,6 +12,7 @@ import anyio
 
 from relay_node.harnesses.acp import protocol
 from relay_node.harnesses.acp.harness import AcpHarness, Command, NpmProgram
+from relay_node.harnesses.acp.history import JOINER
 from relay_node.harnesses.acp.opencode import importing
 from relay_node.harnesses.acp.opencode.database import Database
 from relay_node.harnesses.acp.opencode.tools import OpenCodeTools
@@ -26,6 +27,7 @@ from relay_node.harnesses.versions import NUMBER, Versions
 from relay_node.harnesses.wire import Json, Wire
 from relay_node.process.children import StartChild
 from relay_node.storage.settings import HarnessSettings
+from relay_protocol.messages import SlashCommand
 
 if TYPE_CHECKING:
     from relay_node.harnesses.acp.link import Link
@@ -50,6 +52,7 @@ class OpenCode(AcpHarness):
     history: Database
     tools = OpenCodeTools()
     hears_reasons = True
+    unlisted_commands = (SlashCommand("compact", "Summarize the conversation so far"),)
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings, start: StartChild) -> None:
         program = NpmProgram(
@@ -79,8 +82,7 @@ class OpenCode(AcpHarness):
     def command(self, launch: Launch | None) -> Command:
         environ = self.program.environ
         own = {name: value for name, value in _IMPATIENT.items() if name not in environ}
-        own["OPENCODE_SERVER_PASSWORD"] = secrets.token_urlsafe(32)
-        environment = own | {"RELAY_NODE_HIDDEN": " ".join([*own, "RELAY_NODE_HIDDEN"])}
+        environment = own | {"RELAY_NODE_HIDDEN": " ".join(own), "OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(32)}
         if launch:
             environment[_SETTINGS_VARIABLE] = _with_plugin(environ.get(_SETTINGS_VARIABLE) or "{}")
         else:
@@ -116,6 +118,9 @@ class OpenCode(AcpHarness):
 
     def entitle(self, home: Path, conversation: str, title: str) -> list[Json]:
         return [protocol.notification("_relay-node/title", sessionId=conversation, title=title)]
+
+    def as_words(self, text: str) -> str:
+        return JOINER + text if text.lstrip().startswith("/") else text
 
     async def delete(self, transcript: Transcript) -> None:
         await self._run(["session", "delete", transcript.session_id], transcript.home, Path("/"))

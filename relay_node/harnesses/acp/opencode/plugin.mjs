@@ -11,7 +11,7 @@ const OPTIONS = [
   { optionId: "reject", kind: "reject_once", name: "Reject" },
 ];
 
-// The variables that are for this process alone. An OpenCode that one of its commands starts has none.
+// More variables that are only for its start. An OpenCode that one of its commands starts is not told of any.
 const hidden = process.env.RELAY_NODE_HIDDEN?.split(" ");
 // OpenCode sets a plugin up more than once.
 const parents = new Map();
@@ -47,7 +47,8 @@ if (hidden) {
   process.stdin.on("newListener", function onceReading(name) {
     if (name !== "data") return;
     process.stdin.off("newListener", onceReading);
-    for (const variable of hidden) delete process.env[variable];
+    delete process.env.OPENCODE_SERVER_PASSWORD;
+    delete process.env.RELAY_NODE_HIDDEN;
     queueMicrotask(() => createInterface({ input: process.stdin }).on("line", hear));
   });
   // It complains of each line that is meant for us, which would bury the reason for a real failure.
@@ -60,6 +61,14 @@ export const RelayNode = async ({ client }) => {
   newestClient = client;
   say({ method: "_relay-node/asking", params: {} });
   return {
+    async config(config) {
+      config.experimental = { ...config.experimental, continue_loop_on_deny: true };
+    },
+
+    async "chat.message"() {
+      for (const variable of hidden) delete process.env[variable];
+    },
+
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       if (READING.includes(tool)) return;
       const toolCall = { toolCallId: callID, name: tool, title: tool, kind: KINDS[tool] ?? "other", rawInput: args };

@@ -26,7 +26,9 @@ class OpenCodeTools(Tools):
 
     def asked_about(self, known: Call, asked: Call) -> Call:
         """Only the plugin names the tool. OpenCode's own request names a rule, such as that for other folders."""
-        return asked if asked.name else replace(asked, kind=known.kind, locations=known.locations)
+        if asked.name:
+            return asked
+        return replace(asked, title=f"{known.name} {asked.title}", kind=known.kind, locations=known.locations)
 
     def is_described(self, call: Call) -> bool:
         return call.status != "pending"
