@@ -10,6 +10,8 @@ from relay_node.storage.settings import load_settings
 from relay_protocol import RelayError
 from tests.support import acp
 from tests.support.programs import put_script
+from tests.support.repositories import Repo
+from tests.support.travel import clone_of, second_computer
 
 CODE_WORD = "the code word is heron"
 
@@ -72,6 +74,22 @@ def test_an_agent_that_cannot_fork_or_resume_is_given_its_history_as_one_message
     assert node.restart().json("history", "plain")[0]["text"] == CODE_WORD
     assert "no longer have [acp.plain]" in refusal_of(node.ask, "plain", "hello")
     node.call("agent.remove", agent="plain")
+
+
+def test_a_harness_with_no_carrier_travels_converted(desk, world, computer, model, tmp_path):
+    acp.install(there := second_computer(tmp_path, model), acp.FAKE, model.url)
+    server = world.installation(there)
+    for node, name in ((desk, "desk"), (server, "server")):
+        node.settings(acp.settings_for())
+        node.up(name=name)
+    clone_of(Repo(computer.project, computer.env).init({"a.txt": "a"}), there)
+    desk.pair_with(server).spawn(cli=acp.FAKE, cwd=computer.project, name="builder")
+    desk.ask("builder", CODE_WORD)
+
+    fork = desk.json("fork", "builder", "The code word?", "--to", "server", "--wait")
+
+    assert (fork["node"], fork["forked_from"]["retold"], fork["reply"]) == ("server", True, "The code word is heron.")
+    acp.check_messages(there)
 
 
 def test_an_agent_that_nobody_vouches_for_counts_as_full(desk, computer):

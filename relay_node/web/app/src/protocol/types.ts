@@ -533,6 +533,8 @@ export interface NoParams {}
  *
  * `shares_terminals` says whether `terminal.install` has been called. A node that leaves it out has no such method.
  * `started_at` differs after each restart. A node that leaves it out has neither `node.restart` nor `node.status`.
+ * `harnesses` are those that can be started, each with what it lacks of `fork`, `images` and `levels`. Without `fork`,
+ * its forks are `retold`, if its abilities have them at all. Without `levels`, it counts as `full`.
  */
 export interface NodeDescription {
   name: string;
@@ -547,6 +549,9 @@ export interface NodeDescription {
   } | null;
   shares_terminals?: boolean | null;
   started_at?: number | null;
+  harnesses?: {
+    [k: string]: string[];
+  } | null;
 }
 export interface Capability {
   name: string;
@@ -713,6 +718,7 @@ export interface Spawned {
  * It has a `title` if people know it by other words than `name`, which may be the start of an id.
  * `node` is the name of its computer, if that is another.
  * `converted_from` is its harness, if the fork runs in another.
+ * A fork that is `retold` was given its history as one message, since its harness could not make it.
  */
 export interface Origin {
   agent_id: string | null;
@@ -721,6 +727,7 @@ export interface Origin {
   title?: string | null;
   node?: string | null;
   converted_from?: string | null;
+  retold?: boolean;
 }
 /**
  * An isolated fork's own folder. It is a copy of the folder `source`, and `port` is kept free for it.

@@ -110,7 +110,12 @@ function NewAgentForm({ computer, others }: { computer: Computer; others: Comput
       <TaskField value={task} onInput={setTask} />
       {(task || files.length > 0) && <TaskFiles computer={computer} files={files} draftKey={taskKey(computer)} />}
       <NameField value={name} onInput={setName} />
-      <LevelChoices computer={computer} cli={cli} level={permissions} onChoose={(level) => choose({ permissions: level })} />
+      <LevelChoices
+        computer={computer}
+        cli={cli}
+        level={permissions}
+        onChoose={(level) => choose({ permissions: level })}
+      />
       <ModelField
         computer={computer}
         cli={cli}
