@@ -31,17 +31,17 @@ def run(harness: str | None, arguments: tuple[str, ...]) -> None:
         from relay_node.harnesses import NAMES, Harnesses
         from relay_node.storage.settings import load_settings
 
-        if (name := names.folded(harness or "")) not in NAMES:
+        home = Home.of(os.environ)
+        harnesses = Harnesses(os.environ, load_settings(home.settings_file))
+        if (chosen := harnesses.get(names.folded(harness or ""))) is None:
             problem = f"No harness is called {harness}." if harness else "Say which harness to run."
             raise RelayError(ErrorCode.INVALID_INPUT, f"{problem} Give one of {', '.join(NAMES)}.")
-        home = Home.of(os.environ)
-        chosen = Harnesses(os.environ, load_settings(home.settings_file))[name]
     program = chosen.program
+    if not chosen.sharing:
+        raise RelayError(ErrorCode.INVALID_INPUT, f"{program.label}'s terminals cannot be shared.")
     if not program.installed:
         advice = f"Install {program.label} with `npm install -g {program.package}`."
         raise RelayError(ErrorCode.HARNESS_FAILED, f"`{program.name}` is not on your PATH. {advice}")
-    if not chosen.sharing:
-        raise RelayError(ErrorCode.INVALID_INPUT, f"{program.label}'s terminals cannot be shared.")
     try:
         command = chosen.sharing.command(home, arguments)
     except OSError as error:

@@ -16,11 +16,9 @@ def test_what_a_configured_agent_cannot_do_is_absent_and_its_fork_says_what_it_i
     expect(app.sheet).to_contain_text("acme cannot fork, so the new agent gets the history as one message.")
     expect(app.sheet).to_contain_text("acme runs its own tools, so it always has full permissions.")
     expect(app.sheet.get_by_role("group", name="Permissions")).to_have_count(0)
-    app.page.screenshot(path="/tmp/w/acp-s/1.png")
     app.confirm_fork("scout", "The code word?")
 
     expect(app.replies.last).to_have_text("The code word is heron.")
-    app.page.screenshot(path="/tmp/w/acp-s/2.png")
     app.back()
     expect(app.row("scout")).to_contain_text("Retold from worker")
     acp.check_messages(computer)

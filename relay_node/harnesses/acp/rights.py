@@ -86,6 +86,9 @@ class Rights:
         }
         return [_refusal(self._withdraw(key), refusal) for key, refusal in refusals.items()]
 
+    def forget(self, call: str) -> None:
+        self.memory.allowed_calls.discard(call)
+
     def cancel(self) -> list[Json]:
         self.memory.allowed_calls.clear()
         return [cancelled(self._withdraw(key).id) for key in list(self.memory.open)]
@@ -97,7 +100,7 @@ class Rights:
 
     def _settled(self, request: Request, ask: Ask | Proposal) -> Json | None:
         call = request.asked.tool_call
-        if call.tool_call_id in self.memory.allowed_calls:
+        if self._tools.is_second_asking(call) and call.tool_call_id in self.memory.allowed_calls:
             return self._consent(request)
         verdict = judge(ask, call, self._launch)
         if verdict.refusal:
@@ -106,8 +109,7 @@ class Rights:
 
     def _consent(self, request: Request) -> Json:
         """Never "always", which could outlast the level, or be written to the person's settings."""
-        if self._tools.asks_twice:
-            self.memory.allowed_calls.add(request.asked.tool_call.tool_call_id)
+        self.memory.allowed_calls.add(request.asked.tool_call.tool_call_id)
         return _selected(request, "allow_once")
 
     def _same(self, call: Call) -> str:

@@ -202,7 +202,9 @@ class AcpSession(KeptSession):
                     turn.grow(text, update.get("messageId"), self._post)
                     self._listener.reply_grew(text)
             case {"sessionUpdate": "tool_call" | "tool_call_update"} if turn:
-                turn.use(msgspec.convert(update, Call), self._harness.tools, self._post)
+                turn.use(call := msgspec.convert(update, Call), self._harness.tools, self._post)
+                if call.tool_call_id not in turn.calls:
+                    self._rights.forget(call.tool_call_id)
             case {"sessionUpdate": "available_commands_update", "availableCommands": list(commands)}:
                 self._state.commands = [
                     SlashCommand(str(each["name"]), display.one_line(each.get("description") or ""))

@@ -13,8 +13,9 @@ from relay_protocol.messages import Message, ToolCall
 class Tools:
     """An agent whose tools are known tells more."""
 
-    asks_twice = False
-    """Whether a call that was allowed may be asked about again."""
+    def is_second_asking(self, call: Call) -> bool:
+        """Whether it may be about a call that was just allowed. An id alone proves nothing: some models repeat them."""
+        return False
 
     def begun(self, call: Call) -> Call:
         """A call as it is first told of."""

@@ -2,19 +2,23 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import anyio
 import pytest
+from msgspec import convert, to_builtins
 
 from relay_node.git.guarded import has_guarded_name
 from relay_node.harnesses import Harnesses
 from relay_node.harnesses.acp.opencode.tools import OpenCodeTools
-from relay_node.harnesses.acp.protocol import Call
-from relay_node.harnesses.acp.rights import judge
+from relay_node.harnesses.acp.protocol import Call, PermissionRequest
+from relay_node.harnesses.acp.rights import Request, Rights, judge
 from relay_node.harnesses.edits import Proposal
+from relay_node.harnesses.grants import Grants
 from relay_node.harnesses.session import Launch
 from relay_node.profiles.profile import Profile
 from relay_node.storage.settings import Settings
+from relay_protocol.messages import AnswerParams
 from tests.support import acp
 
 PATCH = """*** Begin Patch
@@ -64,6 +68,23 @@ def test_only_an_ordinary_file_of_its_own_is_edited_unasked(tmp_path, level, pat
     verdict = judge(proposal_for(call, cwd), call, launch)
 
     assert ("allowed" if verdict.allowed else "refused" if verdict.refusal else "asked") == outcome
+
+
+def test_a_call_that_repeats_an_allowed_id_is_asked_about_afresh(tmp_path):
+    def request(id, name, command):
+        call = Call("call_0", name=name, kind="execute", raw_input={"command": command})
+        return Request(id, convert({"toolCall": to_builtins(call), "options": options}, PermissionRequest))
+
+    options, asked = [{"optionId": "once", "kind": "allow_once"}], []
+    listener = SimpleNamespace(asked=lambda key, ask: asked.append((key, ask.detail)))
+    rights = Rights(OpenCodeTools(), Launch("a", "", tmp_path, tmp_path, Profile("ask"), None), listener, Grants(), "/")
+
+    rights.opened(request(1, "bash", "ls"))
+    rights.answer(asked[0][0], AnswerParams("1", "allow"))
+    [for_its_own_rule] = rights.opened(request(2, None, "ls"))
+
+    assert for_its_own_rule["result"]["outcome"]["optionId"] == "once"
+    assert (rights.opened(request(3, "bash", "rm a")), [detail for _, detail in asked]) == ([], ["ls", "rm a"])
 
 
 def test_both_programs_settings_are_guarded():

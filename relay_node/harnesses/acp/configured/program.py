@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
 import msgspec
 
 from relay_node.harnesses import jsonl
 from relay_node.harnesses.acp.protocol import Offer
-from relay_node.harnesses.program import HarnessError, Program
+from relay_node.harnesses.program import QUICK_COMMAND_SECONDS, HarnessError, Program
 from relay_node.harnesses.versions import Versions
 from relay_node.process.children import Child, StartChild
 from relay_node.storage.home import Home, expand, make_private_folder, write_private
@@ -81,7 +82,7 @@ class ConfiguredProgram(Program):
 
     async def usable(self) -> bool:
         """It is started once for each build, to learn what it can do. If that fails, a spawn will say why."""
-        with suppress(HarnessError):
+        with suppress(HarnessError), anyio.move_on_after(QUICK_COMMAND_SECONDS):
             if (build := self._build()) not in (self._asked_build, self._known and self._known.build):
                 self._asked_build = build
                 await self.ask_version()

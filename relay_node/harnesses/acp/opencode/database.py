@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
@@ -22,6 +23,7 @@ from relay_protocol.messages import Usage
 
 _OBJECT = msgspec.json.Decoder(Json)
 _PAGE = 50
+_SETTLE_SECONDS = 2
 _BYTES_PER_MESSAGE = 4000
 _UNTITLED = re.compile(r"(New|Child) session - \d{4}-")
 _PICTURE = re.compile(r"data:([^;,]+);base64,")
@@ -150,9 +152,12 @@ def _opened(file: Path) -> Iterator[sqlite3.Connection]:
 
 def _sessions(file: Path) -> dict[str, tuple[bool, Status]]:
     """Whether each is a sub-agent's, and how it stands. A database that cannot be read has none."""
-    files = (name for name in (str(file), f"{file}-wal", f"{file}-shm") if os.path.exists(name))
+    files = (name for name in (str(file), f"{file}-wal") if os.path.exists(name))
     try:
-        return _sessions_as_of(file, tuple((each.st_size, each.st_mtime_ns) for each in map(os.stat, files)))
+        stamps = tuple((each.st_size, each.st_mtime) for each in map(os.stat, files))
+        # A commit shows only a moment after it is written, so what was read just then is not kept for long.
+        is_fresh = any(abs(time.time() - modified) < _SETTLE_SECONDS for _, modified in stamps)
+        return _sessions_as_of(file, (stamps, is_fresh and int(time.time())))
     except OSError:
         return {}
 

@@ -19,7 +19,8 @@ _DIFF_PREAMBLE = re.compile(r"^Index: .*\n=+\n", re.MULTILINE)
 
 
 class OpenCodeTools(Tools):
-    asks_twice = True
+    def is_second_asking(self, call: Call) -> bool:
+        return call.name is None
 
     def begun(self, call: Call) -> Call:
         return replace(call, name=call.title)  # Later titles describe it.
