@@ -63,11 +63,21 @@ class Harness(ABC):
     @property
     def lacks(self) -> tuple[str, ...]:
         """What clients take for granted unless they are told. A fork that is only retold counts as lacking."""
-        has = {"fork": self.fork and not self.retells(), "images": self.takes_images, "levels": not self.why_only_full}
+        has = {
+            "fork": self.fork and not self.retells(),
+            "images": self.takes_images,
+            "levels": not self.why_only_full,
+            "models": self.has_models,
+        }
         return tuple(name for name, able in has.items() if not able)
 
     @property
     def takes_images(self) -> bool:
+        return True
+
+    @property
+    def has_models(self) -> bool:
+        """Whether one can be chosen."""
         return True
 
     @property

@@ -16,6 +16,7 @@ def test_what_a_configured_agent_cannot_do_is_absent_and_its_fork_says_what_it_i
     expect(app.sheet).to_contain_text("acme cannot fork, so the new agent gets the history as one message.")
     expect(app.sheet).to_contain_text("acme runs its own tools, so it always has full permissions.")
     expect(app.sheet.get_by_role("group", name="Permissions")).to_have_count(0)
+    expect(app.button("Change the model")).to_have_count(0)
     app.confirm_fork("scout", "The code word?")
 
     expect(app.replies.last).to_have_text("The code word is heron.")

@@ -12,6 +12,7 @@ from pathlib import Path
 import anyio
 
 from relay_node.harnesses import display
+from relay_node.harnesses.acp.choices import Choices
 from relay_node.harnesses.acp.configured import journal
 from relay_node.harnesses.acp.configured.journal import Journals, Line
 from relay_node.harnesses.acp.configured.program import ConfiguredProgram
@@ -60,6 +61,10 @@ class Configured(AcpHarness):
         return self.program.offer is None or self.program.offer.takes_images
 
     @property
+    def has_models(self) -> bool:
+        return self.program.has_models
+
+    @property
     def why_only_full(self) -> str | None:
         if self._asks_first:
             return None
@@ -95,7 +100,8 @@ class Configured(AcpHarness):
                 opened = await link.fork(await self._session_of(origin.transcript) or "", launch.cwd)
                 self.history.add(id, Line(session=opened["sessionId"]))
                 return opened
-        opened = await link.new(launch.cwd)
+        (choices := Choices()).follow(opened := await link.new(launch.cwd))
+        self.program.remember(offer, bool(choices.models()))
         if origin:
             await anyio.to_thread.run_sync(self._retell, id, launch)
         return opened

@@ -21,6 +21,7 @@ from relay_node.storage.settings import AgentSettings
 class _Remembered(msgspec.Struct):
     build: str
     offer: Offer
+    has_models: bool = True
 
 
 _REMEMBERED = msgspec.json.Decoder(_Remembered)
@@ -53,8 +54,14 @@ class ConfiguredProgram(Program):
         """As it last described itself."""
         return self._known.offer if self._known else None
 
-    def remember(self, offer: Offer) -> None:
-        if (known := _Remembered(self._build(), offer)) != self._known:
+    @property
+    def has_models(self) -> bool:
+        return self._known is None or self._known.has_models
+
+    def remember(self, offer: Offer, has_models: bool | None = None) -> None:
+        """Only a session tells whether it has models."""
+        known = _Remembered(self._build(), offer, self.has_models if has_models is None else has_models)
+        if known != self._known:
             self._known = known
             with suppress(OSError):
                 make_private_folder(self._file.parent)

@@ -128,7 +128,7 @@ export class Computer {
     return isAble(this.description.value, of, ability);
   }
 
-  lacks(cli: string | undefined, what: "fork" | "images" | "levels"): boolean {
+  lacks(cli: string | undefined, what: "fork" | "images" | "levels" | "models"): boolean {
     return this.description.value.harnesses?.[cli ?? ""]?.includes(what) ?? false;
   }
 

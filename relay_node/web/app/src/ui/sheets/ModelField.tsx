@@ -34,6 +34,7 @@ interface Props {
 export function ModelField({ computer, cli, usual, value, onChange }: Props) {
   const [open, setOpen] = useState(false);
   const { models, standIn } = useModels(computer, cli, open);
+  if (computer.lacks(cli, "models")) return null;
   if (!models)
     return (
       <div>
