@@ -533,8 +533,9 @@ export interface NoParams {}
  *
  * `shares_terminals` says whether `terminal.install` has been called. A node that leaves it out has no such method.
  * `started_at` differs after each restart. A node that leaves it out has neither `node.restart` nor `node.status`.
- * `harnesses` are those that can be started, each with what it lacks of `fork`, `images` and `levels`. Without `fork`,
- * its forks are `retold`, if its abilities have them at all. Without `levels`, it counts as `full`.
+ * `harnesses` are those that can be started, each with what it lacks of `fork`, `images`, `models` and `levels`.
+ * Without `fork`, its forks are `retold`, if its abilities have them at all.
+ * Without `levels`, it counts as `full`.
  */
 export interface NodeDescription {
   name: string;
