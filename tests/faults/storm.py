@@ -199,12 +199,13 @@ class Storm:
             while self.node.process.poll() is None:
                 self.old_processes.update(tree_of(self.node.process.pid))
                 await anyio.sleep(0.1)
+        where = "at"
         with suppress(FileNotFoundError):
             order.unlink()  # Whether the work comes to a rare step is up to chance.
             self.node.process.kill()
-            step = None
+            where = "short of"
         await self.revive()
-        return f"node killed at step {step}" if step else "node killed while it waited for a step"
+        return f"node killed {where} step {step}"
 
     async def restart(self, choose):
         if choose.random() < 0.7:
