@@ -1,5 +1,5 @@
 # docker build --target relay --tag relay-node:relay .   a relay alone
-# docker build --target node --tag relay-node:node .     a node, with Claude Code, Codex and Pi
+# docker build --target node --tag relay-node:node .     a node, with all five built-in harnesses
 
 FROM python:3.13-slim-bookworm AS build
 WORKDIR /src

@@ -75,7 +75,7 @@ def test_an_export_says_what_is_inside_and_holds_tool_output_only_when_asked(com
     expect(contents).to_have_text(["2 messagesIncluded", re.compile("1 tool call.*Left out")])
     expect(app.sheet).to_contain_text("Nothing is uploaded")
     assert app.accessibility_findings() == []
-    assert list(node.home.rglob("*.md")) == []
+    assert [file.name for file in node.home.rglob("*.md")] == ["SKILL.md"]
     plain = export()
     assert ("I have read it." in plain, "hunter2" in plain) == (True, False)
 

@@ -41,6 +41,7 @@ def test_a_fork_edits_its_own_copy_and_cannot_edit_its_sources(cli, computer, re
         assert (model.requests[-1].prompt.endswith(task), len(model.requests[-1].results)) == (True, 1), "never tried"
     assert repo.status() == ""
 
+    node.call("agent.wait", agent="scout")  # An edit before the turn's last snapshot would count as the agent's.
     repo.at(fork["cwd"]).write({"a.txt": "the person's"})
     run_allowed(node, "scout", "WRITE: edited.txt by a tool\nRUN: echo by a command > run.txt")
     shown = node.json("diff", "scout", "--turn")

@@ -91,7 +91,7 @@ def test_the_images_steps_and_the_compose_file_lead_from_nothing_to_a_fork(tmp_p
 
     assert node.call("agent.wait", agent="scout")["reply"] == "The code word is heron."
     [forking] = [each for each in node.call("node.describe")["capabilities"] if each["name"] == "relay:spawn-fork:v1"]
-    assert set(forking["metadata"]["harnesses"]) == set(REAL_CLIS)
+    assert set(forking["metadata"]["harnesses"]) == {*REAL_CLIS, "opencode", "gemini"}
     assert (healthy("relay", relay, metrics_port), healthy("node", node)) == (True, True)
     node.stop()
     relay.stop()
