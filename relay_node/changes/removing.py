@@ -44,12 +44,22 @@ class Remover:
         async with self._worktrees.locked(own), agent.undisturbed():
             if not agent.record.ready or agent.removed:
                 return  # Its spawn has just failed, or another removal came first.
-            if own and own.agent_id == agent.record.id and not self._others_in(own, agent, ready=True):
-                await self._remove_with_worktree(agent, own, discard, mark)
+            if not own or own.agent_id != agent.record.id:
+                await self._remove_alone(agent, own, None)
+            elif heir := self._heir_to(own):
+                await self._remove_alone(agent, own, heir)
             else:
-                await self._remove_alone(agent, own)
+                await self._remove_with_worktree(agent, own, discard, mark)
         await self._turns.forget(agent.record.id)
         await anyio.to_thread.run_sync(self._checkpoints.prune, [agent.record.id])
+
+    def settle_ownerless(self, own: WorktreeRecord) -> None:
+        """Its agent has gone in some other way, as by a restore. With no heir, it counts as removed and unmerged."""
+        if heir := self._heir_to(own):
+            self._worktrees.change(own, agent_id=heir.record.id, name=heir.record.name)
+            heir.announce()
+        else:
+            self._worktrees.change(own, removal=Removal(time.time(), None, unmerged=True))
 
     async def put_away(self, own: WorktreeRecord) -> None:
         """If it has been removed, and that is still to do. It needs the worktree's lock."""
@@ -61,10 +71,9 @@ class Remover:
         own.removal.put_away = True
         self._worktrees.save(own)
 
-    async def _remove_alone(self, agent: Agent, own: WorktreeRecord | None) -> None:
+    async def _remove_alone(self, agent: Agent, own: WorktreeRecord | None, heir: Agent | None) -> None:
         """A worktree that another agent works in too is not removed, but becomes that one's."""
         await agent.ask(Request.REST)
-        heir = self._others_in(own, agent, ready=True)[0] if own and own.agent_id == agent.record.id else None
         with self._database.transaction():
             if own:
                 owner = {"agent_id": heir.record.id, "name": heir.record.name} if heir else {}
@@ -77,9 +86,12 @@ class Remover:
     async def _remove_with_worktree(self, agent: Agent, own: WorktreeRecord, discard: bool, mark: str | None) -> None:
         if agent.record.terminal:
             raise unavailable("held", f"{own.name} is attached to a terminal in its worktree. Leave it there first.")
-        starting = [other.record.name for other in self._others_in(own, agent, ready=False)]
+        starting = [other.record.name for other in self._others_in(own) if not other.record.ready]
         if starting := starting + [fork.name for fork in self._forks_of(own) if not fork.ready]:
             raise unavailable("working", f"{starting[0]} is starting in {own.name}'s worktree. Try again once it has.")
+        if guest := next(iter(self._others_in(own)), None):
+            name = guest.record.name
+            raise unavailable("in_use", f"{name} has left its own worktree for {own.name}'s. Remove {name} first.")
         await self._confirmed_stake(own, discard, mark)  # Before anything is stopped for nothing.
         await agent.ask(Request.REST)
         await self._comparer.stop_checks(own)
@@ -110,9 +122,13 @@ class Remover:
             mark=stake.mark,
         )
 
-    def _others_in(self, own: WorktreeRecord, agent: Agent, *, ready: bool) -> list[Agent]:
-        others = (other for other in self._roster.all() if other is not agent and other.record.ready == ready)
-        return [other for other in others if own.holds(other.record.cwd)]
+    def _heir_to(self, own: WorktreeRecord) -> Agent | None:
+        """Nobody owns two, since removing an agent asks about the work in only one."""
+        ready = (other for other in self._others_in(own) if other.record.ready)
+        return next((other for other in ready if not self._worktrees.owned_by(other.record.id)), None)
+
+    def _others_in(self, own: WorktreeRecord) -> list[Agent]:
+        return [each for each in self._roster.all() if each.record.id != own.agent_id and own.holds(each.record.cwd)]
 
     def _forks_of(self, own: WorktreeRecord) -> list[WorktreeRecord]:
         forks = (other for other in self._worktrees.all() if other.source == own.place)

@@ -23,7 +23,7 @@ from relay_node.storage.settings import Settings
 from relay_node.turns.records import TURNS_KEPT, TurnRecords
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.commands import RunningCommand
-from relay_node.worktrees.records import Removal, WorktreeRecord
+from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees
 
 SWEEP_SECONDS = 3600
@@ -40,7 +40,7 @@ class Tidier:
     _remover: Remover
 
     async def tidy_up(self, still_in_use: Container[str] = ()) -> None:
-        """Finish what a crash cut short. A worktree whose agent has gone in some other way is treated as unmerged."""
+        """Finish what a crash cut short, and what a restore has left without its agent."""
         await self._move_in()
         for own in self._worktrees.all():
             with logged("worktree.not_tidied"):
@@ -51,8 +51,7 @@ class Tidier:
                 await self._locator.follow(own)
                 own.leavers = [leaver for leaver in own.leavers if not self._roster.named(leaver.agent["id"])]
                 if not own.removal and not self._roster.named(own.agent_id):
-                    own.removal = Removal(time.time(), None, unmerged=True)
-                    self._worktrees.save(own)
+                    self._remover.settle_ownerless(own)
                 await self._remover.put_away(own)
 
     async def undo_after(self, set_up: RunningCommand) -> None:

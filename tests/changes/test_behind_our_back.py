@@ -6,7 +6,10 @@ import anyio
 import pytest
 
 from relay_node.changes import tidying
+from relay_node.storage import backups
+from relay_node.storage.home import Home
 from relay_protocol import RelayError
+from tests.support.core import core_on
 
 
 async def is_at_stake(core, name="scout"):
@@ -44,6 +47,35 @@ async def test_a_fork_removed_together_with_its_plain_fork_gets_the_warning_and_
         await core.call("agent.send", agent=name, text="who are you?")
         assert (await core.call("agent.wait", agent=name))["reply"] == f"I am @{name}."
     assert (scout.repo.files(), await core.call("worktree.removed")) == (files, [])
+
+
+async def test_a_restore_that_drops_a_worktrees_heir_leaves_it_to_the_agent_that_is_back(repo, computer):
+    home = Home.of(computer.env)
+    async with core_on(computer) as core:
+        made = await core.call("spawn", fork_from=computer.converse("claude", "hello"), worktree=True, name="scout")
+        files = repo.at(made["cwd"]).write({"new": "n"}).files()
+        backup = await core.call("node.backup")
+        await core.call("spawn", fork_from="scout", name="helper")
+        await core.call("agent.remove", agent="scout")
+    backups.stage(home, home.path / backup["path"])
+    backups.restore_staged(home)
+
+    async with core_on(computer) as core:
+        assert await core.call("worktree.removed") == []
+        assert repo.at(made["cwd"]).files() == files
+        assert (await core.error("agent.remove", agent="scout"))["files"] == ["new"]
+
+
+async def test_a_fork_that_has_strayed_into_anothers_worktree_does_not_get_that_too(repo, fork, core):
+    scout = await fork()
+    scout.repo.write({"new": "n"})
+    await fork(name="stray")
+    core.node.roster.get("stray").amend(cwd=str(scout.repo.root))
+
+    assert (await core.error("agent.remove", agent="scout"))["reason"] == "in_use"
+
+    await core.call("agent.remove", agent="stray")
+    assert (await core.error("agent.remove", agent="scout"))["files"] == ["new"]
 
 
 @pytest.mark.parametrize("worktree", [False, True], ids=["plain", "isolated"])
