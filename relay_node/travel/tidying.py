@@ -1,13 +1,12 @@
 """Deleting what a crash or a device that never came back has left of a parcel, and what nothing needs any more."""
 
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import anyio
 
 from relay_node.git.copies import delete_folder
-from relay_node.git.repository import GitError, run_git
+from relay_node.git.repository import GitError, is_top_of_repository, run_git
 from relay_node.spawn import isolating
 from relay_node.storage.logs import logged
 from relay_node.worktrees.register import Worktrees
@@ -37,9 +36,10 @@ async def sweep(worktrees: Worktrees, before: float) -> None:
 
     def has_refs(git_dir: Path) -> bool:
         """A repository that was sent whole has none of its own, so a branch, tag or stash is someone's work."""
-        with suppress(GitError):
+        try:
             return bool(run_git(worktrees.environ, git_dir, "for-each-ref", variables={"GIT_DIR": str(git_dir)}))
-        return False
+        except GitError:  # In doubt it stays, unless a crash came before it was a repository.
+            return is_top_of_repository(git_dir.parent)
 
     def delete() -> None:
         for path in {*home.parcels_folder.glob("*"), *home.clones_folder.glob("*")} - in_use:

@@ -107,6 +107,9 @@ async def test_a_clone_is_found_or_chosen_or_sent_and_a_failure_leaves_nothing(t
     await two.far.call("agent.remove", agent="sent")
     await two.far.node.tidier._expire(two.far.node.worktrees.all()[0], before=float("inf"))
     await tidying.sweep(two.far.node.worktrees, before=float("inf"))
+    with monkeypatch.context() as without_git:
+        without_git.setattr(two.far.node.worktrees, "environ", {"PATH": "/nowhere"})
+        await tidying.sweep(two.far.node.worktrees, before=float("inf"))
     clone.git("branch", "--delete", "--force", "kept")
     await tidying.sweep(two.far.node.worktrees, before=float("inf"))
     assert two.leftovers() == []
