@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from relay_node.errors import invalid
 from relay_node.net.events import Events
 from relay_node.net.rates import Budget
 from relay_node.storage.database import Database, storage_problem
@@ -112,8 +113,7 @@ class Devices:
         if not matches:
             raise RelayError(ErrorCode.NOT_FOUND, f"No device is called {reference}. `relay-node devices` lists them.")
         if len(matches) > 1:
-            raise RelayError(
-                ErrorCode.INVALID_INPUT,
+            raise invalid(
                 f"{len(matches)} devices are called {reference}. Use an id: {', '.join(d.id for d in matches)}.",
                 candidates=matches,
             )

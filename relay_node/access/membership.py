@@ -9,13 +9,14 @@ import msgspec
 
 from relay_node.access.enrolment import Enrolment
 from relay_node.access.shares import Registration, Shares
+from relay_node.errors import unavailable
 from relay_node.net.events import Events
 from relay_node.profiles.permissions import narrower
 from relay_node.storage.database import Database
 from relay_node.storage.home import Home, write_private
 from relay_node.storage.settings import Settings
-from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol import messages as m
+from relay_protocol import names
 
 NOT_CONNECTED_YET = "It has not connected yet."
 _KEY_REFUSED = "The engine no longer accepts the workspace's key. Run `relay-node join` again, with the new one."
@@ -70,10 +71,9 @@ class Membership:
 
     def joined(self) -> Enrolment:
         if self.enrolment is None:
-            raise RelayError(
-                ErrorCode.UNAVAILABLE,
+            raise unavailable(
+                "not_joined",
                 self._damage or f"{self.settings.name} is in no Agent Relay workspace. Run `relay-node join` first.",
-                reason="not_joined",
             )
         return self.enrolment
 

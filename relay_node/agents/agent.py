@@ -19,6 +19,7 @@ from relay_node.agents.records import AgentRecord, Amendments
 from relay_node.agents.running import Starter
 from relay_node.agents.starting import Room, Start
 from relay_node.conversations.catalog import reading
+from relay_node.errors import unavailable
 from relay_node.harnesses import display
 from relay_node.harnesses.commands import works_between_turns
 from relay_node.harnesses.edits import Proposal
@@ -305,14 +306,6 @@ class Agent:
     def _turn_ended(self, result: m.TurnResult) -> None:
         failpoints.reach("dealt_with")
         self.hear(News.TURN_ENDED, result)
-
-
-def invalid(message: str) -> RelayError:
-    return RelayError(ErrorCode.INVALID_INPUT, message)
-
-
-def unavailable(reason: str, message: str) -> RelayError:
-    return RelayError(ErrorCode.UNAVAILABLE, message, reason=reason)
 
 
 def _refusal(refusal: Refusal | None, request: Request, name: str) -> RelayError:

@@ -12,6 +12,7 @@ import msgspec
 from anyio.abc import TaskGroup
 
 from relay_node.agents.alike import likeness_of
+from relay_node.errors import invalid
 from relay_node.harnesses.edits import Card, Proposal
 from relay_node.harnesses.program import HarnessError
 from relay_node.net.events import Events
@@ -91,7 +92,7 @@ class Approvals:
         asker, question, approval = self._find(answer.id)
         _check_answers(approval, answer)
         if answer.decision != "deny" and approval.kind == "plan" and self._ceiling == "read-only":
-            raise RelayError(ErrorCode.INVALID_INPUT, "This computer's ceiling is read-only, so no plan can run.")
+            raise invalid("This computer's ceiling is read-only, so no plan can run.")
         if approval.protected and answer.decision == "allow_session":
             answer = msgspec.structs.replace(answer, decision="allow")
         async with question.guard():
@@ -156,4 +157,4 @@ def _check_answers(approval: Approval, answer: AnswerParams) -> None:
     if answer.decision != "deny" and given != {question.id for question in approval.questions}:
         questions = "; ".join(question.text for question in approval.questions)
         needs = f"needs one answer to each question: {questions}" if questions else "has no questions to answer."
-        raise RelayError(ErrorCode.INVALID_INPUT, f"Approval {approval.id} {needs}")
+        raise invalid(f"Approval {approval.id} {needs}")

@@ -5,12 +5,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from relay_node.agents.agent import Agent, unavailable
+from relay_node.agents.agent import Agent
 from relay_node.agents.delivery import Delivery
 from relay_node.agents.equipment import Equipment
 from relay_node.agents.lifecycle import Request
 from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import reading
+from relay_node.errors import unavailable
 from relay_node.harnesses.display import FROM_NODE
 from relay_node.profiles.classes import Classes
 from relay_node.profiles.profile import Profile

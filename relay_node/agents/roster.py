@@ -10,12 +10,13 @@ from pathlib import Path
 import anyio
 from msgspec.structs import replace
 
-from relay_node.agents.agent import Agent, Peers, unavailable
+from relay_node.agents.agent import Agent, Peers
 from relay_node.agents.brief import own_name
 from relay_node.agents.lifecycle import News
 from relay_node.agents.records import CUT_OFF, AgentRecord, AgentRecords
 from relay_node.agents.running import Starter
 from relay_node.conversations.catalog import reading
+from relay_node.errors import unavailable
 from relay_node.net.events import Events
 from relay_node.profiles.identities import Conversation, Identities, project_around
 from relay_node.storage.settings import Settings

@@ -14,11 +14,11 @@ from anyio.abc import TaskGroup
 
 from relay_node.agents.equipment import Equipment
 from relay_node.agents.records import CUT_OFF, AgentRecord, failure
+from relay_node.errors import unavailable
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError, Unanswered
 from relay_node.harnesses.session import Beginning, Import, Launch, Listener, Report, Session
 from relay_node.process import failpoints
-from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Message, TurnResult
 
 log = structlog.get_logger()
@@ -78,7 +78,7 @@ class Running:
                 await self._ended.wait()
         if self._is_let_go:  # It has not ended, so the request must not go on. It will be made again.
             await anyio.lowlevel.checkpoint()
-            raise RelayError(ErrorCode.UNAVAILABLE, "The node is restarting. Try again.", reason="stopping")
+            raise unavailable("stopping", "The node is restarting. Try again.")
 
     async def follow(self, session: Session) -> None:
         trouble: TurnResult | None = CUT_OFF  # Unless it ends before the node does.

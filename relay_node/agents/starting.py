@@ -19,6 +19,7 @@ from relay_node.agents.notes import Found, Label
 from relay_node.agents.records import CUT_OFF, failure
 from relay_node.agents.running import Running, Silence, Starter
 from relay_node.conversations.catalog import reading
+from relay_node.errors import unavailable
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.kept import KeptSession
@@ -27,7 +28,7 @@ from relay_node.harnesses.session import Beginning, Import, Listener, Report, Re
 from relay_node.harnesses.wire import Wire
 from relay_node.process import failpoints
 from relay_node.process.family import GRACE_SECONDS
-from relay_protocol import ErrorCode, RelayError
+from relay_protocol import RelayError
 from relay_protocol.messages import TurnResult
 
 log = structlog.get_logger()
@@ -187,7 +188,7 @@ class Start:
 
     def _held(self) -> RelayError:
         message = f"{self._life.record.name}'s conversation is open in another process. Close it there, or fork it."
-        return RelayError(ErrorCode.UNAVAILABLE, message, reason="held")
+        return unavailable("held", message)
 
     async def _in_use(self) -> set[str]:
         return await self._room.conversations_in_use() | self._life.claims.taken()

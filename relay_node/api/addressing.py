@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import anyio
 
 from relay_node.access.gate import Caller, check_is_person
-from relay_node.agents.agent import Agent, unavailable
+from relay_node.agents.agent import Agent
 from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import reading
+from relay_node.errors import unavailable
 from relay_node.harnesses.history import History, Transcript
 from relay_node.harnesses.interface import Harness
 from relay_node.spawn.sources import FOR_READING, Source, Sources, not_here

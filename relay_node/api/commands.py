@@ -7,6 +7,7 @@ import anyio
 import psutil
 
 from relay_node.conversations.catalog import reading
+from relay_node.errors import unavailable
 from relay_node.harnesses import display
 from relay_node.harnesses.commands import commands_of
 from relay_node.harnesses.interface import Harness
@@ -44,7 +45,7 @@ class Runner:
             await self.session.stop_command(command.pid)
         if not await anyio.to_thread.run_sync(commands.end, processes):
             message = f"A process of that command goes on, and may be another user's. End pid {command.pid} there."
-            raise RelayError(ErrorCode.UNAVAILABLE, message, reason="survived")
+            raise unavailable("survived", message)
         return command
 
     async def _running(self) -> list[tuple[RunningCommand, list[psutil.Process]]]:

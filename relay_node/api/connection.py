@@ -17,6 +17,7 @@ from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
 from relay_node.access.gate import Caller
 from relay_node.api.viewers import Viewers
+from relay_node.errors import invalid
 from relay_node.net.events import Events
 from relay_node.storage.database import storage_problem
 from relay_node.storage.home import Home
@@ -67,7 +68,7 @@ class Call:
 
     def check_local(self, to: str) -> None:
         if self.connection.peer.pid is None:
-            raise RelayError(ErrorCode.INVALID_INPUT, f"Only a command on the node's own computer can {to}.")
+            raise invalid(f"Only a command on the node's own computer can {to}.")
 
 
 Handler = Callable[[Call, Any], Awaitable[Any]]

@@ -10,6 +10,7 @@ import anyio
 import msgspec
 import structlog
 
+from relay_node.errors import unavailable
 from relay_node.process.keepers import Keepers
 from relay_node.storage.settings import Settings
 from relay_node.system import builds
@@ -74,11 +75,10 @@ class Restarter:
             self._check_is_staying()
             before = await _on_disk(launch)
             if from_afar and isinstance(before.settings, Settings) and _moves(self._running(launch), before.settings):
-                raise RelayError(
-                    ErrorCode.UNAVAILABLE,
+                raise unavailable(
+                    "address_changed",
                     "config.toml now gives the node another address, where this device would not find it. "
                     "Run `relay-node restart` on the computer, then pair again.",
-                    reason="address_changed",
                 )
             version, problem = await _self_check(launch, self._keepers.versions())
             if not problem and await _on_disk(launch) != before:
@@ -87,7 +87,7 @@ class Restarter:
             if problem:
                 self._refused = (before, f"The node was not restarted, and runs on as it was. {problem}")
                 log.warning("node.restart_refused", problem=problem)
-                raise RelayError(ErrorCode.UNAVAILABLE, self._refused[1], reason="check_failed")
+                raise unavailable("check_failed", self._refused[1])
             self._answer = Restarting(version, self.started_at)
             self.agreed.set()
             return self._answer

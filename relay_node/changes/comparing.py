@@ -9,11 +9,12 @@ from typing import Literal
 import anyio
 import msgspec
 
-from relay_node.agents.agent import Agent, invalid
+from relay_node.agents.agent import Agent
 from relay_node.agents.roster import Roster
 from relay_node.changes.locating import Locator
 from relay_node.changes.unmerged import stake_in
 from relay_node.conversations.catalog import reading
+from relay_node.errors import invalid
 from relay_node.git.repository import shown
 from relay_node.git.snapshots import Change, Snapshots
 from relay_node.git.vault import Hold

@@ -4,12 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from relay_node.agents.agent import Agent, unavailable
+from relay_node.agents.agent import Agent
 from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import Catalog, reading
+from relay_node.errors import unavailable
 from relay_node.git.repository import Place
 from relay_node.harnesses.display import one_line
-from relay_protocol import ErrorCode, RelayError
+from relay_protocol import RelayError
 from relay_protocol.messages import WaitingTerminal
 
 
@@ -30,7 +31,7 @@ class Holdup:
         advice = "Answer there" + (f", or go ahead with `{go_ahead} --despite-prompts`." if go_ahead else " first.")
         message = f"{who} {waits}, so nothing was changed. {advice}"
         # Released clients offer to wait on this reason, and on no other.
-        return RelayError(ErrorCode.UNAVAILABLE, message, reason="working", at_prompt=self.at_prompt)
+        return unavailable("working", message, at_prompt=self.at_prompt)
 
 
 def agents_in(roster: Roster, places: Collection[Place]) -> list[Agent]:

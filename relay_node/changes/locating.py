@@ -8,8 +8,8 @@ from pathlib import Path
 
 import anyio
 
-from relay_node.agents.agent import invalid, unavailable
 from relay_node.agents.roster import Roster
+from relay_node.errors import invalid, unavailable
 from relay_node.git import git_folders
 from relay_node.git.moving_in import move_in
 from relay_node.git.repository import GitError, Place, Repository
@@ -17,7 +17,7 @@ from relay_node.git.snapshots import Snapshots
 from relay_node.storage.settings import CheckpointSettings
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees
-from relay_protocol import ErrorCode, RelayError
+from relay_protocol import RelayError
 from relay_protocol.messages import Relocated
 
 
@@ -195,4 +195,4 @@ def _missing(own: WorktreeRecord, folder: str, what: str, guess: str | None, oth
 
 
 def _gone(message: str, folder: str, guess: str | None) -> RelayError:
-    return RelayError(ErrorCode.UNAVAILABLE, message, reason="folder_missing", folder=folder, moved_to=guess)
+    return unavailable("folder_missing", message, folder=folder, moved_to=guess)

@@ -10,7 +10,7 @@ from typing import Literal
 import anyio
 import msgspec
 
-from relay_node.agents.agent import Agent, unavailable
+from relay_node.agents.agent import Agent
 from relay_node.agents.delivery import Delivery, new_prompt, tell_notes
 from relay_node.agents.protected import installations, protected_paths
 from relay_node.agents.roster import Roster
@@ -19,6 +19,7 @@ from relay_node.changes.holdups import Holdup, agents_in, holdup_in
 from relay_node.changes.locating import Locator
 from relay_node.changes.unmerged import Offer, offer_of
 from relay_node.conversations.catalog import Catalog
+from relay_node.errors import unavailable
 from relay_node.git import merges, writing
 from relay_node.git.guarded import guarded_among
 from relay_node.git.merges import Merge
@@ -246,7 +247,7 @@ def settled_work(copy: Snapshots, own: WorktreeRecord) -> Work:
     if marked := list(map(shown, merges.still_marked(copy, own.conflicts))):
         advice = f"`relay-node resolve {own.name}` asks it to finish."
         message = f"{own.name} still has conflict markers in {', '.join(marked)}. {advice}"
-        raise RelayError(ErrorCode.UNAVAILABLE, message, reason="unresolved", files=marked)
+        raise unavailable("unresolved", message, files=marked)
     return work_in(copy, own)
 
 

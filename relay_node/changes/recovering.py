@@ -7,10 +7,11 @@ from typing import NamedTuple
 import anyio
 import msgspec
 
-from relay_node.agents.agent import Agent, unavailable
+from relay_node.agents.agent import Agent
 from relay_node.agents.records import AgentRecord
 from relay_node.agents.roster import Roster
 from relay_node.changes.locating import Locator
+from relay_node.errors import unavailable
 from relay_node.storage.database import Database
 from relay_node.worktrees.records import KeptAgent, Leaver, WorktreeRecord
 from relay_node.worktrees.register import Worktrees

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from relay_node.agents.agent import invalid, unavailable
 from relay_node.changes.locating import Locator
 from relay_node.changes.subjects import Subject, subject_named
+from relay_node.errors import invalid, unavailable
 from relay_node.git.differences import Difference, differences, patch
 from relay_node.git.repository import shown, some_of
 from relay_node.git.uncommitted import as_committed

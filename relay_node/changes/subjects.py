@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from relay_node.agents.agent import Agent, invalid
+from relay_node.agents.agent import Agent
 from relay_node.conversations.catalog import MIN_PREFIX_LENGTH, reading
+from relay_node.errors import invalid
 from relay_node.spawn.sources import Source, Sources
 from relay_node.turns.recording import Turns
 from relay_node.turns.records import Turn

@@ -11,11 +11,11 @@ from anyio.abc import TaskGroup, TaskStatus
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
 from relay_node.access.gate import LOCAL_OWNER, Caller
-from relay_node.agents.agent import unavailable
 from relay_node.agents.roster import Roster
 from relay_node.changes.holdups import agents_in
 from relay_node.changes.merging import Merger
 from relay_node.changes.unmerged import first_sentence
+from relay_node.errors import unavailable
 from relay_node.storage.logs import logged
 from relay_node.storage.outcomes import Memo
 from relay_node.worktrees.records import LeftMerge, WorktreeRecord

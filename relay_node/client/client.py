@@ -15,6 +15,7 @@ from relay_node.client.connection import Connection
 from relay_node.client.node import Node
 from relay_node.client.pairings import Pairing, delete_pairing, load_pairings, save_pairing
 from relay_node.client.turns import OnApproval, turn_of
+from relay_node.errors import invalid
 from relay_node.storage.home import (
     AGENT_HEADER,
     AGENT_VARIABLE,
@@ -94,9 +95,8 @@ class Client:
         parsed = PairingLink.parse(link)
         address = key_to_text(parsed.node_key)
         if (own := self._home.running_node()) and own.address == address:
-            raise RelayError(
-                ErrorCode.INVALID_INPUT,
-                "That link is for this installation's own node, which needs no pairing. Use it on the other device.",
+            raise invalid(
+                "That link is for this installation's own node, which needs no pairing. Use it on the other device."
             )
         node = self._node_for(Pairing("the node", parsed.relay, address), parsed.token)
         try:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import anyio
 
-from relay_protocol import ErrorCode, RelayError, methods
+from relay_node.errors import invalid
+from relay_protocol import RelayError, methods
 from relay_protocol import messages as m
 
 if TYPE_CHECKING:
@@ -71,10 +72,10 @@ def open_plain_file(path: Path) -> BinaryIO:
     try:
         file = open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))  # noqa: SIM115
     except OSError as error:
-        raise RelayError(ErrorCode.INVALID_INPUT, f"Cannot read {path}: {error.strerror}.") from None
+        raise invalid(f"Cannot read {path}: {error.strerror}.") from None
     if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
         file.close()
-        raise RelayError(ErrorCode.INVALID_INPUT, f"{path} is a pipe or a device. Save what it gives to a file first.")
+        raise invalid(f"{path} is a pipe or a device. Save what it gives to a file first.")
     return file
 
 
@@ -106,7 +107,7 @@ class _Sender:
         data = b""
         while len(data) < length:
             if not (more := await self._read(offset + len(data), length - len(data))):
-                raise RelayError(ErrorCode.INVALID_INPUT, "The file shrank while it was being sent. Send it again.")
+                raise invalid("The file shrank while it was being sent. Send it again.")
             data += more
         await turn.wait()
         next_turn.set()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
+from relay_node.errors import invalid
 from relay_node.harnesses import display
 from relay_node.storage.home import private_opener
-from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Export, Message
 
 _HEADINGS = {"user": "You", "assistant": "Agent", "brief": "Forked here", "note": "Note"}
@@ -100,4 +100,4 @@ def _write_reversed(file: Path, heading: str, newest_first: Iterable[str]) -> No
                 file.unlink()
                 raise
     except OSError as error:
-        raise RelayError(ErrorCode.INVALID_INPUT, f"Cannot write {file}: {error.strerror}. Choose another.") from None
+        raise invalid(f"Cannot write {file}: {error.strerror}. Choose another.") from None

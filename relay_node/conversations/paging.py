@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from relay_node.errors import invalid
 from relay_node.harnesses import display, slash
 from relay_node.harnesses.history import History, Transcript
-from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Excerpt, HistoryParams, Message, ReadParams
 
 MAX_PAGE_BYTES = 4 * 2**20
@@ -61,7 +61,7 @@ def _find(messages: Iterator[Message], id: str) -> Message:
     for message in messages:
         if message.id == id:
             return message
-    raise RelayError(ErrorCode.INVALID_INPUT, f"The conversation has no message {id}. Load it again.")
+    raise invalid(f"The conversation has no message {id}. Load it again.")
 
 
 def with_unsaved(page: Sequence[Message], recent: Sequence[Message]) -> list[Message]:

@@ -11,8 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from relay_node.errors import invalid
 from relay_node.files.confinement import Confinement
-from relay_protocol import ErrorCode, RelayError
+from relay_protocol import RelayError
 from relay_protocol.messages import FileList, FileListParams, FilePiece, FileReadParams, FolderEntry
 
 LOOK_SECONDS = 5
@@ -31,7 +32,7 @@ class _Child(NamedTuple):
 def read(inside: Confinement, params: FileReadParams) -> FilePiece:
     with inside.opened(real := inside.resolve(params.path)) as file:
         if stat.S_ISDIR((status := os.fstat(file)).st_mode):
-            raise RelayError(ErrorCode.INVALID_INPUT, f"{params.path or real} is a folder.", reason="folder")
+            raise invalid(f"{params.path or real} is a folder.", reason="folder")
         wanted = min(params.length, status.st_size - params.offset)
         data = os.pread(file, wanted, params.offset) if wanted > 0 else b""
     end = params.offset + len(data)
@@ -99,7 +100,7 @@ def _folded(text: str) -> str:
 def _children(inside: Confinement, folder: Path, deadline: float) -> Iterator[_Child]:
     with inside.opened(folder) as handle:
         if not stat.S_ISDIR(os.fstat(handle).st_mode):
-            raise RelayError(ErrorCode.INVALID_INPUT, f"{inside.shown(folder)} is a file.", reason="file")
+            raise invalid(f"{inside.shown(folder)} is a file.", reason="file")
         with os.scandir(handle) as entries:
             for entry in entries:
                 if time.monotonic() > deadline:

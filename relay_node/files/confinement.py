@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from relay_node.agents.protected import installations, protected_paths, worktree_around
+from relay_node.errors import unavailable
 from relay_node.storage.home import Home, expand
 from relay_protocol import ErrorCode, RelayError
 
@@ -24,7 +25,7 @@ _SIGNS_OF_A_HOME = (("node.key", "node.sqlite"), ("device.key", "pairings"))
 class Confinement:
     def __init__(self, home: Home, folder: str, attachments: Sequence[Path]) -> None:
         if not os.path.isabs(folder):
-            raise RelayError(ErrorCode.UNAVAILABLE, "That conversation names no folder.", reason="folder_missing")
+            raise unavailable("folder_missing", "That conversation names no folder.")
         homes, self.root, self._user_home = installations(home), Path(os.path.normpath(folder)), home.user_home
         self._own_worktree = None
         if worktree := worktree_around(self.root, homes):
@@ -87,14 +88,14 @@ class Confinement:
             name = self.shown(real) or real
             if not os.path.isdir(self.root):
                 message = f"Its folder, {self.root}, is gone."
-                raise RelayError(ErrorCode.UNAVAILABLE, message, reason="folder_missing") from None
+                raise unavailable("folder_missing", message) from None
             if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
                 message = f"Its folder has no {name}. That may have been moved or deleted."
                 raise RelayError(ErrorCode.NOT_FOUND, message, reason="no_such_file") from None
             cause = (
                 "it is a link in a loop, or has just been replaced" if error.errno == errno.ELOOP else error.strerror
             )
-            raise RelayError(ErrorCode.UNAVAILABLE, f"Cannot read {name}: {cause}.", reason="unreadable") from None
+            raise unavailable("unreadable", f"Cannot read {name}: {cause}.") from None
 
 
 def _in_real_parent(path: Path) -> Path:

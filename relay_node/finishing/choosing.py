@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from relay_node.errors import invalid
 from relay_node.finishing.authorship import Author
 from relay_node.finishing.contents import Contents
 from relay_node.finishing.edits import Edit, Step, edits_in, is_meant, is_plain_file, nothing_like, versions_in
@@ -14,7 +15,6 @@ from relay_node.git.differences import exists
 from relay_node.git.indexes import unchanged_files
 from relay_node.git.repository import GITLINK, GitError, Repository, shown, split, steps_to
 from relay_node.git.snapshots import Change, Snapshots, Version
-from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages.finishing import Part, WhyLeft
 
 
@@ -58,7 +58,7 @@ def choose(
     changes = chooser.uncommitted(choice.head)
     if unknown := set(names).difference(shown(step) for change in changes for step in steps_to(change.path)):
         message = f"{min(unknown)} has no uncommitted change. A path is from the top of the repository, {folder.root}."
-        raise RelayError(ErrorCode.INVALID_INPUT, message)
+        raise invalid(message)
     for change in changes:
         path, is_named = change.path, shown(change.path) in names
         choice.now[path] = change.new

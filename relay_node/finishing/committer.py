@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import anyio
 from msgspec.structs import replace
 
-from relay_node.agents.agent import unavailable
 from relay_node.agents.protected import installations, protected_paths
 from relay_node.changes.comparing import FILES_LISTED, diff_of, listed
 from relay_node.changes.merging import named
+from relay_node.errors import unavailable
 from relay_node.finishing import committing
 from relay_node.finishing.choosing import Choice, choose
 from relay_node.finishing.edits import Step, trees_of

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from relay_node.errors import invalid
 from relay_node.finishing import programs
 from relay_node.finishing.choosing import Choice, staged_in
 from relay_node.finishing.edits import scratch_in
@@ -14,7 +15,6 @@ from relay_node.finishing.programs import HOOK_SECONDS, Ran, branch_of, run
 from relay_node.git.differences import exists
 from relay_node.git.repository import GitError, Repository, joined, lines, split
 from relay_node.git.snapshots import Snapshots, Version, change_from
-from relay_protocol import ErrorCode, RelayError
 
 HOOKS = (
     *("post-checkout", "pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"),
@@ -61,9 +61,9 @@ def is_signed(repository: Repository) -> bool:
 
 def check_new_branch(repository: Repository, name: str) -> None:
     if name.startswith("-") or programs.git(repository, "check-ref-format", "--branch", name) != name:
-        raise RelayError(ErrorCode.INVALID_INPUT, f"Git does not allow “{name}” as a branch's name. Choose another.")
+        raise invalid(f"Git does not allow “{name}” as a branch's name. Choose another.")
     if repository.tip_of(name):
-        raise RelayError(ErrorCode.INVALID_INPUT, f"There is a branch {name} already. Choose another name.")
+        raise invalid(f"There is a branch {name} already. Choose another name.")
 
 
 def bring_in(folder: Snapshots, choice: Choice) -> Entries:

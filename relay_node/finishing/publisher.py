@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import anyio
 from msgspec.structs import replace
 
-from relay_node.agents.agent import unavailable
+from relay_node.errors import unavailable
 from relay_node.finishing import pull_requests, pushing
 from relay_node.finishing.programs import hooks_among
 from relay_node.finishing.workplace import Workplace, Workplaces, check_mark

@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from relay_node.errors import invalid
 from relay_node.finishing.programs import HOOK_SECONDS, QUIET_SECONDS, Ran, branch_of, git, hooks_among, run
 from relay_node.git.repository import GitError, Repository, lines, shown, split
-from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages.finishing import OutgoingCommit
 
 HOOKS = ("pre-push", "reference-transaction")
@@ -51,7 +51,7 @@ def target_of(repository: Repository, remote: str | None) -> Target:
     remote = remote or next((each for each in usual if each in remotes), None)
     if remote not in remotes or remote is None:
         message = f"Choose one of the repository's remotes: {', '.join(remotes)}."
-        raise RelayError(ErrorCode.INVALID_INPUT, message, remotes=remotes)
+        raise invalid(message, remotes=remotes)
     to_upstream = usual[2] == remote and git(repository, "config", "push.default") in ("upstream", "tracking")
     there = (to_upstream and git(repository, "config", f"branch.{branch}.merge").removeprefix("refs/heads/")) or branch
     addresses = git(repository, "remote", "get-url", "--push", "--all", "--", remote).splitlines()

@@ -7,11 +7,11 @@ import anyio
 from msgspec.structs import replace
 
 from relay_node.agents import brief
-from relay_node.agents.agent import invalid, unavailable
 from relay_node.agents.controls import check_able
 from relay_node.changes.comparing import diff_of, listed
 from relay_node.changes.holdups import agents_in
 from relay_node.changes.merging import tell_of_files
+from relay_node.errors import invalid, unavailable
 from relay_node.finishing import reverting
 from relay_node.finishing.reverting import Revert
 from relay_node.finishing.workplace import Workplace, Workplaces, check_mark

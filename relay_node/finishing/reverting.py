@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from relay_node.errors import invalid
 from relay_node.finishing.edits import Edit, Edits, Step, edits_in, is_meant, nothing_like, versions_in
 from relay_node.git import merges
 from relay_node.git.checkpoints import REVERTS, name_of
@@ -18,7 +19,6 @@ from relay_node.git.partial import check_checked_out
 from relay_node.git.repository import GitError, shown, steps_to
 from relay_node.git.snapshots import Snapshots, Version
 from relay_node.git.writing import CHANGED_MEANWHILE, NOT_WRITTEN, staging_of
-from relay_protocol import ErrorCode, RelayError
 
 UNDOS_KEPT = 20
 _FIELDS = ("before", "after", "modes")
@@ -55,7 +55,7 @@ def plan_revert(folder: Snapshots, steps: Sequence[Step], first: int | None, nam
     edits = {path: each for path, each in edits.items() if each[-1].step in undone}
     if unknown := set(names).difference(shown(step) for path in edits for step in steps_to(path)):
         where = f"A path is from the top of the repository, {folder.root}."
-        raise RelayError(ErrorCode.INVALID_INPUT, f"The agent has not changed {min(unknown)} since then. {where}")
+        raise invalid(f"The agent has not changed {min(unknown)} since then. {where}")
     if any(step.inexact for step in (steps[first], *undone)):
         why = "A checkpoint came too late, so it is not known what the files held before that turn."
         raise GitError("inexact", f"{why} Only later turns can be reverted.")

@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from relay_node.errors import invalid
 from relay_node.net.events import Events
 from relay_node.net.rates import Budget
 from relay_node.storage.database import Database
@@ -28,7 +29,7 @@ class Feed:
         author = writer
         if claimed:
             if not identities.is_identity(name := names.bare(claimed)):
-                raise RelayError(ErrorCode.INVALID_INPUT, f"{name} is no identity. `relay-node whoami` gives yours.")
+                raise invalid(f"{name} is no identity. `relay-node whoami` gives yours.")
             author, task = identities.top_level(name), task or name.partition("/")[2]
         return self.add("post", identities.for_task(author, task), writer, text.strip())
 

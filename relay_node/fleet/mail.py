@@ -13,11 +13,12 @@ import msgspec
 
 from relay_node.access.membership import Membership
 from relay_node.agents import delivery
-from relay_node.agents.agent import Agent, invalid
+from relay_node.agents.agent import Agent
 from relay_node.agents.approvals import Approvals, Question
 from relay_node.agents.delivery import Delivery
 from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import reading
+from relay_node.errors import invalid
 from relay_node.fleet.addresses import Addresses
 from relay_node.fleet.feed import Feed
 from relay_node.harnesses.display import FROM_AGENT, FROM_NODE, one_line

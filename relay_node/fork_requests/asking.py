@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from relay_node.agents.agent import invalid
+from relay_node.errors import invalid
 from relay_node.profiles.permissions import narrower
 from relay_protocol import messages as m
 from relay_protocol import names

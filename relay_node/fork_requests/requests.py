@@ -12,11 +12,12 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from relay_node.access.gate import Caller
-from relay_node.agents.agent import Agent, invalid
+from relay_node.agents.agent import Agent
 from relay_node.agents.delivery import Delivery
 from relay_node.agents.records import failure
 from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import reading
+from relay_node.errors import invalid
 from relay_node.fleet.mail import Mail, PostOffice
 from relay_node.fork_requests import letters
 from relay_node.fork_requests.making import made_unnoticed, make_forks

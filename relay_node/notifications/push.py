@@ -8,11 +8,11 @@ import msgspec
 import structlog
 
 from relay_node.access.devices import Devices
+from relay_node.errors import invalid
 from relay_node.notifications.outcomes import Outcome
 from relay_node.storage.database import Database
 from relay_node.storage.logs import logged
 from relay_node.storage.settings import PushSettings
-from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Check, PushMuteParams, PushNotice, PushStatus, PushSubscribeParams
 
 log = structlog.get_logger()
@@ -40,7 +40,7 @@ class Push:
         try:
             web_push.check(subscription, self._settings.allow_loopback)
         except ValueError as error:
-            raise RelayError(ErrorCode.INVALID_INPUT, f"This push subscription cannot be used: {error}.") from None
+            raise invalid(f"This push subscription cannot be used: {error}.") from None
         stored = msgspec.json.encode(subscription).decode()
         self._database.execute("INSERT OR REPLACE INTO push_subscriptions VALUES (?, ?)", (device_id, stored))
         # The app gives the same one again at each connection, which mends nothing.
@@ -127,4 +127,4 @@ class Push:
 
     def _check_paired(self, device_id: str) -> None:
         if not self._database.execute("SELECT 1 FROM devices WHERE id = ?", (device_id,)).fetchone():
-            raise RelayError(ErrorCode.INVALID_INPUT, "Notifications go to paired devices. Turn them on in the app.")
+            raise invalid("Notifications go to paired devices. Turn them on in the app.")

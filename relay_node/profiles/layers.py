@@ -13,6 +13,7 @@ from typing import Literal, Self
 
 import msgspec
 
+from relay_node.errors import invalid
 from relay_node.profiles.homes import AgentHome
 from relay_node.profiles.marks import mark_of
 from relay_node.storage.home import Home, make_private_folder, write_private
@@ -75,7 +76,7 @@ class LayerFolder:
         if len(content) > m.MAX_INSTRUCTIONS_BYTES:
             raise _too_long(file)
         if file.is_symlink():  # It may lead into a project, where the node writes nothing.
-            raise RelayError(ErrorCode.INVALID_INPUT, f"{file} is a link to {file.resolve()}. Edit that file.")
+            raise invalid(f"{file} is a link to {file.resolve()}. Edit that file.")
         with _writing:
             write_private(file, content, last_check=check_unchanged)
 

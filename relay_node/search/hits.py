@@ -2,17 +2,17 @@
 
 from relay_node.agents.records import AgentRecord
 from relay_node.agents.roster import Roster
+from relay_node.errors import invalid
 from relay_node.harnesses.display import title_from
 from relay_node.search import words
 from relay_node.search.finding import Finder, Finding, Wanted
 from relay_node.spawn.branches import line_id
-from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Hit, Match, Search, SearchParams
 
 
 async def search(finder: Finder, roster: Roster, params: SearchParams) -> Search:
     if not (typed := words.words_of(params.words)):
-        raise RelayError(ErrorCode.INVALID_INPUT, "There is nothing to look for. Give a word, or part of one.")
+        raise invalid("There is nothing to look for. Give a word, or part of one.")
     agents = [agent.record for agent in roster.all() if agent.record.ready]
     owners = {pin.session_id: agent for agent in agents for pin in agent.pins}
     owners |= {agent.session_id: agent for agent in agents if agent.session_id}

@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from relay_node.errors import invalid
 from relay_node.storage.database import check_database, open_database, read_only, storage_problem, version_if_behind
 from relay_node.storage.home import Home, make_private_folder, private_opener, write_private
 from relay_node.storage.logs import append_line
@@ -240,10 +241,10 @@ def _unpack(file: Path, folder: Path) -> _Manifest:
         load_settings(folder / "config.toml")
         check_database(folder / _DATABASE)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise RelayError(ErrorCode.INVALID_INPUT, f"Cannot read {file}: {error.strerror}.") from None
+        raise invalid(f"Cannot read {file}: {error.strerror}.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, RelayError) as error:
         reason = str(error).replace(f"{folder}/", "its ").partition(". ")[0].rstrip(".")
-        raise RelayError(ErrorCode.INVALID_INPUT, f"Cannot restore {file}: {reason}. Nothing was changed.") from None
+        raise invalid(f"Cannot restore {file}: {reason}. Nothing was changed.") from None
     return manifest
 
 
@@ -273,9 +274,9 @@ def _write_new(file: Path, content: bytes) -> None:
     try:
         stream = open(file, "xb", opener=private_opener)  # noqa: SIM115
     except FileExistsError:
-        raise RelayError(ErrorCode.INVALID_INPUT, f"{file} exists already. Choose another name.") from None
+        raise invalid(f"{file} exists already. Choose another name.") from None
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
-        raise RelayError(ErrorCode.INVALID_INPUT, f"Cannot write {file}: {error.strerror}.") from None
+        raise invalid(f"Cannot write {file}: {error.strerror}.") from None
     try:
         with stream:
             stream.write(content)

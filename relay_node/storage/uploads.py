@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from relay_node.errors import invalid
 from relay_node.storage.home import make_private_folder
 from relay_node.storage.logs import logged
 from relay_protocol import ErrorCode, RelayError
@@ -95,13 +96,13 @@ class Uploads:
         stored = self._find(caller_id, params.id)
         if (stored.size, stored.sha256) != (params.size, params.sha256):
             message = "This `id` is that of another file's upload. Use a new one."
-            raise RelayError(ErrorCode.INVALID_INPUT, message, reason="upload_differs")
+            raise invalid(message, reason="upload_differs")
         return _state_of(stored, stored.received)
 
     def _write(self, caller_id: str, piece: PieceParams) -> Upload:
         stored, end = self._find(caller_id, piece.id), piece.offset + len(piece.data)
         if end > stored.size:
-            raise RelayError(ErrorCode.INVALID_INPUT, f"This piece goes past the upload's {stored.size:,} bytes.")
+            raise invalid(f"This piece goes past the upload's {stored.size:,} bytes.")
         if not piece.offset <= stored.received < end:
             return _state_of(stored, stored.received)
         with stored.path.open("r+b") as file:
@@ -158,7 +159,7 @@ def _state_of(stored: _Stored, received: int) -> Upload:
         if not is_intact:
             _delete([stored])
             message = "What arrived is not the file that was announced, which may have changed. Send it again."
-            raise RelayError(ErrorCode.INVALID_INPUT, message, reason="upload_damaged")
+            raise invalid(message, reason="upload_damaged")
         stored.path.rename(stored.path.with_suffix(_WHOLE))
     return Upload(received, received >= stored.size)
 

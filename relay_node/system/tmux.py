@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import anyio
 
-from relay_protocol import ErrorCode, RelayError
+from relay_node.errors import unavailable
+from relay_protocol import RelayError
 
 SESSION = "relay-node"
 _ANSWER_SECONDS = 10
@@ -60,4 +61,4 @@ class Tmux:
 
 
 def _failed(message: str) -> RelayError:
-    return RelayError(ErrorCode.UNAVAILABLE, message, reason="tmux")
+    return unavailable("tmux", message)

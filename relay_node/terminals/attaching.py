@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
-from relay_node.agents.agent import Agent, unavailable
+from relay_node.agents.agent import Agent
 from relay_node.agents.controls import check_able
 from relay_node.agents.equipment import Equipment
 from relay_node.agents.lifecycle import Request
@@ -16,6 +16,7 @@ from relay_node.agents.missing import no_transcript
 from relay_node.agents.records import Terminal
 from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import reading
+from relay_node.errors import invalid, unavailable
 from relay_node.harnesses.session import Launch, Resume
 from relay_node.harnesses.sharing import Command
 from relay_node.process.processes import still_runs
@@ -23,7 +24,6 @@ from relay_node.storage.home import make_private_folder
 from relay_node.storage.logs import logged
 from relay_node.system.tmux import Tmux
 from relay_node.terminals.sharing import Terminals
-from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Attached, AttachParams
 
 POLL_SECONDS = 0.25
@@ -48,10 +48,7 @@ class Attacher:
     async def attach(self, agent: Agent, params: AttachParams, caller_pid: int | None) -> Attached:
         """`caller_pid` is None unless the caller is on this computer."""
         if caller_pid is None and (params.tmux_client or not params.tmux):
-            raise RelayError(
-                ErrorCode.INVALID_INPUT,
-                "Only a terminal on the node's own computer can take an agent. From here, open it in tmux.",
-            )
+            raise invalid("Only a terminal on the node's own computer can take an agent. From here, open it in tmux.")
         check_able(agent, "terminal", "open a conversation in a terminal")
         harness, program = agent.harness, agent.harness.program
         assert harness.terminal

@@ -17,6 +17,7 @@ from relay_node.agents.protected import installations, protected_paths
 from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import Catalog, reading
 from relay_node.conversations.claims import Claims
+from relay_node.errors import invalid
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.session import Launch
@@ -33,7 +34,7 @@ from relay_node.terminals.remembered import Entry, Remembered, matching
 from relay_node.terminals.setup import Setup
 from relay_node.terminals.terminal import SharedTerminal
 from relay_node.turns.recording import Turns
-from relay_protocol import ErrorCode, RelayError, names
+from relay_protocol import RelayError, names
 from relay_protocol import messages as m
 
 ID_PREFIX = "t-"
@@ -259,8 +260,7 @@ def _id_for(key: str) -> str:
 def ambiguous(reference: str, found: list[Entry], *, are_open: bool) -> RelayError:
     """The id of a terminal that has gone on would mean another of its conversations."""
     what, lister = ("terminals", "ls") if are_open else ("conversations", "ls --all")
-    return RelayError(
-        ErrorCode.INVALID_INPUT,
+    return invalid(
         f"{len(found)} {what} match {names.bare(reference)}. Use the id of one: `relay-node {lister}` lists them.",
         candidates=[
             {

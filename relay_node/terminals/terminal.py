@@ -10,9 +10,10 @@ import anyio
 from anyio.abc import TaskGroup
 
 from relay_node.agents.activity import Activity
-from relay_node.agents.agent import Agent, unavailable
+from relay_node.agents.agent import Agent
 from relay_node.agents.approvals import Approvals, Question
 from relay_node.conversations.catalog import reading
+from relay_node.errors import unavailable
 from relay_node.harnesses import display
 from relay_node.harnesses.commands import works_between_turns
 from relay_node.harnesses.edits import Proposal

@@ -12,12 +12,13 @@ from pathlib import Path
 import anyio
 import msgspec
 
-from relay_node.agents.agent import Agent, invalid, unavailable
+from relay_node.agents.agent import Agent
 from relay_node.changes.comparing import listed
 from relay_node.changes.holdups import holdup_in
 from relay_node.changes.merging import settled_work
 from relay_node.changes.unmerged import offer_of
 from relay_node.conversations.catalog import reading
+from relay_node.errors import invalid, unavailable
 from relay_node.git import merges
 from relay_node.git.guarded import guarded_among
 from relay_node.git.modes import unusual_modes

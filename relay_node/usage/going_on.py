@@ -7,9 +7,10 @@ from anyio.abc import TaskGroup
 
 from relay_node.access.devices import Devices
 from relay_node.access.gate import LOCAL_OWNER, Caller
-from relay_node.agents.agent import Agent, invalid, unavailable
+from relay_node.agents.agent import Agent
 from relay_node.agents.delivery import Delivery, can_be_posted_to
 from relay_node.agents.roster import Roster
+from relay_node.errors import invalid, unavailable
 from relay_node.harnesses.display import FROM_NODE
 from relay_node.net.events import Events
 from relay_node.storage.database import Database

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from relay_node.errors import invalid
 from relay_node.git import ignored
 from relay_node.git.copies import Point
 from relay_node.git.repository import shown, some_of, steps_to
 from relay_node.git.snapshots import Snapshots
 from relay_node.worktrees.register import Worktrees
-from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import ChooseIgnoredParams, IgnoredFile, IgnoredFiles, Notice
 
 _NAMED_IN_A_NOTICE = 5
@@ -61,16 +61,16 @@ def check_choice(worktrees: Worktrees, cwd: Path, params: ChooseIgnoredParams) -
         listed, always = [path.rstrip(b"/") for path in ignored.listing(source)], ignored.always_included(source)
         for path in {*copy, *leave}.difference(listed, wanted):
             if not ignored.files_in(source, [path]):
-                raise _invalid(f"Git ignores nothing at {shown(path)}. `relay-node ignored SOURCE` lists what it does.")
+                raise invalid(f"Git ignores nothing at {shown(path)}. `relay-node ignored SOURCE` lists what it does.")
     for path in leave:
         if path in always:
-            raise _invalid(f"{ignored.INCLUDE_FILE} asks for {shown(path)}. Take it out of that file instead.")
+            raise invalid(f"{ignored.INCLUDE_FILE} asks for {shown(path)}. Take it out of that file instead.")
         for other in wanted:
             if ignored.is_within(other, path):
                 changes[other] = False
             elif ignored.is_within(path, other):
                 if path not in listed:
-                    raise _invalid(f"{shown(path)} is part of {shown(other)}/, which is copied whole. Leave that.")
+                    raise invalid(f"{shown(path)} is part of {shown(other)}/, which is copied whole. Leave that.")
                 changes |= {each: True for each in listed if ignored.is_within(each, other)} | {other: False}
     changes |= dict.fromkeys(leave, False) | dict.fromkeys(copy, True)
     return {shown(path): copied for path, copied in changes.items()}
@@ -108,7 +108,3 @@ def _sources_of(worktrees: Worktrees, root: str) -> list[str]:
     """The person's own folder comes first."""
     own = worktrees.containing(root)
     return [*(own.ancestors if own else ()), root]
-
-
-def _invalid(message: str) -> RelayError:
-    return RelayError(ErrorCode.INVALID_INPUT, message)

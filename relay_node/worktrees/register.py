@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 import anyio
 import msgspec
 
+from relay_node.errors import invalid
 from relay_node.git.partial import still_with_absent, with_checked_out
 from relay_node.git.repository import GitError, Place, Repository
 from relay_node.git.shelves import Shelf
@@ -68,9 +69,7 @@ class Worktrees:
     def required(self, agent_id: str, name: str) -> WorktreeRecord:
         if (record := self.owned_by(agent_id)) and record.ready:
             return record
-        raise RelayError(
-            ErrorCode.INVALID_INPUT, f"{name} has no worktree of its own. `relay-node fork --worktree` makes one."
-        )
+        raise invalid(f"{name} has no worktree of its own. `relay-node fork --worktree` makes one.")
 
     @asynccontextmanager
     async def locked(self, *records: WorktreeRecord | None) -> AsyncIterator[None]:

@@ -8,6 +8,7 @@ from relay_node.changes.comparing import Comparer
 from relay_node.changes.merging import Merger
 from relay_node.changes.recovering import Recoverer
 from relay_node.changes.waiting import WaitingMerges, despite
+from relay_node.errors import unavailable
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees
 from relay_protocol import ErrorCode, RelayError, methods, names
@@ -54,7 +55,7 @@ def add_handlers(
             with call.connection.while_open() as connected:
                 await waiting_merges.until_quiet(own, params.despite_prompts)
             if connected.cancelled_caught:
-                raise RelayError(ErrorCode.UNAVAILABLE, "The caller stopped waiting.", reason="working")
+                raise unavailable("working", "The caller stopped waiting.")
         if params.preview:
             return await merger.preview(own, "merge")
         merged = await waiting_merges.merge_now(own, caller, params, call.memo)

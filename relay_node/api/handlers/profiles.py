@@ -11,13 +11,14 @@ from relay_node.agents.equipment import Equipment
 from relay_node.agents.roster import Roster
 from relay_node.api.connection import Call, Table
 from relay_node.conversations.catalog import reading
+from relay_node.errors import invalid, unavailable
 from relay_node.harnesses.interface import Harness
 from relay_node.profiles.classes import Classes
 from relay_node.profiles.layers import LayerFolder
 from relay_node.profiles.permissions import check_ceiling
 from relay_node.storage.home import Home
 from relay_node.storage.settings import Settings
-from relay_protocol import ErrorCode, RelayError, methods, names
+from relay_protocol import ErrorCode, methods, names
 from relay_protocol import messages as m
 
 
@@ -40,9 +41,9 @@ def add_handlers(
         cli = names.folded(params.cli or "") or None
         check_ceiling(params.permissions, settings.permission_ceiling, ErrorCode.INVALID_INPUT)
         if cli and cli not in harnesses:
-            raise RelayError(ErrorCode.INVALID_INPUT, f"`cli` is one of {', '.join(harnesses)}, not {cli}.")
+            raise invalid(f"`cli` is one of {', '.join(harnesses)}, not {cli}.")
         if not cli and (params.model or params.arguments):
-            raise RelayError(ErrorCode.INVALID_INPUT, "A model and arguments belong to one harness. Give `cli` too.")
+            raise invalid("A model and arguments belong to one harness. Give `cli` too.")
         name = known.name if (known := classes.named(params.name)) else names.bare(params.name)
 
         def checked() -> m.AgentClass:
@@ -64,10 +65,9 @@ def add_handlers(
     async def remove_class(call: Call, params: m.ClassParams) -> m.AgentClass:
         found = classes.get(params.name)
         if members := [a.record.name for a in roster.all() if a.record.profile.agent_class == found.name]:
-            raise RelayError(
-                ErrorCode.UNAVAILABLE,
+            raise unavailable(
+                "in_use",
                 f"The class {found.name} still has {', '.join(members)}. Give them another class first, or none.",
-                reason="in_use",
             )
         classes.delete(found.name)
         await anyio.to_thread.run_sync(LayerFolder.of_class(home, found.name).put_away, home)

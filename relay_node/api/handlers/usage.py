@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from anyio.abc import TaskGroup
 
-from relay_node.agents.agent import unavailable
 from relay_node.agents.roster import Roster
 from relay_node.api.connection import Call, Table
 from relay_node.conversations.catalog import Catalog
 from relay_node.conversations.reading_ahead import keep_reading_ahead
+from relay_node.errors import unavailable
 from relay_node.harnesses.interface import Harness
 from relay_node.storage.home import Home
 from relay_node.usage.going_on import GRACE_SECONDS, GoingOn

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import anyio
 
-from relay_node.agents.agent import invalid
 from relay_node.agents.equipment import Equipment
 from relay_node.agents.roster import Roster
 from relay_node.conversations.catalog import reading
+from relay_node.errors import invalid
 from relay_node.fleet.feed import OWNER, Feed
 from relay_node.fleet.lint import writes
 from relay_node.fleet.lint.findings import LOOK_BACK_SECONDS, findings_in

@@ -8,12 +8,13 @@ import msgspec
 
 from relay_node.access.enrolment import Enrolment
 from relay_node.access.membership import Membership
+from relay_node.errors import invalid, unavailable
 from relay_node.net.dialing import reach_of
 from relay_node.profiles.permissions import narrower
 from relay_node.transports.agent_relay.patience import patiently
 from relay_node.transports.agent_relay.rest import Enrolled, Rest
 from relay_node.transports.agent_relay.wire import NAME_RULE, EngineError, is_name
-from relay_protocol import ErrorCode, RelayError, names
+from relay_protocol import RelayError, names
 from relay_protocol.messages import JoinParams
 from relay_protocol.routing import relay_url
 
@@ -33,16 +34,16 @@ async def enrol(membership: Membership, params: JoinParams) -> Enrolment:
 async def _enrol(membership: Membership, params: JoinParams, url: str) -> Enrolment:
     key, owner = _checked_key(params.key), names.bare(params.owner)
     if not owner.strip("."):
-        raise _invalid("The owner's name is blank. Give your own name in the workspace.")
+        raise invalid("The owner's name is blank. Give your own name in the workspace.")
     if params.name and not is_name(params.name):
-        raise _invalid(f"The node cannot have that name: {NAME_RULE}.")
+        raise invalid(f"The node cannot have that name: {NAME_RULE}.")
     if (own := membership.enrolment) and (own.url != url or params.name not in (None, own.node_name)):
-        raise _invalid(f"This node is in a workspace at {own.url} already, as {own.node_name}. {_LEAVE_FIRST}")
+        raise invalid(f"This node is in a workspace at {own.url} already, as {own.node_name}. {_LEAVE_FIRST}")
     async with aclosing(Rest(url)) as rest:
         if own and await rest.node_id(key, own.node_name) != own.node_id:
-            raise _invalid(f"That key's workspace is not the one that this node is in. {_LEAVE_FIRST}")
+            raise invalid(f"That key's workspace is not the one that this node is in. {_LEAVE_FIRST}")
         if (found := await rest.agent(key, owner)) is None:
-            raise _invalid(f"Nobody in that workspace is called {owner}. Give the name that its app shows for you.")
+            raise invalid(f"Nobody in that workspace is called {owner}. Give the name that its app shows for you.")
         if own := membership.enrolment:  # Read again: it may have gained an agent's token meanwhile.
             level = params.permissions or own.permissions
             return msgspec.structs.replace(own, key=key, owner_id=found.id, owner_name=owner, permissions=level)
@@ -72,7 +73,7 @@ async def _enrol_under_a_free_name(rest: Rest, key: str, chosen: str | None, own
             except EngineError as error:
                 if error.code != "node_name_conflict":
                     raise
-    raise _invalid(f"The workspace has a node called {candidates[0]} already. Choose another name with --name.")
+    raise invalid(f"The workspace has a node called {candidates[0]} already. Choose another name with --name.")
 
 
 def checked_url(text: str) -> str:
@@ -80,24 +81,20 @@ def checked_url(text: str) -> str:
         url = relay_url(text).removesuffix("/v1")
     except ValueError:
         # Not quoted: it may be the key, given in the wrong place.
-        raise _invalid("That is not an engine's address. It should look like https://engine.example.com.") from None
+        raise invalid("That is not an engine's address. It should look like https://engine.example.com.") from None
     if url.startswith("http:") and reach_of(url) == "anywhere":
-        raise _invalid("Over plain http, the workspace's key would cross the internet for all to read. Use https.")
+        raise invalid("Over plain http, the workspace's key would cross the internet for all to read. Use https.")
     return url
 
 
 def _checked_key(text: str) -> str:
     if not re.fullmatch(r"[!-~]+", key := text.strip()):
-        raise _invalid("That is not a workspace key, which is one word such as rk_live_…. Copy it again.")
+        raise invalid("That is not a workspace key, which is one word such as rk_live_…. Copy it again.")
     return key
 
 
 def _explained(url: str, error: EngineError) -> RelayError:
     if error.code and error.status in (401, 403):
-        return _invalid(f"{url} did not accept the key: {error}. It needs the workspace's own, such as rk_live_….")
+        return invalid(f"{url} did not accept the key: {error}. It needs the workspace's own, such as rk_live_….")
     advice = "Try again later." if error.code else "Check the address, and that this computer can reach it."
-    return RelayError(ErrorCode.UNAVAILABLE, f"Cannot join at {url}: {error}. {advice}", reason="engine")
-
-
-def _invalid(message: str) -> RelayError:
-    return RelayError(ErrorCode.INVALID_INPUT, message)
+    return unavailable("engine", f"Cannot join at {url}: {error}. {advice}")
