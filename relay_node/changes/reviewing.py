@@ -17,6 +17,7 @@ from relay_node.spawn.sources import Sources
 from relay_node.turns.recording import Turns
 from relay_node.turns.records import Doubt, Turn
 from relay_node.turns.work import Work, work_of
+from relay_node.wording import first_few
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees, work_in
@@ -238,7 +239,5 @@ def _warnings_about(work: Work) -> Iterator[m.Notice]:
         yield m.Notice("mixed", f"{message} Those lines are shown as unchanged.")
 
 
-def _numbered(turns: Sequence[Turn], most: int = 5) -> str:
-    more = len(turns) - most
-    numbers = ", ".join(str(turn.number) for turn in turns[:most]) + f" and {more:,} more" * (more > 0)
-    return f"turn{'s' * (len(turns) > 1)} {numbers}"
+def _numbered(turns: Sequence[Turn]) -> str:
+    return f"turn{'s' * (len(turns) > 1)} {first_few([str(turn.number) for turn in turns], 5)}"

@@ -9,6 +9,7 @@ from relay_node.git import commits, merges
 from relay_node.git.merges import Merge
 from relay_node.git.repository import Repository, some_of
 from relay_node.git.snapshots import Change, Snapshots
+from relay_node.wording import cause_in, counted
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Work, Worktrees, work_in
 from relay_protocol import RelayError
@@ -61,13 +62,8 @@ def stake_in(worktrees: Worktrees, locator: Locator, own: WorktreeRecord) -> Sta
     try:
         why, files = _examined(locator, own, repository, seen)
     except (RelayError, OSError) as error:
-        why, files = f"{own.name} may have work that is not merged. {first_sentence(error)}", []
+        why, files = f"{own.name} may have work that is not merged. {cause_in(str(error))}.", []
     return Stake(why, files, hashlib.sha256(repr([seen, bool(why)]).encode()).hexdigest()[:32])
-
-
-def first_sentence(error: Exception) -> str:
-    """The cause, without the advice that follows it."""
-    return f"{str(error).partition('. ')[0].rstrip('.')}."
 
 
 def _examined(
@@ -80,7 +76,7 @@ def _examined(
     head, tip = repository.head() if repository.git_dir.is_dir() else None, repository.tip_of(own.branch)
     made = commits.only_from(repository, [head, tip], besides := [own.start, source.head() if source else None])
     seen += [head, tip]
-    has_commits = f"{own.name} has {len(made):,} commit{'s' * (len(made) != 1)} that no branch of yours has"
+    has_commits = f"{own.name} has {counted(len(made), 'commit')} that no branch of yours has"
     if made and not repository.root.exists():
         return f"{has_commits}, and its folder is gone.", []
 

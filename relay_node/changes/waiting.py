@@ -14,10 +14,10 @@ from relay_node.access.gate import LOCAL_OWNER, Caller
 from relay_node.agents.roster import Roster
 from relay_node.changes.holdups import agents_in
 from relay_node.changes.merging import Merger
-from relay_node.changes.unmerged import first_sentence
 from relay_node.errors import unavailable
 from relay_node.storage.logs import logged
 from relay_node.storage.outcomes import Memo
+from relay_node.wording import cause_in
 from relay_node.worktrees.records import LeftMerge, WorktreeRecord
 from relay_node.worktrees.register import Worktrees
 from relay_protocol import RelayError
@@ -92,7 +92,7 @@ class WaitingMerges:
             try:
                 yield
             except RelayError as error:
-                self._show(own, f"The merge did not happen. {first_sentence(error)}")
+                self._show(own, f"The merge did not happen. {cause_in(error.message)}.")
 
     async def _when_quiet(
         self,

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from relay_node.errors import invalid
 from relay_node.harnesses import display
 from relay_node.storage.home import private_opener
+from relay_node.wording import counted
 from relay_protocol.messages import Export, Message
 
 _HEADINGS = {"user": "You", "assistant": "Agent", "brief": "Forked here", "note": "Note"}
@@ -57,7 +58,7 @@ def _section(message: Message) -> str:
         parts = [(tool.input, ""), (tool.diff, "diff"), (tool.output, "")]
         blocks = "".join(_fenced(text, language) for text, language in parts if text)
         return f"### {_literal(tool.name)} ({tool.status})\n\n{blocks}"
-    pictures = f"*{message.images} image{'s' * (message.images > 1)} left out.*\n\n" if message.images else ""
+    pictures = f"*{counted(message.images, 'image')} left out.*\n\n" if message.images else ""
     body = f"{message.text.rstrip()}\n\n" if _is_inert(message.text) else _fenced(message.text)
     heading = "Failed" if message.kind == "failed" else _HEADINGS[message.role]
     if message.sender:

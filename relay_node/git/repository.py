@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from relay_node.wording import first_few
 from relay_protocol import ErrorCode, RelayError
 
 SECONDS = 600
@@ -58,8 +59,7 @@ def shown(path: bytes) -> str:
 
 
 def some_of(paths: Sequence[bytes], most: int = 3) -> str:
-    more = len(paths) - most
-    return ", ".join(map(shown, paths[:most])) + f" and {more:,} more" * (more > 0)
+    return first_few(list(map(shown, paths[:most])), most, len(paths))
 
 
 def environment_for_git(environ: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:

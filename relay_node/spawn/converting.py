@@ -19,6 +19,7 @@ from relay_node.profiles.profile import Profile
 from relay_node.spawn.checking import Expected
 from relay_node.spawn.choosing import Choices
 from relay_node.storage.home import Home
+from relay_node.wording import counted
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Notice, SpawnParams
 
@@ -154,7 +155,7 @@ def _budget(window: int | None) -> int:
 
 def _left_out(recollection: Recollection) -> list[str]:
     losses = recollection.losses
-    pictures = f" and {_count(losses.pictures, 'picture')} are" if losses.pictures else " is"
+    pictures = f" and {counted(losses.pictures, 'picture')} are" if losses.pictures else " is"
     said = [f"Tool calls and their results became text, and thinking{pictures} left out."]
     if losses.unreadable_summary:
         said.append("A compaction's summary cannot be read, so the turns that it stood for come instead.")
@@ -171,12 +172,8 @@ def _cut(recollection: Recollection) -> list[str]:
         (recollection.losses.turns, "old turn", "left out"),
         (recollection.losses.steps, "early step", "left out of the last turn"),
     )
-    cut = [f"{_count(count, thing)} {'is' if count == 1 else 'are'} {how}" for count, thing, how in counts if count]
+    cut = [f"{counted(count, thing)} {'is' if count == 1 else 'are'} {how}" for count, thing, how in counts if count]
     return cut or (["the oldest replies are left out"] if recollection.gap is not None else [])
-
-
-def _count(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
 def _listed(parts: list[str]) -> str:

@@ -37,6 +37,7 @@ from relay_node.storage.database import Database
 from relay_node.storage.logs import logged
 from relay_node.storage.outcomes import Memo, Outcomes
 from relay_node.storage.uploads import Uploads
+from relay_node.wording import first_few
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees
@@ -193,7 +194,7 @@ class Spawner:
             own = LayerFolder.of_agent(self._equipment.home, agent.record.id, agent.record.name)
             await anyio.to_thread.run_sync(own.write, text)
         if left_out:
-            some = ", ".join(sorted(left_out)[:5]) + " and more" * (len(left_out) > 5)
+            some = first_few(sorted(left_out), 5)
             spawn.warnings.append(
                 Notice("links_left_out", f"These are links to elsewhere, and were not copied: {some}.")
             )

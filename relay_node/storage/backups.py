@@ -21,6 +21,7 @@ from relay_node.storage.database import check_database, open_database, read_only
 from relay_node.storage.home import Home, make_private_folder, private_opener, write_private
 from relay_node.storage.logs import append_line
 from relay_node.storage.settings import load_settings
+from relay_node.wording import cause_in
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol.messages import Backup, Notice
 
@@ -243,7 +244,7 @@ def _unpack(file: Path, folder: Path) -> _Manifest:
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise invalid(f"Cannot read {file}: {error.strerror}.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, RelayError) as error:
-        reason = str(error).replace(f"{folder}/", "its ").partition(". ")[0].rstrip(".")
+        reason = cause_in(str(error).replace(f"{folder}/", "its "))
         raise invalid(f"Cannot restore {file}: {reason}. Nothing was changed.") from None
     return manifest
 

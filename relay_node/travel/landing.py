@@ -30,6 +30,7 @@ from relay_node.travel.guarding import held_back
 from relay_node.travel.manifests import CarriedFork, Files
 from relay_node.travel.parcels import REFUSED, Opened, refused, scratch_folder
 from relay_node.travel.parts import Parts
+from relay_node.wording import first_few
 from relay_node.worktrees.records import Arrival
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol import messages as m
@@ -204,7 +205,7 @@ def _check_places(inside: str, listing: Listing, extra: Listing) -> None:
 
 
 def _unconfirmed(held: m.Held, *, changed: bool) -> RelayError:
-    files = ", ".join(held.files[:5]) + f" and {held.file_count - 5:,} more" * (held.file_count > 5)
+    files = first_few(held.files, 5, held.file_count)
     what = [f"harness settings, hooks or links that differ from its clone's ({files})"] * bool(held.files)
     what += [f"its set-up command, `{held.setup}`, which runs the carried files"] * bool(held.setup)
     message = f"Nothing was started on {held.node}. First confirm {' and '.join(what)}."

@@ -10,6 +10,7 @@ from relay_node.api.connection import Call, Table
 from relay_node.errors import invalid
 from relay_node.profiles.permissions import check_ceiling
 from relay_node.storage.settings import Settings
+from relay_node.wording import cause_in
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol import messages as m
 
@@ -67,8 +68,7 @@ async def _share(membership: Membership, agent: Agent, name: str) -> None:
             registration = await (await membership.transport()).register(name, None)
         except RelayError as error:
             if error.code in (ErrorCode.SPAWN_INVALID_INPUT, ErrorCode.SPAWN_AGENT_NAME_IN_USE):
-                cause = error.message.partition(". ")[0].rstrip(".")
-                raise invalid(f"{cause}. {advice}") from None
+                raise invalid(f"{cause_in(error.message)}. {advice}") from None
             raise
         if agent.removed:
             raise RelayError(ErrorCode.NOT_FOUND, f"{agent.record.name} has just been removed.")

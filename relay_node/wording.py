@@ -1,0 +1,18 @@
+"""Counts, lists and causes, put the same way in every sentence."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def first_few(things: Sequence[str], most: int, count: int | None = None) -> str:
+    """`count` is how many there are, where `things` are not all of them."""
+    more = (len(things) if count is None else count) - most
+    return ", ".join(things[:most]) + f" and {more:,} more" * (more > 0)
+
+
+def cause_in(message: str) -> str:
+    """An error's first sentence, without its full stop and the advice that follows."""
+    return message.partition(". ")[0].rstrip(".")
