@@ -30,6 +30,7 @@ from relay_node.git.setups import places_of_setup
 from relay_node.git.snapshots import Snapshots
 from relay_node.harnesses.display import one_line
 from relay_node.harnesses.program import HarnessError
+from relay_node.marks import check_mark
 from relay_node.process import failpoints
 from relay_node.storage.database import Database
 from relay_node.storage.home import Home
@@ -82,7 +83,7 @@ class Merger:
         def merge() -> m.Merged:
             with self._offered(own) as (source, work, offer):
                 result, plan = _described(self._worktrees.home, own, source, offer, work.tree), offer.plan
-                _check_mark(result, params.mark, "merged")
+                check_mark(params.mark, result.mark, result, "merged")
                 _check_allowed(own, result, params.confirm)
                 self._worktrees.keep(own, plan.before, plan.after, work.tree)
                 if plan.changes:
@@ -102,7 +103,7 @@ class Merger:
         def undo() -> m.Merged:
             with self._undoing(own) as (source, index, plan):
                 result, last = _described_undo(own, plan), own.merges[index]
-                _check_mark(result, params.mark, "undone")
+                check_mark(params.mark, result.mark, result, "undone")
                 if plan.conflicts:
                     raise RelayError(ErrorCode.MERGE_CONFLICT, _CANNOT_UNDO, files=result.conflicts)
                 self._worktrees.keep(own, plan.before)
@@ -289,16 +290,6 @@ def _described_undo(own: WorktreeRecord, plan: Merge) -> m.Merged:
 def _check_present(own: WorktreeRecord) -> None:
     if own.removal:
         raise RelayError(ErrorCode.NOT_FOUND, f"{own.name} has just been removed.")
-
-
-def _check_mark(now: m.Merged, mark: str | None, done: str) -> None:
-    if mark is not None and mark != now.mark:
-        raise RelayError(
-            ErrorCode.NEEDS_CONFIRMATION,
-            f"Files have changed since that preview, so nothing was {done}. Look at it again.",
-            reason="changed",
-            preview=now,
-        )
 
 
 def _check_allowed(own: WorktreeRecord, result: m.Merged, confirm: str | None) -> None:

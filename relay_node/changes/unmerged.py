@@ -1,6 +1,5 @@
 """The one place that says whether a fork's work is safe. It goes by what git holds now, and in doubt says no."""
 
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from relay_node.git import commits, merges
 from relay_node.git.merges import Merge
 from relay_node.git.repository import Repository, some_of
 from relay_node.git.snapshots import Change, Snapshots
+from relay_node.marks import mark_of
 from relay_node.wording import cause_in, counted
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Work, Worktrees, work_in
@@ -63,7 +63,7 @@ def stake_in(worktrees: Worktrees, locator: Locator, own: WorktreeRecord) -> Sta
         why, files = _examined(locator, own, repository, seen)
     except (RelayError, OSError) as error:
         why, files = f"{own.name} may have work that is not merged. {cause_in(str(error))}.", []
-    return Stake(why, files, hashlib.sha256(repr([seen, bool(why)]).encode()).hexdigest()[:32])
+    return Stake(why, files, mark_of([seen, bool(why)]))
 
 
 def _examined(

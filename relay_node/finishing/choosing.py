@@ -1,6 +1,5 @@
 """What goes into a commit, and what becomes of the person's index. It changes nothing, and wants its folder `held`."""
 
-import hashlib
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from relay_node.git.differences import exists
 from relay_node.git.indexes import unchanged_files
 from relay_node.git.repository import GITLINK, GitError, Repository, shown, split, steps_to
 from relay_node.git.snapshots import Change, Snapshots, Version
+from relay_node.marks import mark_of
 from relay_protocol.messages.finishing import Part, WhyLeft
 
 
@@ -45,7 +45,7 @@ class Choice:
 
     def mark(self, branch: str | None, hooks: Sequence[str]) -> str:
         facts = self.head, branch, hooks, [(file.change.path, *file.change.new) for file in self.files]
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+        return mark_of(facts)
 
 
 def choose(

@@ -16,9 +16,10 @@ from relay_node.finishing.choosing import Choice, choose
 from relay_node.finishing.edits import Step, trees_of
 from relay_node.finishing.hook_edits import hook_edits, note_hook_edits
 from relay_node.finishing.programs import branch_of, hooks_among
-from relay_node.finishing.workplace import Guard, Workplace, Workplaces, check_mark
+from relay_node.finishing.workplace import Guard, Workplace, Workplaces
 from relay_node.git.guarded import guarded_among
 from relay_node.git.repository import GitError, shown, some_of
+from relay_node.marks import check_mark
 from relay_node.turns.records import Turn
 from relay_protocol import messages as m
 

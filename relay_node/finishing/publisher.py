@@ -1,6 +1,5 @@
 """Pushing an agent's branch, and opening its pull request, once the owner has seen where it goes."""
 
-import hashlib
 from dataclasses import dataclass
 
 import anyio
@@ -9,9 +8,10 @@ from msgspec.structs import replace
 from relay_node.errors import unavailable
 from relay_node.finishing import pull_requests, pushing
 from relay_node.finishing.programs import hooks_among
-from relay_node.finishing.workplace import Workplace, Workplaces, check_mark
+from relay_node.finishing.workplace import Workplace, Workplaces
 from relay_node.git.repository import shown
 from relay_node.git.secrets import without_secrets
+from relay_node.marks import check_mark, mark_of
 from relay_protocol import messages as m
 
 
@@ -88,7 +88,7 @@ def _pull_request(at: Workplace, params: m.PullRequestParams) -> m.PullRequest:
         body=body.strip()[:60_000] if params.body is None else params.body,
         with_gh=pull_requests.is_logged_in(repository, into),
         url=pull_requests.link_to_open(site, into, target.remote_branch, params.base),
-        mark=hashlib.sha256(repr((target, into)).encode()).hexdigest()[:32],
+        mark=mark_of((target, into)),
     )
     if params.preview:
         return result

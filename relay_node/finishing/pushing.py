@@ -1,12 +1,12 @@
 """Pushing the branch that is checked out, and nothing else. It blocks."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from relay_node.errors import invalid
 from relay_node.finishing.programs import HOOK_SECONDS, QUIET_SECONDS, Ran, branch_of, git, hooks_among, run
 from relay_node.git.repository import GitError, Repository, lines, shown, split
+from relay_node.marks import mark_of
 from relay_protocol.messages.finishing import OutgoingCommit
 
 HOOKS = ("pre-push", "reference-transaction")
@@ -35,7 +35,7 @@ class Outgoing:
     is_level: bool = True
 
     def mark(self, target: Target, hooks: Sequence[str]) -> str:
-        return hashlib.sha256(repr((target, hooks, sorted(self.ids))).encode()).hexdigest()[:32]
+        return mark_of((target, hooks, sorted(self.ids)))
 
 
 def target_of(repository: Repository, remote: str | None) -> Target:

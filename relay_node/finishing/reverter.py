@@ -14,9 +14,10 @@ from relay_node.changes.merging import tell_of_files
 from relay_node.errors import invalid, unavailable
 from relay_node.finishing import reverting
 from relay_node.finishing.reverting import Revert
-from relay_node.finishing.workplace import Workplace, Workplaces, check_mark
+from relay_node.finishing.workplace import Workplace, Workplaces
 from relay_node.git.merges import Merge
 from relay_node.git.repository import GitError, shown, some_of
+from relay_node.marks import check_mark
 from relay_node.spawn.rewinding import rewind
 from relay_node.spawn.sources import Sources
 from relay_node.turns.records import Turn

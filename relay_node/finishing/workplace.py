@@ -1,6 +1,5 @@
 """The folder that a name stands for, and what reverting, committing and pushing all need of it."""
 
-import hashlib
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from relay_node.git.checkpoints import kept_for_turns
 from relay_node.git.repository import Repository
 from relay_node.git.snapshots import Snapshots
 from relay_node.git.traces import Traces
+from relay_node.marks import mark_of
 from relay_node.spawn.sources import Sources
 from relay_node.turns.recording import Turns
 from relay_node.turns.records import Turn
@@ -82,7 +82,7 @@ class Guard:
     @property
     def confirmation(self) -> str | None:
         facts = sorted(self._setup.items()), sorted(self._files.items())
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:32] if self.names else None
+        return mark_of(facts) if self.names else None
 
     def check(self, confirm: str | None, done: str, command: str) -> None:
         if self.names and confirm != self.confirmation:
@@ -131,9 +131,3 @@ class Workplaces:
             if holdup := await holdup_in(self.roster, self._catalog, [place], despite_prompts=despite_prompts):
                 raise holdup.refusal(f"relay-node {command} NAME")
             yield await self.of(reference)  # A turn may have ended meanwhile.
-
-
-def check_mark(shown: str | None, now: str, preview: object, done: str) -> None:
-    if shown is not None and shown != now:
-        message = f"Something has changed since that preview, so nothing was {done}. Look at it again."
-        raise RelayError(ErrorCode.NEEDS_CONFIRMATION, message, reason="changed", preview=preview)

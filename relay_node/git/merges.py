@@ -1,6 +1,5 @@
 """Three-way merges between snapshots, and bringing a working tree to the result without losing a byte of it."""
 
-import hashlib
 import os
 import re
 import stat
@@ -14,6 +13,7 @@ from relay_node.git.partial import check_checked_out
 from relay_node.git.repository import GitError, split, steps_to
 from relay_node.git.snapshots import Change, Snapshots
 from relay_node.git.writing import staging_of, write_changes
+from relay_node.marks import mark_of
 
 _MARKER = re.compile(rb"^(?:<{7}|>{7}) (?:fork|source)\b", re.MULTILINE)
 
@@ -36,7 +36,7 @@ class Merge:
     def mark(self) -> str:
         """Of all that it would change, and of nothing else in the folder."""
         facts = [(change.path, *change.old, *change.new) for change in self.changes], self.conflicts
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+        return mark_of(facts)
 
 
 def plan_merge(

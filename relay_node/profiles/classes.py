@@ -2,7 +2,7 @@
 
 import msgspec
 
-from relay_node.profiles.marks import mark_of
+from relay_node.marks import mark_of
 from relay_node.storage.database import Database
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import AgentClass

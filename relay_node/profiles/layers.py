@@ -14,8 +14,8 @@ from typing import Literal, Self
 import msgspec
 
 from relay_node.errors import invalid
+from relay_node.marks import mark_of
 from relay_node.profiles.homes import AgentHome
-from relay_node.profiles.marks import mark_of
 from relay_node.storage.home import Home, make_private_folder, write_private
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol import messages as m

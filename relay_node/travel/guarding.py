@@ -1,6 +1,5 @@
 """Which of the files that have arrived could run unasked, or lead a harness out of the project. It all blocks."""
 
-import hashlib
 import os
 import re
 import secrets
@@ -13,6 +12,7 @@ from relay_node.git.guarded import bare_repositories, guarded_among
 from relay_node.git.repository import Repository, shown, steps_to
 from relay_node.git.setups import places_of_setup
 from relay_node.git.snapshots import Version
+from relay_node.marks import mark_of
 from relay_node.travel.bench import Bench
 from relay_node.travel.manifests import Files
 from relay_node.travel.parcels import refused
@@ -97,7 +97,7 @@ def held_back(
                 _DIFF_BYTES, "diff-tree", "-p", "--text", "--no-renames", "--no-prefix", *pair, "--", *paths
             )
     facts = sorted(held), sorted(change for change in changes if change[0] in held), setup
-    mark = hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+    mark = mark_of(facts)
     is_shortened = len(diff) > _DIFF_BYTES or len(held) > len(listed)
     return Held(node, tuple(map(shown, listed)), len(held), shown(diff[:_DIFF_BYTES]), is_shortened, setup, mark)
 
