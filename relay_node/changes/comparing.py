@@ -16,8 +16,9 @@ from relay_node.changes.unmerged import stake_in
 from relay_node.conversations.catalog import reading
 from relay_node.errors import invalid
 from relay_node.git.repository import shown
-from relay_node.git.snapshots import Change, Snapshots
+from relay_node.git.snapshots import Snapshots
 from relay_node.git.vault import Hold
+from relay_node.git.versions import Change
 from relay_node.harnesses.display import MAX_TOOL_CHARS
 from relay_node.spawn.sources import Sources
 from relay_node.storage.logs import logged

@@ -7,7 +7,8 @@ from relay_node.changes.locating import Locator
 from relay_node.git import commits, merges
 from relay_node.git.merges import Merge
 from relay_node.git.repository import Repository, some_of
-from relay_node.git.snapshots import Change, Snapshots
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import Change
 from relay_node.marks import mark_of
 from relay_node.wording import cause_in, counted
 from relay_node.worktrees.records import WorktreeRecord

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from relay_node.errors import invalid
 from relay_node.finishing.authorship import Author
 from relay_node.finishing.contents import Contents
-from relay_node.finishing.edits import Edit, Step, edits_in, is_meant, is_plain_file, nothing_like, versions_in
+from relay_node.finishing.edits import Edit, Step, edits_in, is_meant
 from relay_node.git import inner
-from relay_node.git.differences import exists
 from relay_node.git.indexes import unchanged_files
 from relay_node.git.repository import GITLINK, GitError, Repository, shown, split, steps_to
-from relay_node.git.snapshots import Change, Snapshots, Version
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import Change, Version, exists, is_plain_file, nothing_like, versions_in
 from relay_node.marks import mark_of
 from relay_protocol.messages.finishing import Part, WhyLeft
 

@@ -12,9 +12,9 @@ from relay_node.finishing import programs
 from relay_node.finishing.choosing import Choice, staged_in
 from relay_node.finishing.edits import scratch_in
 from relay_node.finishing.programs import HOOK_SECONDS, Ran, branch_of, run
-from relay_node.git.differences import exists
-from relay_node.git.repository import GitError, Repository, joined, lines, split
-from relay_node.git.snapshots import Snapshots, Version, change_from
+from relay_node.git.repository import GitError, Repository, lines, split
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import Version, changes_in, exists, index_info
 
 HOOKS = (
     *("post-checkout", "pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"),
@@ -112,7 +112,7 @@ def commit(repository: Repository, head: str | None, entries: Entries, message: 
                 lock.replace(index) if made != head else lock.unlink()
         if not made or made == head or ran.status not in (0, None):
             raise _not_committed(repository, ran)
-    return Commit(made, ran.output, _follow_hooks(repository, tree, made, entries))
+    return Commit(made, ran.output, _follow_hooks(repository, tree, made))
 
 
 @contextmanager
@@ -160,14 +160,12 @@ def _draft(repository: Repository, file: Path, entries: Mapping[bytes, Version],
 
 
 def _enter(repository: Repository, entries: Mapping[bytes, Version], index: Path | None = None) -> None:
-    listed = joined(b"%s %s\t%s" % (*version, path) for path, version in entries.items())
-    repository.git("update-index", "-z", "--index-info", given=listed, index=index)
+    repository.git("update-index", "-z", "--index-info", given=index_info(entries.items()), index=index)
 
 
-def _follow_hooks(repository: Repository, tree: str, made: str, entries: Entries) -> list[bytes]:
+def _follow_hooks(repository: Repository, tree: str, made: str) -> list[bytes]:
     """Return the files that hooks have changed in the commit, and bring the person's index level with them."""
-    fields = split(repository.git("diff-tree", "-r", "-z", "--no-renames", tree, made))
-    changes = list(map(change_from, fields[::2], fields[1::2]))
+    changes = changes_in(repository.git("diff-tree", "-r", "-z", "--no-renames", tree, made))
     with suppress(GitError):  # The commit is made, even if the person has the index now.
         if changes:
             differing = set(split(repository.git("diff-index", "--cached", "-z", "--name-only", "--no-renames", tree)))

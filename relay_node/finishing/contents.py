@@ -4,10 +4,11 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 
 from relay_node.finishing.authorship import Author, Text, agents_part
-from relay_node.finishing.edits import is_plain_file, scratch_in
-from relay_node.git.differences import Hunk, exists, hunks_between, lines_in
+from relay_node.finishing.edits import scratch_in
+from relay_node.git.differences import Hunk, hunks_between, lines_in
 from relay_node.git.repository import joined, run_git, split
-from relay_node.git.snapshots import Snapshots, Version
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import Version, exists, is_plain_file
 
 _LINE_ENDINGS = {b"text", b"eol", b"crlf"}
 _REWRITING = {b"ident", b"working-tree-encoding"}

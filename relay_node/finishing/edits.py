@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from relay_node.git.differences import changes_along, exists
-from relay_node.git.repository import NO_SETTINGS, entries_in, joined, run_git, shown, split, steps_to
-from relay_node.git.snapshots import Change, Snapshots, Version
+from relay_node.git.differences import changes_along
+from relay_node.git.repository import NO_SETTINGS, joined, run_git, shown, split, steps_to
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import Change, Version, exists, is_plain_file, versions_in
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,6 @@ def edits_in(folder: Snapshots, steps: Sequence[Step]) -> tuple[Edits, Edits]:
             kind = uncovered if (2 * number, change.path) in ignored else edits
             kind.setdefault(change.path, []).append(Edit(step, change.old, change.new))
     return edits, uncovered
-
-
-def is_plain_file(version: Version) -> bool:
-    return version.mode.startswith(b"100")
-
-
-def nothing_like(tree: str) -> Version:
-    return Version(b"000000", b"0" * len(tree))
-
-
-def versions_in(listing: bytes) -> dict[bytes, Version]:
-    return {path: Version(mode, id) for mode, id, path in entries_in(listing)}
 
 
 def is_meant(path: bytes, names: Collection[str]) -> bool:

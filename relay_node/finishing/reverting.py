@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import msgspec
 
 from relay_node.errors import invalid
-from relay_node.finishing.edits import Edit, Edits, Step, edits_in, is_meant, nothing_like, versions_in
+from relay_node.finishing.edits import Edit, Edits, Step, edits_in, is_meant
 from relay_node.git import merges
 from relay_node.git.checkpoints import REVERTS, name_of
 from relay_node.git.composing import composed
 from relay_node.git.copies import delete_folder
-from relay_node.git.differences import exists
 from relay_node.git.merges import Merge
 from relay_node.git.modes import unusual_modes
 from relay_node.git.partial import check_checked_out
 from relay_node.git.repository import GitError, shown, steps_to
-from relay_node.git.snapshots import Snapshots, Version
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import Version, exists, nothing_like, versions_in
 from relay_node.git.writing import CHANGED_MEANWHILE, NOT_WRITTEN, staging_of
 
 UNDOS_KEPT = 20

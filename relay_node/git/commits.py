@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable
 
 from relay_node.git import inner
 from relay_node.git.indexes import unchanged_files
-from relay_node.git.repository import GITLINK, Repository, entries_in, lines, split
-from relay_node.git.snapshots import Change, Snapshots, change_from
+from relay_node.git.repository import GITLINK, Repository, entries_in, lines
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import Change, changes_in
 
 BRANCH_PREFIXES = ("relay-node/", "relay-node-")
 _PERSONS_REFS = (*(f"--exclude={prefix}*" for prefix in BRANCH_PREFIXES), "--branches", "--tags", "--remotes")
@@ -54,7 +55,7 @@ def inner_with_work(copy: Snapshots, source: Repository | None) -> dict[bytes, l
 
 def _staged(repository: Repository) -> list[Change]:
     staged = ("diff-index", "--cached", "--ita-invisible-in-index", "--no-renames", "-z", "HEAD", "--")
-    return _changes(repository.git(*staged)) if repository.head() else []
+    return changes_in(repository.git(*staged)) if repository.head() else []
 
 
 def _contents(changes: list[Change]) -> set[tuple[bytes, bytes]]:
@@ -63,12 +64,7 @@ def _contents(changes: list[Change]) -> set[tuple[bytes, bytes]]:
 
 def _written_by(repository: Repository, commits: Collection[str]) -> list[Change]:
     listing = ("diff-tree", "--stdin", "--root", "--no-commit-id", "--no-renames", "-r", "-z")
-    return _changes(repository.git(*listing, given=lines(commits))) if commits else []
-
-
-def _changes(raw: bytes) -> list[Change]:
-    fields = split(raw)
-    return list(map(change_from, fields[::2], fields[1::2]))
+    return changes_in(repository.git(*listing, given=lines(commits))) if commits else []
 
 
 def _files(listing: bytes) -> set[tuple[bytes, bytes]]:

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from relay_node.git.differences import TEXT_BYTES, changes_along, edited, exists, hunks_between, lines_in
-from relay_node.git.snapshots import Change, Version
+from relay_node.git.differences import TEXT_BYTES, changes_along, edited, hunks_between, lines_in
 from relay_node.git.vault import Vault
+from relay_node.git.versions import Change, Version, exists
 
 
 @dataclass(frozen=True)

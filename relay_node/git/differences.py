@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from relay_node.git.repository import joined, lines, split
-from relay_node.git.snapshots import Change, Version, change_from
+from relay_node.git.repository import lines, split
 from relay_node.git.vault import Vault
+from relay_node.git.versions import Change, Version, change_from, exists, index_info
 
 TEXT_BYTES = 8 * 2**20
 """A larger file counts as binary."""
@@ -32,10 +32,6 @@ class Difference(Change):
     """Its `status` may also be R, and then it was at `old_path`."""
 
     old_path: bytes | None = None
-
-
-def exists(version: Version) -> bool:
-    return int(version.mode) != 0
 
 
 def differences(vault: Vault, old: str, new: str, *options: str) -> list[Difference]:
@@ -101,8 +97,7 @@ def edited(vault: Vault, tree: str, files: Collection[tuple[bytes, Version]]) ->
     deletions_first = sorted(files, key=lambda file: exists(file[1]))
     try:
         vault.git("read-tree", tree, index=index)
-        entries = joined(b"%s %s\t%s" % (*version, path) for path, version in deletions_first)
-        vault.git("update-index", "-z", "--index-info", given=entries, index=index)
+        vault.git("update-index", "-z", "--index-info", given=index_info(deletions_first), index=index)
         return vault.git("write-tree", index=index).decode().strip()
     finally:
         index.unlink(missing_ok=True)

@@ -11,7 +11,8 @@ from relay_node.git.copies import delete_folder
 from relay_node.git.modes import unusual_modes
 from relay_node.git.partial import check_checked_out
 from relay_node.git.repository import GitError, split, steps_to
-from relay_node.git.snapshots import Change, Snapshots
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import Change
 from relay_node.git.writing import staging_of, write_changes
 from relay_node.marks import mark_of
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 
 from relay_node.git import inner
 from relay_node.git.repository import GITLINK, GitError, Repository, entries_in, split
-from relay_node.git.snapshots import Snapshots, Version
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import Version
 
 
 def absent_from(repository: Repository) -> list[bytes]:

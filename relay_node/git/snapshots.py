@@ -5,42 +5,16 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
 
 from relay_node.git import inner
 from relay_node.git.cache import Cache
 from relay_node.git.repository import GitError, joined, shown, split, steps_to
+from relay_node.git.versions import Change, Version, change_from, index_info
 
 MAX_BYTES = 2 * 2**30
 _PLACEHOLDER = b".relay-node-placeholder"
-
-
-class Version(NamedTuple):
-    """A file as a tree has it. Where there is none, both are zeros."""
-
-    mode: bytes
-    id: bytes
-
-
-@dataclass(frozen=True)
-class Change:
-    """`status` is A, D, M or, for a change between file and link, T. The counts are None for a binary file."""
-
-    path: bytes
-    status: str
-    old: Version
-    new: Version
-    added: int | None = None
-    removed: int | None = None
-
-
-def change_from(raw: bytes, path: bytes, *counts: int | None) -> Change:
-    """`raw` is a line of git's `--raw` format."""
-    old_mode, new_mode, old, new, status = raw.removeprefix(b":").split()
-    return Change(path, status.decode(), Version(old_mode, old), Version(new_mode, new), *counts)
 
 
 class Snapshots(Cache):
@@ -186,8 +160,7 @@ class Snapshots(Cache):
             untracked = self._list_untracked()
 
     def _enter(self, files: Iterable[tuple[bytes, Version]], index: str = "index") -> None:
-        entries = (b"%s %s\t%s" % (*version, path) for path, version in files)
-        self.git("update-index", "-z", "--index-info", given=joined(entries), index=index)
+        self.git("update-index", "-z", "--index-info", given=index_info(files), index=index)
 
     def _may_be_untidy(self, changed: Iterable[bytes]) -> bool:
         same_index = self.read("tidy") == self._own_index_state()

@@ -7,17 +7,17 @@ from pathlib import Path
 from relay_node.git.checkpoints import Checkpoint
 from relay_node.git.differences import edited
 from relay_node.git.indexes import converted_files, unchanged_files
-from relay_node.git.repository import GITLINK, Repository, entries_in, split
-from relay_node.git.snapshots import Version
+from relay_node.git.repository import GITLINK, Repository, split
+from relay_node.git.versions import nothing_like, versions_in
 
 
 def as_committed(repository: Repository, now: Checkpoint) -> str:
     """The snapshot, with each file that git would call changed as the commit has it. The vault is `in_use`."""
     vault = now.vault
-    committed = _files(repository.git("ls-tree", "-r", "-z", "--full-tree", now.commit)) if now.commit else {}
-    present = _files(vault.git("ls-tree", "-r", "-z", now.files.tree))
+    committed = versions_in(repository.git("ls-tree", "-r", "-z", "--full-tree", now.commit)) if now.commit else {}
+    present = versions_in(vault.git("ls-tree", "-r", "-z", now.files.tree))
     submodules = tuple(path + b"/" for path, version in committed.items() if version.mode == GITLINK)
-    absent = Version(b"000000", b"0" * len(now.files.tree))
+    absent = nothing_like(now.files.tree)
     differing = {
         path: version
         for path in committed.keys() | present.keys()
@@ -51,7 +51,3 @@ def _unchanged_though_different(repository: Repository, private: Path) -> set[tu
     with tempfile.TemporaryDirectory(dir=private) as scratch:
         trusted = unchanged_files(repository, Path(scratch))
     return {(path, id) for path, id in trusted if path in special and not is_newer(path)}
-
-
-def _files(listing: bytes) -> dict[bytes, Version]:
-    return {path: Version(mode, id) for mode, id, path in entries_in(listing)}

@@ -12,9 +12,8 @@ from pathlib import Path
 from weakref import WeakSet
 
 from relay_node.git.repository import NO_SETTINGS, SIZES, lines, run_git, sizes_in
+from relay_node.git.versions import FORMATS, format_of
 from relay_node.storage.home import make_private_folder, write_private
-
-_FORMATS = {40: "sha1", 64: "sha256"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,13 +132,13 @@ class Vaults:
     """Git cannot mix the two kinds of object id, so each has a vault, made when it is first used."""
 
     def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
-        self._by_format = {name: Vault(folder / name, environ) for name in _FORMATS.values()}
+        self._by_format = {name: Vault(folder / name, environ) for name in FORMATS.values()}
 
     def of_format(self, name: str) -> Vault:
         return self._by_format[name]
 
     def for_id(self, id: str) -> Vault:
-        return self._by_format[_FORMATS[len(id)]]
+        return self._by_format[format_of(id)]
 
     def existing(self) -> list[Vault]:
         return [vault for vault in self._by_format.values() if vault.generation()]

@@ -16,8 +16,9 @@ from pathlib import Path
 from relay_node.git.copies import delete_folder
 from relay_node.git.modes import set_mode
 from relay_node.git.repository import GitError, shown
-from relay_node.git.snapshots import Change, Snapshots, Version
+from relay_node.git.snapshots import Snapshots
 from relay_node.git.swapping import exchange, move_unless_taken
+from relay_node.git.versions import Change, Version, exists, format_of
 
 CHANGED_MEANWHILE = "changed_meanwhile"
 NOT_WRITTEN = "not_written"
@@ -52,13 +53,13 @@ class _Swap:
 
     def _replace(self, present: Version, wanted: Version) -> None:
         folder = os.path.dirname(self.file)
-        if os.path.realpath(folder) != folder or (_exists(present) and not _holds(self.file, present)):
+        if os.path.realpath(folder) != folder or (exists(present) and not _holds(self.file, present)):
             raise FileExistsError
-        if not _exists(present):
+        if not exists(present):
             _delete_if_only_folders(self.file)
             os.makedirs(folder, exist_ok=True)
             move_unless_taken(self.slot, self.file)
-        elif _exists(wanted):
+        elif exists(wanted):
             exchange(self.slot, self.file)
             if not _holds(self.slot, present):
                 exchange(self.slot, self.file)
@@ -127,12 +128,8 @@ def _explained(error: OSError, rescued: list[bytes]) -> GitError:
     return GitError(CHANGED_MEANWHILE, f"A file was saved just then, so nothing was changed.{also} Try again.")
 
 
-def _exists(version: Version) -> bool:
-    return int(version.mode, 8) != 0
-
-
 def _holds(file: bytes, version: Version) -> bool:
-    digest = hashlib.new("sha1" if len(version.id) == 40 else "sha256")
+    digest = hashlib.new(format_of(version.id))
     try:
         status = os.lstat(file)
         digest.update(b"blob %d\0" % status.st_size)

@@ -14,8 +14,8 @@ from tempfile import TemporaryFile
 
 from relay_node.git import repository as git
 from relay_node.git.repository import GitError, Place, Repository, joined, lines, quoted, shown
-from relay_node.git.snapshots import Change, Version, change_from
 from relay_node.git.vault import Vault
+from relay_node.git.versions import Change, Version, changes_in, format_of, index_info, nothing_like
 from relay_node.travel.parcels import refused
 
 MAX_FILES_BYTES = 8 * 2**30
@@ -45,8 +45,8 @@ class Bench:
     ) -> None:
         """`like` is any object id, for its length. `reading` are folders of objects."""
         self.folder, self._environ = folder, environ
-        self.format = "sha1" if len(like) == 40 else "sha256"
-        self.nothing = Version(b"000000", b"0" * len(like))
+        self.format = format_of(like)
+        self.nothing = nothing_like(like)
         self.empty_tree = hashlib.new(self.format, b"tree 0\0").hexdigest()
         files = {
             "HEAD": b"ref: refs/heads/none\n",
@@ -103,7 +103,7 @@ class Bench:
 
     def tree_with(self, tree: str, files: Iterable[tuple[bytes, Version]]) -> str:
         self.git("read-tree", tree)
-        self.git("update-index", "-z", "--index-info", given=joined(b"%s %s\t%s" % (*v, path) for path, v in files))
+        self.git("update-index", "-z", "--index-info", given=index_info(files))
         return self.git("write-tree", "--missing-ok").decode().strip()
 
     def tree_of(self, root: Path, paths: Iterable[bytes]) -> str:
@@ -155,8 +155,7 @@ class Bench:
         return Listing(files, objects)
 
     def changes(self, old: str, new: str) -> list[Change]:
-        fields = git.split(self.git("diff-tree", "-r", "-t", "-z", "--no-renames", old, new))
-        changes = map(change_from, fields[::2], fields[1::2])
+        changes = changes_in(self.git("diff-tree", "-r", "-t", "-z", "--no-renames", old, new))
         return [change for change in changes if b"040000" not in (change.old.mode, change.new.mode)]
 
     def contents(self, versions: Iterable[Version]) -> Iterator[bytes]:

@@ -11,14 +11,13 @@ from pathlib import Path
 from relay_node.git.guarded import bare_repositories, guarded_among
 from relay_node.git.repository import Repository, shown, steps_to
 from relay_node.git.setups import places_of_setup
-from relay_node.git.snapshots import Version
+from relay_node.git.versions import LINK, Version
 from relay_node.marks import mark_of
 from relay_node.travel.bench import Bench
 from relay_node.travel.manifests import Files
 from relay_node.travel.parcels import refused
 from relay_protocol.messages import Held
 
-LINK = b"120000"
 _HARNESSES = (".claude", ".codex", ".pi", ".opencode", ".gemini")
 _STARTS_PROGRAMS = re.compile(
     rb"(^|/)(\.mcp\.json|\.(claude|codex|pi|gemini)/(settings|hooks|config)[^/]*"

@@ -22,12 +22,13 @@ from relay_node.errors import invalid, unavailable
 from relay_node.git import merges
 from relay_node.git.guarded import guarded_among
 from relay_node.git.modes import unusual_modes
-from relay_node.git.repository import GitError, Place, Repository, entries_in, shown, some_of
+from relay_node.git.repository import GitError, Place, Repository, shown, some_of
 from relay_node.git.setups import places_of_setup
-from relay_node.git.snapshots import Snapshots, Version
+from relay_node.git.snapshots import Snapshots
+from relay_node.git.versions import LINK, Version, versions_in
 from relay_node.harnesses.display import one_line
 from relay_node.travel.bench import Bench
-from relay_node.travel.guarding import LINK, Links, named_in_settings_of
+from relay_node.travel.guarding import Links, named_in_settings_of
 from relay_node.travel.manifests import CarriedChanges, Ticket
 from relay_node.travel.parcels import Opened, packing, refused, scratch_folder
 from relay_node.travel.parts import Parts
@@ -212,10 +213,8 @@ def _pack_changes(
         bench, wanted = Bench(scratch, folder.repository.environ, old, [folder.vault.objects]), set(paths)
 
         def only_paths(tree: str) -> str:
-            entries = entries_in(bench.git("ls-tree", "-r", "-z", tree))
-            return bench.tree_with(
-                "--empty", ((path, Version(mode, id)) for mode, id, path in entries if path in wanted)
-            )
+            files = versions_in(bench.git("ls-tree", "-r", "-z", tree)).items()
+            return bench.tree_with("--empty", (file for file in files if file[0] in wanted))
 
         old, new = only_paths(old), only_paths(new)
         packer.add("files", bench.pack([old, new]))

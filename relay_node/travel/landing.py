@@ -15,6 +15,7 @@ from relay_node.git import copies
 from relay_node.git.commits import BRANCH_PREFIXES
 from relay_node.git.modes import set_mode
 from relay_node.git.repository import GitError, Repository, shown, steps_to
+from relay_node.git.versions import format_of
 from relay_node.harnesses.display import one_line
 from relay_node.harnesses.neutral import Recollection
 from relay_node.harnesses.session import Import
@@ -174,8 +175,7 @@ class _Landing:
             if not any(own.place.common_dir == clone.place.common_dir for own in self._parts.worktrees.all()):
                 copies.delete_folder(clone.root.parent)
 
-        format = "sha1" if len(files.tree) == 40 else "sha256"
-        clone = clones.new_clone(self._parts, files.ticket.folder, format, files.shallow)
+        clone = clones.new_clone(self._parts, files.ticket.folder, format_of(files.tree), files.shallow)
         self.scratch.callback(delete_unless_used)
         return clone
 

@@ -13,8 +13,8 @@ from relay_node.conversations.catalog import reading
 from relay_node.git import ignored
 from relay_node.git.modes import unusual_modes
 from relay_node.git.partial import among
-from relay_node.git.repository import GITLINK, GitError, entries_in, joined, some_of, split
-from relay_node.git.snapshots import Version
+from relay_node.git.repository import GITLINK, GitError, joined, some_of, split
+from relay_node.git.versions import versions_in
 from relay_node.harnesses.display import one_line
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.session import Fork
@@ -202,8 +202,8 @@ def _as_the_clone_would_have_it(bench: Bench, original: Original, filters: set[s
         which = " and ".join(sorted({used[path] for path in filtered}))
         message = f"The clone has no {which} filter, so these are as git stores them, without uncommitted changes"
         warnings.append(m.Notice("filter_missing", f"{message}: {some_of(filtered)}."))
-    entries = entries_in(bench.git("ls-tree", "-r", "-z", point.head)) if point.head else []
-    committed = {path: Version(mode, id) for mode, id, path in entries if mode != GITLINK}
+    entries = versions_in(bench.git("ls-tree", "-r", "-z", point.head)) if point.head else {}
+    committed = {path: version for path, version in entries.items() if version.mode != GITLINK}
     paths_as_committed = (*filtered, *among(point.absent, committed))
     return bench.tree_with(
         point.files.tree, ((path, committed.get(path, bench.nothing)) for path in paths_as_committed)

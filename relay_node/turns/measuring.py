@@ -14,8 +14,9 @@ from relay_node.conversations.index import files_of
 from relay_node.git.checkpoints import Checkpoint, kept_for_turns
 from relay_node.git.differences import Difference, changes_along, differences, edited
 from relay_node.git.repository import GitError, Place, Repository, is_top_of_repository
-from relay_node.git.snapshots import Snapshots, Version
+from relay_node.git.snapshots import Snapshots
 from relay_node.git.uncommitted import as_committed
+from relay_node.git.versions import Version
 from relay_node.harnesses.display import one_line
 from relay_node.turns.records import Turn
 
