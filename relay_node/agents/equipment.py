@@ -7,6 +7,7 @@ from pathlib import Path
 
 from relay_node.agents.protected import installations, protected_paths, worktree_around
 from relay_node.agents.records import AgentRecord
+from relay_node.git import git_folders
 from relay_node.git.attribution import attributing
 from relay_node.harnesses.interface import Harness
 from relay_node.harnesses.program import HarnessError
@@ -160,8 +161,7 @@ class Equipment:
 
 def _with_main_trees(projects: set[Path]) -> list[Path]:
     """A linked worktree keeps its git folder elsewhere, and says where in its `.git` file."""
-    links = (project / ".git" for project in projects if (project / ".git").is_file())
-    named = (link.parent / link.read_text(errors="replace").removeprefix("gitdir:").strip() for link in links)
+    named = filter(None, map(git_folders.named_by, projects))
     return sorted(projects | {folder.resolve().parent for folder in named})
 
 

@@ -65,9 +65,9 @@ class Locator:
             again = f"`relay-node rm {own.name} --discard` and then `recover` bring back what it had committed"
             raise _missing(own, own.place.root, f"{own.name}'s folder", None, f"If it is gone, {again}.")
         if not Path(own.place.git_dir).is_dir():
-            what = f"The repository {_project_of(own.place)} no longer knows {own.name}'s branch."
+            what = f"The repository {own.place.project} no longer knows {own.name}'s branch."
             advice = f"Name the project's folder, even if it is the same: {_command(own, 'FOLDER')}."
-            raise _gone(f"{what} {advice}", _project_of(own.place), _guess(own))
+            raise _gone(f"{what} {advice}", own.place.project, _guess(own))
         return self._worktrees.snapshots(own.place)
 
     def source_of(self, own: WorktreeRecord) -> Snapshots:
@@ -83,7 +83,7 @@ class Locator:
 
     def check_repository(self, own: WorktreeRecord) -> None:
         if not _knows(Repository(own.place, self._worktrees.environ), own):
-            project = _project_of(own.place)
+            project = own.place.project
             if Path(project).is_dir():
                 advice = f"If that has moved, say where to: {_command(own, 'FOLDER')}."
                 raise _gone(f"{project} no longer holds {own.name}'s repository. {advice}", project, _guess(own))
@@ -114,7 +114,7 @@ class Locator:
         found = Repository.around(folder, self._worktrees.environ)
         if not _knows(found, own):
             raise invalid(f"{found.root} is another repository: it lacks the commit that {own.name} began at.")
-        moves = {_project_of(old): _project_of(found.place), old.common_dir: found.place.common_dir}
+        moves = {old.project: found.place.project, old.common_dir: found.place.common_dir}
         if not all(Path(_moved(path, moves)).is_dir() for path in (own.source.root, own.source.git_dir)):
             moves |= {own.source.root: found.place.root, own.source.git_dir: found.place.git_dir}  # A linked worktree.
         return {old: new for old, new in moves.items() if old != new} or moves
@@ -169,10 +169,6 @@ def _moved_if_gone(path: str, moves: Mapping[str, str]) -> str:
     return path if Path(path).is_dir() else _moved(path, moves)
 
 
-def _project_of(place: Place) -> str:
-    return place.common_dir.removesuffix("/.git")
-
-
 def _is_shelved(own: WorktreeRecord) -> bool:
     return bool(own.removal) and not own.moved
 
@@ -181,7 +177,7 @@ def _guess(own: WorktreeRecord) -> str | None:
     """A folder beside the old one whose repository knows the fork."""
     inside = f"*/.git/worktrees/{glob.escape(Path(own.place.git_dir).name)}"
     with suppress(OSError):
-        return next((str(found.parents[2]) for found in Path(_project_of(own.place)).parent.glob(inside)), None)
+        return next((str(found.parents[2]) for found in Path(own.place.project).parent.glob(inside)), None)
     return None
 
 

@@ -20,7 +20,7 @@ from relay_node.changes.locating import Locator
 from relay_node.changes.unmerged import Offer, offer_of
 from relay_node.conversations.catalog import Catalog
 from relay_node.errors import unavailable
-from relay_node.git import merges, writing
+from relay_node.git import merges
 from relay_node.git.guarded import guarded_among
 from relay_node.git.merges import Merge
 from relay_node.git.modes import unusual_modes
@@ -205,7 +205,7 @@ class Merger:
             modes = dict(own.far.modes) if own.far else unusual_modes(Path(own.place.root), changed)
             merges.apply_merge(source, plan, modes)
         except GitError as error:
-            if error.reason in (writing.CHANGED_MEANWHILE, writing.NOT_WRITTEN, "in_the_way"):
+            if error.reason in merges.LEFT_AS_IT_WAS:
                 own.merges.pop()
                 anyio.from_thread.run_sync(self._worktrees.save, own)
             raise

@@ -21,8 +21,7 @@ class Contents:
 
     def __init__(self, folder: Snapshots, paths: Collection[bytes]) -> None:
         self._folder, repository = folder, folder.repository
-        listed = (os.fsdecode(entry).partition("\n") for entry in split(repository.git("config", "-z", "--list")))
-        settings = {key: value.lower() for key, _, value in listed}
+        settings = {key: value.lower() for key, value in repository.settings().items()}
         self.has_modes = settings.get("core.filemode") != "false"
         asked = (b"filter", *_LINE_ENDINGS, *_REWRITING)
         fields = split(repository.git("check-attr", "-z", "--stdin", *asked, given=joined(paths)))

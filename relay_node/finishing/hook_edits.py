@@ -3,18 +3,17 @@
 It all blocks, and wants its folder `held`.
 """
 
-import time
 from collections.abc import Collection
 
 from relay_node.finishing.edits import Step
-from relay_node.git.checkpoints import BY_HOOKS, name_of
+from relay_node.git.checkpoints import BY_HOOKS, name_of, new_stem
 from relay_node.git.snapshots import Snapshots
 
 
 def note_hook_edits(folder: Snapshots, owner: str, before: str, paths: Collection[bytes]) -> None:
     changes = [(change.path, change.new) for change in folder.changes(before, folder.take()) if change.path in paths]
     if changes:
-        ref = f"{BY_HOOKS}/{owner}/{time.time_ns() // 10**6}.{folder.cache.name}"
+        ref = new_stem(BY_HOOKS, owner, folder.cache.name)
         folder.vault.keep({f"{ref}.before": before, f"{ref}.after": folder.edited(before, changes)})
 
 

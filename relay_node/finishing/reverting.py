@@ -1,6 +1,5 @@
 """Returning files to before a turn, and undoing that. It all blocks, and wants its folder `held`."""
 
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import msgspec
 from relay_node.errors import invalid
 from relay_node.finishing.edits import Edit, Edits, Step, edits_in, is_meant
 from relay_node.git import merges
-from relay_node.git.checkpoints import REVERTS, name_of
+from relay_node.git.checkpoints import REVERTS, name_of, new_stem
 from relay_node.git.composing import composed
 from relay_node.git.copies import delete_folder
 from relay_node.git.merges import Merge
@@ -18,7 +17,7 @@ from relay_node.git.partial import check_checked_out
 from relay_node.git.repository import GitError, shown, steps_to
 from relay_node.git.snapshots import Snapshots
 from relay_node.git.versions import Version, exists, nothing_like, versions_in
-from relay_node.git.writing import CHANGED_MEANWHILE, NOT_WRITTEN, staging_of
+from relay_node.git.writing import staging_of
 
 UNDOS_KEPT = 20
 _FIELDS = ("before", "after", "modes")
@@ -120,13 +119,13 @@ def apply_revert(folder: Snapshots, owner: str, plan: Merge) -> None:
     merges.check_clear(folder, plan)
     modes = unusual_modes(folder.root, (change.path for change in plan.changes if change.status in "DT"))
     noted = folder.git("hash-object", "-w", "--stdin", given=msgspec.json.encode(list(modes.items()))).decode().strip()
-    done = Done(f"{REVERTS}/{owner}/{time.time_ns() // 10**6}.{_key_of(folder)}", plan.before, plan.after, noted)
+    done = Done(new_stem(REVERTS, owner, folder.cache.name), plan.before, plan.after, noted)
     # Record first: undoing a revert that a crash cut short puts back what it had written.
     folder.vault.keep({f"{done.ref}.{field}": getattr(done, field) for field in _FIELDS})
     try:
         merges.apply_merge(folder, plan, {})
     except GitError as error:
-        if error.reason in (CHANGED_MEANWHILE, NOT_WRITTEN, "in_the_way"):
+        if error.reason in merges.LEFT_AS_IT_WAS:
             _forget(folder, done)
         raise
     for old in reverts_of(folder, owner)[:-UNDOS_KEPT]:
@@ -136,7 +135,7 @@ def apply_revert(folder: Snapshots, owner: str, plan: Merge) -> None:
 def reverts_of(folder: Snapshots, owner: str) -> list[Done]:
     """Oldest first."""
     kept = folder.vault.kept(f"{REVERTS}/{owner}")
-    refs = sorted({name.rpartition(".")[0] for name in kept if name_of(name).commit == _key_of(folder)})
+    refs = sorted({name.rpartition(".")[0] for name in kept if name_of(name).commit == folder.cache.name})
     fields = ([kept.get(f"{ref}.{field}", "") for field in _FIELDS] for ref in refs)
     return [Done(ref, *found) for ref, found in zip(refs, fields, strict=True) if all(found)]
 
@@ -153,8 +152,3 @@ def apply_undo(folder: Snapshots, done: Done, plan: Merge) -> None:
 
 def _forget(folder: Snapshots, done: Done) -> None:
     folder.vault.keep({f"{done.ref}.{field}": None for field in _FIELDS})
-
-
-def _key_of(folder: Snapshots) -> str:
-    """An agent may go on in another folder."""
-    return folder.cache.name

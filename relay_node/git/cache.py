@@ -92,8 +92,7 @@ class Cache:
         (self.cache / "generation").write_bytes(self.vault.generation())
 
     def configure(self) -> None:
-        listed = (os.fsdecode(entry).partition("\n") for entry in split(self.repository.git("config", "-z", "--list")))
-        theirs = {key: value for key, _, value in listed}
+        theirs = self.repository.settings()
         settings = {key: theirs[key] or "true" for key in _BORROWED_SETTINGS if key in theirs}
         settings |= {"core.repositoryformatversion": "1", "merge.directoryRenames": "false"}
         settings["extensions.objectformat"] = theirs.get("extensions.objectformat", "sha1")

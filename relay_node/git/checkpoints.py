@@ -1,7 +1,8 @@
 """Snapshots from before and after each turn.
 
 A ref's name is KIND/OWNER/TIME.COMMIT.ID. The id is a message's under `checkpoints`, from which forks start, and a
-turn's under `before` and `after`. What undoes a revert, and what a commit's hooks changed, are named and expire alike.
+turn's under `before` and `after`. What undoes a revert, and what a commit's hooks changed, are named and expire alike,
+with the name of their folder's cache for a commit, since an agent may go on in another folder.
 """
 
 import bisect
@@ -34,8 +35,7 @@ class Checkpoint:
     """The files that have changed since the folder's last snapshot, and when."""
 
     def keep(self, kind: str, owner: str, id: str) -> None:
-        name = f"{time.time_ns() // 10**6}.{self.commit or _NO_COMMIT}.{id}"
-        self.vault.keep({f"{kind}/{owner}/{name}": self.files.tree})
+        self.vault.keep({f"{new_stem(kind, owner, self.commit or _NO_COMMIT)}.{id}": self.files.tree})
         self.vault.release(self.files)
 
 
@@ -44,6 +44,11 @@ class Name(NamedTuple):
     owner: str
     commit: str | None
     message_id: str
+
+
+def new_stem(kind: str, owner: str, commit: str) -> str:
+    """A ref's name, up to the dot before its id."""
+    return f"{kind}/{owner}/{time.time_ns() // 10**6}.{commit}"
 
 
 def name_of(ref: str) -> Name:

@@ -8,9 +8,14 @@ from relay_node.git.repository import GITLINK, Repository, entries_in, lines
 from relay_node.git.snapshots import Snapshots
 from relay_node.git.versions import Change, changes_in
 
-BRANCH_PREFIXES = ("relay-node/", "relay-node-")
-_PERSONS_REFS = (*(f"--exclude={prefix}*" for prefix in BRANCH_PREFIXES), "--branches", "--tags", "--remotes")
+_BRANCH_PREFIXES = ("relay-node/", "relay-node-")
+_PERSONS_REFS = (*(f"--exclude={prefix}*" for prefix in _BRANCH_PREFIXES), "--branches", "--tags", "--remotes")
 _COMMITS_SEARCHED = 1000
+
+
+def branch_prefix_in(repository: Repository) -> str:
+    """Git cannot have a branch and a folder of branches under one name."""
+    return _BRANCH_PREFIXES[bool(repository.tip_of("relay-node"))]
 
 
 def only_from(repository: Repository, tips: Iterable[str | None], besides: Iterable[str | None]) -> list[str]:

@@ -13,9 +13,12 @@ from relay_node.git.partial import check_checked_out
 from relay_node.git.repository import GitError, split, steps_to
 from relay_node.git.snapshots import Snapshots
 from relay_node.git.versions import Change
-from relay_node.git.writing import staging_of, write_changes
+from relay_node.git.writing import CHANGED_MEANWHILE, NOT_WRITTEN, staging_of, write_changes
 from relay_node.marks import mark_of
 
+_IN_THE_WAY = "in_the_way"
+LEFT_AS_IT_WAS = (_IN_THE_WAY, CHANGED_MEANWHILE, NOT_WRITTEN)
+"""The reasons for which `apply_merge` fails with the folder unchanged."""
 _MARKER = re.compile(rb"^(?:<{7}|>{7}) (?:fork|source)\b", re.MULTILINE)
 
 
@@ -81,7 +84,7 @@ def check_clear(folder: Snapshots, merge: Merge) -> None:
     leaving = {change.path for change in merge.changes if change.status == "D"}
     added = (change.path for change in merge.changes if change.status == "A")
     if in_the_way := {found for path in added for found in _standing_at(bytes(folder.root), path)} - leaving:
-        raise GitError("in_the_way", "Files that git ignores are in the way. Move them, then try again.", in_the_way)
+        raise GitError(_IN_THE_WAY, "Files that git ignores are in the way. Move them, then try again.", in_the_way)
 
 
 def apply_merge(folder: Snapshots, merge: Merge, modes: Mapping[bytes, int]) -> None:

@@ -19,7 +19,7 @@ def absent_from(repository: Repository) -> list[bytes]:
     for entry in split(repository.git("ls-files", "-z", "-t", "--stage", "--sparse")):
         facts, _, path = entry.partition(b"\t")
         if facts.startswith(b"S") and not os.path.lexists(repository.full(path)):
-            found.add(next(step for step in _steps_to(path) if not os.path.lexists(repository.full(step))))
+            found.add(next(step for step in _places_of(path) if not os.path.lexists(repository.full(step))))
         elif facts[2:].startswith(GITLINK):
             if submodule := inner.repository_at(repository, path):
                 found.update(path + b"/" + each for each in absent_from(submodule))
@@ -30,7 +30,7 @@ def absent_from(repository: Repository) -> list[bytes]:
 
 def among(absent: Collection[bytes], paths: Iterable[bytes]) -> list[bytes]:
     places = set(absent)
-    return [path for path in paths if not places.isdisjoint(_steps_to(path))] if places else []
+    return [path for path in paths if not places.isdisjoint(_places_of(path))] if places else []
 
 
 def still_with_absent(folder: Snapshots, base: str, tree: str) -> str:
@@ -73,6 +73,7 @@ def _committed(
         yield from files.items()
 
 
-def _steps_to(path: bytes) -> Iterator[bytes]:
+def _places_of(path: bytes) -> Iterator[bytes]:
+    """Like `steps_to`, but each folder ends with a slash."""
     yield from (path[: at + 1] for at, byte in enumerate(path) if byte == ord("/"))
     yield path

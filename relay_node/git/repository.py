@@ -136,6 +136,11 @@ def is_top_of_repository(folder: Path) -> bool:
     return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD")
 
 
+def top_around(folder: Path) -> Path | None:
+    """Without asking git."""
+    return next(filter(is_top_of_repository, (folder, *folder.parents)), None)
+
+
 @dataclass(frozen=True)
 class Place:
     """A working tree and its git folders. They are recorded, since an agent can rewrite a worktree's `.git` file."""
@@ -143,6 +148,11 @@ class Place:
     root: str
     git_dir: str
     common_dir: str
+
+    @property
+    def project(self) -> str:
+        """The repository's main working tree, or its own folder if it is bare."""
+        return self.common_dir.removesuffix("/.git")
 
 
 class Repository:
@@ -154,7 +164,7 @@ class Repository:
     @classmethod
     def around(cls, folder: Path, environ: Mapping[str, str]) -> Self:
         # Looked for first: on a Mac without developer tools, running git opens a dialog.
-        if top := next(filter(is_top_of_repository, (folder, *folder.parents)), None):
+        if top := top_around(folder):
             asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
             try:
                 found = os.fsdecode(run_git(environ, folder, "rev-parse", *asked)).split("\n")[:-1]
@@ -190,6 +200,11 @@ class Repository:
 
     def tip_of(self, branch: str) -> str | None:
         return self.object_named(f"refs/heads/{branch}")
+
+    def settings(self) -> dict[str, str]:
+        """Of a key with several values, the last."""
+        listed = (os.fsdecode(entry).partition("\n") for entry in split(self.git("config", "-z", "--list")))
+        return {key: value for key, _, value in listed}
 
     def object_format(self) -> str:
         return self.shared_git("rev-parse", "--show-object-format")

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from relay_node.git.repository import Repository, is_top_of_repository, split
+from relay_node.git.repository import Repository, split, top_around
 from relay_node.git.secrets import without_secrets
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class Setups:
         self._settings: dict[Path, tuple[object, _Settings]] = {}
 
     def repository_around(self, folder: Path) -> Repository:
-        top = next(filter(is_top_of_repository, (folder, *folder.parents)), folder)
+        top = top_around(folder) or folder
         git_dir = _git_dir_of(top)
         state = top, os.path.realpath(git_dir), _text_of(git_dir / "commondir")
         if (known := self._repositories.get(folder)) and known[0] == state:

@@ -15,7 +15,7 @@ import anyio
 from relay_node.agents.records import AgentRecord
 from relay_node.git import copies, packs
 from relay_node.git.checkpoints import find_checkpoint
-from relay_node.git.commits import BRANCH_PREFIXES
+from relay_node.git.commits import branch_prefix_in
 from relay_node.git.repository import GitError, Place, Repository
 from relay_node.harnesses.display import one_line
 from relay_node.storage.home import make_private_folder
@@ -65,8 +65,7 @@ def original_for(worktrees: Worktrees, cwd: Path, before: str | None, *, earlier
         checkpoint = find_checkpoint(folder.vault, before) if before else None
         point = copies.point_of(folder, checkpoint, ignored.wanted_of(worktrees.ignored_choice(repository.place)))
     warnings = (*[FILES_ARE_TODAYS] * (earlier and not checkpoint), *ignored.notices_about(worktrees, folder, point))
-    # Git cannot have a branch and a folder of branches under one name.
-    return Original(repository, point, warnings, BRANCH_PREFIXES[bool(repository.tip_of("relay-node"))])
+    return Original(repository, point, warnings, branch_prefix_in(repository))
 
 
 def record_for(worktrees: Worktrees, original: Original, agent: AgentRecord, task: str | None) -> WorktreeRecord:

@@ -75,6 +75,8 @@ class Home:
         self.worktrees_folder = self.path / "worktrees"
         self.trash_folder = self.path / "removed"
         self.snapshots_folder = self.path / "snapshots"
+        self.vaults_folder = self.path / "copies"
+        self.traces_folder = self.path / "traces"
         self.processes_folder = self.path / "processes"
         self.common_folder = self.path / "common"
         self.built_in_folder = self.path / "built-in"

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from relay_node.git.repository import GitError, Repository, is_top_of_repository, lines, run_git
+from relay_node.git.repository import GitError, Repository, is_top_of_repository, lines, run_git, top_around
 from relay_node.storage.home import expand, make_private_folder
 from relay_node.storage.settings import load_settings
 from relay_node.travel.bench import shallow_commits
@@ -112,7 +112,7 @@ def _candidates(parts: Parts) -> list[Repository]:
 
 def _top_of(folder: Path) -> Path | None:
     real = Path(os.path.realpath(folder))
-    return next(filter(is_top_of_repository, (real, *real.parents)), None) if os.path.isdir(real) else None
+    return top_around(real) if os.path.isdir(real) else None
 
 
 def _near_the_top(user_home: Path) -> Iterator[Path]:

@@ -12,7 +12,7 @@ import msgspec
 from relay_node.access.gate import Caller, check_is_person
 from relay_node.conversations.catalog import reading
 from relay_node.git import copies
-from relay_node.git.commits import BRANCH_PREFIXES
+from relay_node.git.commits import branch_prefix_in
 from relay_node.git.modes import set_mode
 from relay_node.git.repository import GitError, Repository, shown, steps_to
 from relay_node.git.versions import format_of
@@ -82,7 +82,7 @@ class _Landing:
         isolating = fork.files is not None
         profile, warnings = await reading(lambda: choices.profile(start, harness, parts.equipment, isolating=isolating))
         original, cwd = await anyio.to_thread.run_sync(self._folder_for, parcel)
-        project = Path(original.repository.place.common_dir.removesuffix("/.git")) if original else cwd
+        project = Path(original.repository.place.project) if original else cwd
         lines = None
         if carrier := harness.carrier:
             lines = Import(lambda blank: carrier.unpack(parcel.lines("conversation"), blank, project), True)
@@ -167,7 +167,7 @@ class _Landing:
             kept = vault.hold(files.tree)
         modes = {path: mode for path, mode in files.modes if path in listing.files}
         point = copies.Point(kept, files.head, None, modes, list(extra.files), [], [], copies.Carried(commits, ignored))
-        prefix, arrival = BRANCH_PREFIXES[bool(clone.tip_of("relay-node"))], _arrival(parcel.manifest, files)
+        prefix, arrival = branch_prefix_in(clone), _arrival(parcel.manifest, files)
         return Original(clone, point, (), prefix, self._params.fanout, arrival), cwd
 
     def _new_clone(self, files: Files) -> Repository:

@@ -13,7 +13,7 @@ from relay_node.conversations.catalog import Catalog, Found
 from relay_node.conversations.index import files_of
 from relay_node.git.checkpoints import Checkpoint, kept_for_turns
 from relay_node.git.differences import Difference, changes_along, differences, edited
-from relay_node.git.repository import GitError, Place, Repository, is_top_of_repository
+from relay_node.git.repository import GitError, Place, Repository, top_around
 from relay_node.git.snapshots import Snapshots
 from relay_node.git.uncommitted import as_committed
 from relay_node.git.versions import Version
@@ -66,7 +66,7 @@ def unfollowed_writers(
 
     def is_here(found: Found) -> bool:
         folder = Path(found.summary.cwd)
-        return folder.is_absolute() and next(filter(is_top_of_repository, (folder, *folder.parents)), None) == root
+        return folder.is_absolute() and top_around(folder) == root
 
     def was_at_work(found: Found) -> bool:
         if states.get(transcript := found.transcript) == "working":

@@ -27,7 +27,7 @@ class Tracer:
     def traces(self) -> "Traces":
         from relay_node.git.traces import Traces
 
-        return Traces(self._worktrees.home.path / "traces", self._worktrees.repository_around)
+        return Traces(self._worktrees.home.traces_folder, self._worktrees.repository_around)
 
     def begin(self, owner: str, cwd: str) -> None:
         self._running.add(owner)
@@ -53,7 +53,7 @@ class Tracer:
         """After this, `traces` knows of every turn that has ended, under this node or an earlier one."""
         for done in list(self._last_job.values()):
             await done.wait()
-        if any((self._worktrees.home.path / "traces").glob("*.start")):
+        if any(self._worktrees.home.traces_folder.glob("*.start")):
             await anyio.to_thread.run_sync(self.traces.end_the_rest)
 
     def _queue(self, owner: str, job: Callable[[], None]) -> None:

@@ -38,7 +38,7 @@ class Worktrees:
         self.start_child = start_child
         self.home = home
         self.environ = environ
-        self.vaults = Vaults(home.path / "copies", environ)
+        self.vaults = Vaults(home.vaults_folder, environ)
         self._database = database
         self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
         rows = database.execute("SELECT worktree FROM worktrees ORDER BY rowid")
