@@ -1,10 +1,8 @@
 """What isolated forks have done, and whether the project's checks pass in them."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
 
 import anyio
 import msgspec
@@ -12,11 +10,10 @@ import msgspec
 from relay_node.agents.agent import Agent
 from relay_node.agents.roster import Roster
 from relay_node.changes.locating import Locator
+from relay_node.changes.showing import diff_of, listed
 from relay_node.changes.unmerged import stake_in
 from relay_node.conversations.catalog import reading
 from relay_node.errors import invalid
-from relay_node.git.repository import shown
-from relay_node.git.snapshots import Snapshots
 from relay_node.git.vault import Hold
 from relay_node.git.versions import Change
 from relay_node.harnesses.display import MAX_TOOL_CHARS
@@ -28,24 +25,6 @@ from relay_node.worktrees.records import DoneCheck, WorktreeRecord
 from relay_node.worktrees.register import Worktrees, modified_at, work_in
 from relay_protocol import RelayError, names
 from relay_protocol import messages as m
-
-FILES_LISTED = 500
-DIFF_BYTES = 2**20
-_STATUSES: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
-
-
-def listed(changes: list[Change]) -> list[m.FileChange]:
-    return [
-        m.FileChange(shown(c.path), _STATUSES.get(c.status) or "changed", c.added, c.removed)
-        for c in changes[:FILES_LISTED]
-    ]
-
-
-def diff_of(folder: Snapshots, old: str, new: str, path: str | None) -> m.Diff:
-    # By how it is shown, since a name that is not UTF-8 cannot be sent back as it is.
-    paths = [change.path for change in folder.changes(old, new) if shown(change.path) == path] if path else []
-    text = folder.diff(old, new, paths or [os.fsencode(path)] if path else [])
-    return m.Diff(text[:DIFF_BYTES].decode(errors="replace"), len(text) > DIFF_BYTES)
 
 
 class Comparer:

@@ -1,8 +1,8 @@
 """Bringing an isolated fork's work into its source's folder, and taking it back out."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,12 +11,12 @@ import anyio
 import msgspec
 
 from relay_node.agents.agent import Agent
-from relay_node.agents.delivery import Delivery, new_prompt, tell_notes
+from relay_node.agents.delivery import Delivery, new_prompt
 from relay_node.agents.protected import installations, protected_paths
 from relay_node.agents.roster import Roster
-from relay_node.changes.comparing import diff_of, listed
 from relay_node.changes.holdups import Holdup, agents_in, holdup_in
 from relay_node.changes.locating import Locator
+from relay_node.changes.showing import FILES_NAMED, diff_of, listed, tell_of_files
 from relay_node.changes.unmerged import Offer, offer_of
 from relay_node.conversations.catalog import Catalog
 from relay_node.errors import unavailable
@@ -29,7 +29,6 @@ from relay_node.git.repository import GitError, Place, shown
 from relay_node.git.setups import places_of_setup
 from relay_node.git.snapshots import Snapshots
 from relay_node.harnesses.display import one_line
-from relay_node.harnesses.program import HarnessError
 from relay_node.marks import check_mark
 from relay_node.process import failpoints
 from relay_node.storage.database import Database
@@ -40,7 +39,6 @@ from relay_node.worktrees.register import Work, Worktrees, check_kept, work_in
 from relay_protocol import ErrorCode, RelayError
 from relay_protocol import messages as m
 
-_FILES_NAMED = 50
 _CANNOT_UNDO = "The merge cannot be undone, since the same lines have changed again. Nothing was changed."
 
 
@@ -252,16 +250,6 @@ def settled_work(copy: Snapshots, own: WorktreeRecord) -> Work:
     return work_in(copy, own)
 
 
-async def tell_of_files(agents: list[Agent], news: str, files: list[m.FileChange], count: int) -> None:
-    """The agents are undisturbed. One that sleeps hears before its next turn."""
-    text = "\n".join([news, "Read these again before you edit them:", *named(files, count)])
-    for agent in agents if files else ():
-        agent.note(text)
-        if agent.session and agent.record.ready and not agent.record.working:
-            with suppress(HarnessError):
-                await tell_notes(agent, agent.session)
-
-
 def _described(home: Home, own: WorktreeRecord, source: Snapshots, offer: Offer, tree: str) -> m.Merged:
     plan, changed = offer.plan, [change.path for change in offer.plan.changes]
     from_afar = (os.fsdecode(source.full(path)) for path in (own.far.guarded if own.far else ()))
@@ -310,13 +298,8 @@ def _check_allowed(own: WorktreeRecord, result: m.Merged, confirm: str | None) -
         )
 
 
-def named(files: Sequence[m.FileChange], count: int) -> list[str]:
-    lines = [f"- {file.status} {one_line(file.path)}" for file in files[:_FILES_NAMED]]
-    return lines + [f"- and {count - len(lines):,} more"] * (count > len(lines))
-
-
 def _request_to_resolve(own: WorktreeRecord, result: m.Merged) -> str:
-    files = "\n".join(f"- {one_line(path)}" for path in result.conflicts[:_FILES_NAMED])
+    files = "\n".join(f"- {one_line(path)}" for path in result.conflicts[:FILES_NAMED])
     source = f"your source on {one_line(own.arrival.came_from.node)}" if own.arrival else own.source.root
     return (
         f"What has changed in {source} is now merged into your worktree, and conflicts with your work in:\n"

@@ -9,8 +9,9 @@ import msgspec
 from relay_node.agents.agent import Agent
 from relay_node.agents.lifecycle import Request
 from relay_node.agents.roster import Roster
-from relay_node.changes.comparing import FILES_LISTED, Comparer
+from relay_node.changes.comparing import Comparer
 from relay_node.changes.locating import Locator
+from relay_node.changes.showing import FILES_LISTED
 from relay_node.changes.unmerged import Stake, stake_in
 from relay_node.errors import unavailable
 from relay_node.git.copies import delete_folder

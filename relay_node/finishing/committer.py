@@ -8,8 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from relay_node.agents.protected import installations, protected_paths
-from relay_node.changes.comparing import FILES_LISTED, diff_of, listed
-from relay_node.changes.merging import named
+from relay_node.changes.showing import FILES_LISTED, as_lines, diff_of, listed
 from relay_node.errors import unavailable
 from relay_node.finishing import committing
 from relay_node.finishing.choosing import Choice, choose
@@ -44,7 +43,7 @@ class Committer:
             raise unavailable("nothing_to_commit", _why_nothing(shown))
         asking = "Draft a commit message for the uncommitted changes in these files:"
         how = "Keep to this project's style. Reply with the message alone, as plain text. Change and commit nothing."
-        return "\n".join([asking, *named(shown.files, shown.file_count), how])
+        return "\n".join([asking, *as_lines(shown.files, shown.file_count), how])
 
     def _preview(self, at: Workplace, params: m.CommitParams) -> m.Committed:
         with at.steps() as (steps, missing):

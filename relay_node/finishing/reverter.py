@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from relay_node.agents import brief
 from relay_node.agents.controls import check_able
-from relay_node.changes.comparing import diff_of, listed
 from relay_node.changes.holdups import agents_in
-from relay_node.changes.merging import tell_of_files
+from relay_node.changes.showing import diff_of, listed, tell_of_files
 from relay_node.errors import invalid, unavailable
 from relay_node.finishing import reverting
 from relay_node.finishing.reverting import Revert

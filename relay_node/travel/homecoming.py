@@ -13,9 +13,9 @@ import anyio
 import msgspec
 
 from relay_node.agents.agent import Agent
-from relay_node.changes.comparing import listed
 from relay_node.changes.holdups import holdup_in
 from relay_node.changes.merging import settled_work
+from relay_node.changes.showing import listed
 from relay_node.changes.unmerged import offer_of
 from relay_node.conversations.catalog import reading
 from relay_node.errors import invalid, unavailable
