@@ -1,6 +1,7 @@
 """Who keeps files from being changed in a folder: whoever works there, and terminals that wait on a prompt there."""
 
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +62,20 @@ async def holdup_in(
     awake = {agent.record.session_id for agent in roster.all() if agent.awake}
     pinned = {record.session_id: record for record in records}
     return await reading(in_terminals)
+
+
+@asynccontextmanager
+async def kept_quiet(
+    roster: Roster, catalog: Catalog, places: Collection[Place], *, despite_prompts: bool, go_ahead: str | None
+) -> AsyncIterator[None]:
+    """Refuse if anyone works in these folders, and keep the node's own agents there from starting to."""
+    async with AsyncExitStack() as locks:
+        for agent in agents_in(roster, places):
+            if agent.record.ready:
+                await locks.enter_async_context(agent.undisturbed())
+        if holdup := await holdup_in(roster, catalog, places, despite_prompts=despite_prompts):
+            raise holdup.refusal(go_ahead)
+        yield
 
 
 def _lies_in(folder: str, places: Collection[Place]) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -14,7 +14,7 @@ from relay_node.agents.agent import Agent
 from relay_node.agents.delivery import Delivery, new_prompt
 from relay_node.agents.protected import installations, protected_paths
 from relay_node.agents.roster import Roster
-from relay_node.changes.holdups import Holdup, agents_in, holdup_in
+from relay_node.changes.holdups import Holdup, agents_in, holdup_in, kept_quiet
 from relay_node.changes.locating import Locator
 from relay_node.changes.showing import FILES_NAMED, diff_of, listed, tell_of_files
 from relay_node.changes.unmerged import Offer, offer_of
@@ -56,7 +56,7 @@ class Merger:
         def read() -> m.Merged:
             if of == "undo":
                 with self._undoing(own) as (_, _, plan):
-                    return _described_undo(own, plan)
+                    return described_plan(own, own.source, plan, plan.mark)
             with self._offered(own) as (source, work, offer):
                 return _described(self._worktrees.home, own, source, offer, work.tree)
 
@@ -100,7 +100,7 @@ class Merger:
     async def undo(self, own: WorktreeRecord, params: m.UndoParams, memo: Memo[m.Merged]) -> m.Merged:
         def undo() -> m.Merged:
             with self._undoing(own) as (source, index, plan):
-                result, last = _described_undo(own, plan), own.merges[index]
+                result, last = described_plan(own, own.source, plan, plan.mark), own.merges[index]
                 check_mark(params.mark, result.mark, result, "undone")
                 if plan.conflicts:
                     raise RelayError(ErrorCode.MERGE_CONFLICT, _CANNOT_UNDO, files=result.conflicts)
@@ -140,14 +140,12 @@ class Merger:
                 theirs = merges.with_clean_changes(source, work.origin, now, work.base)
                 origin = merges.with_clean_changes(source, work.base, now, work.origin)
                 plan = merges.plan_merge(copy, work.base, theirs, ("fork", "source"))
-                if not plan.conflicts:
-                    raise unavailable("no_conflict", f"{own.name} has no conflict to resolve. Merge it.")
+                check_has_conflicts(own, plan)
                 self._worktrees.keep(own, plan.before, theirs, origin)
                 merges.apply_merge(copy, plan, unusual_modes(source.root, (change.path for change in plan.changes)))
                 own.overrides = sorted(set(plan.conflicts).difference(merges.still_marked(copy, plan.conflicts)))
             own.origin, own.base, own.conflicts = origin, theirs, plan.conflicts
-            conflicts = tuple(map(shown, plan.conflicts))
-            return m.Merged(own.name, own.place.root, listed(plan.changes), len(plan.changes), conflicts=conflicts)
+            return described_plan(own, own.place, plan)
 
         await self._locator.follow(own)
         async with self._delivery.awake(agent):  # So that nothing is changed for a fork that cannot take the request.
@@ -216,16 +214,14 @@ class Merger:
         despite_prompts: bool = False,
         command: str | None = None,
     ) -> AsyncIterator[None]:
-        """Refuse if anyone works in these folders, and keep the node's own agents there from starting to."""
+        """The `folders` are asked for late, since they may turn out to have moved."""
         await self._locator.follow(own)
         of_source = next((other for other in self._worktrees.all() if other.place == own.source), None)
-        async with self._worktrees.locked(own, of_source), self._one_at_a_time, AsyncExitStack() as locks:
-            places = folders()
-            for agent in agents_in(self._roster, places):
-                if agent.record.ready:
-                    await locks.enter_async_context(agent.undisturbed())
-            if holdup := await holdup_in(self._roster, self._catalog, places, despite_prompts=despite_prompts):
-                raise holdup.refusal(command)
+        async with (
+            self._worktrees.locked(own, of_source),
+            self._one_at_a_time,
+            kept_quiet(self._roster, self._catalog, folders(), despite_prompts=despite_prompts, go_ahead=command),
+        ):
             yield
 
     async def _finish(self, own: WorktreeRecord, result: m.Merged, memo: Memo[m.Merged], news: str) -> None:
@@ -250,6 +246,17 @@ def settled_work(copy: Snapshots, own: WorktreeRecord) -> Work:
     return work_in(copy, own)
 
 
+def check_has_conflicts(own: WorktreeRecord, plan: Merge) -> None:
+    if not plan.conflicts:
+        raise unavailable("no_conflict", f"{own.name} has no conflict to resolve. Merge it.")
+
+
+def described_plan(own: WorktreeRecord, into: Place, plan: Merge, mark: str | None = None) -> m.Merged:
+    """Of an undo, or of a merge the other way."""
+    files, conflicts = listed(plan.changes), tuple(map(shown, plan.conflicts))
+    return m.Merged(own.name, into.root, files, len(plan.changes), conflicts=conflicts, mark=mark)
+
+
 def _described(home: Home, own: WorktreeRecord, source: Snapshots, offer: Offer, tree: str) -> m.Merged:
     plan, changed = offer.plan, [change.path for change in offer.plan.changes]
     from_afar = (os.fsdecode(source.full(path)) for path in (own.far.guarded if own.far else ()))
@@ -268,11 +275,6 @@ def _described(home: Home, own: WorktreeRecord, source: Snapshots, offer: Offer,
         lacking=tuple(file.path for file in listed(offer.lacking)),
         again=offer.again,
     )
-
-
-def _described_undo(own: WorktreeRecord, plan: Merge) -> m.Merged:
-    files, conflicts = listed(plan.changes), tuple(map(shown, plan.conflicts))
-    return m.Merged(own.name, own.source.root, files, len(plan.changes), conflicts=conflicts, mark=plan.mark)
 
 
 def _check_present(own: WorktreeRecord) -> None:

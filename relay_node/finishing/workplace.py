@@ -1,14 +1,14 @@
 """The folder that a name stands for, and what reverting, committing and pushing all need of it."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 
 from relay_node.agents.roster import Roster
-from relay_node.changes.holdups import agents_in, holdup_in
+from relay_node.changes.holdups import kept_quiet
 from relay_node.changes.locating import Locator
 from relay_node.changes.subjects import Subject, subject_named
 from relay_node.conversations.catalog import Catalog
@@ -122,12 +122,10 @@ class Workplaces:
 
     @asynccontextmanager
     async def undisturbed(self, reference: str, despite_prompts: bool, command: str) -> AsyncIterator[Workplace]:
-        """Refuse if anyone works in the folder, and keep the node's own agents there from starting to."""
         place = (await self.of(reference)).repository.place
-        async with self.worktrees.locked(self.worktrees.containing(place.root)), AsyncExitStack() as locks:
-            for agent in agents_in(self.roster, [place]):
-                if agent.record.ready:
-                    await locks.enter_async_context(agent.undisturbed())
-            if holdup := await holdup_in(self.roster, self._catalog, [place], despite_prompts=despite_prompts):
-                raise holdup.refusal(f"relay-node {command} NAME")
+        go_ahead = f"relay-node {command} NAME"
+        async with (
+            self.worktrees.locked(self.worktrees.containing(place.root)),
+            kept_quiet(self.roster, self._catalog, [place], despite_prompts=despite_prompts, go_ahead=go_ahead),
+        ):
             yield await self.of(reference)  # A turn may have ended meanwhile.

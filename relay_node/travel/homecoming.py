@@ -14,15 +14,14 @@ import msgspec
 
 from relay_node.agents.agent import Agent
 from relay_node.changes.holdups import holdup_in
-from relay_node.changes.merging import settled_work
-from relay_node.changes.showing import listed
+from relay_node.changes.merging import check_has_conflicts, described_plan, settled_work
 from relay_node.changes.unmerged import offer_of
 from relay_node.conversations.catalog import reading
 from relay_node.errors import invalid, unavailable
 from relay_node.git import merges
 from relay_node.git.guarded import guarded_among
 from relay_node.git.modes import unusual_modes
-from relay_node.git.repository import GitError, Place, Repository, shown, some_of
+from relay_node.git.repository import GitError, Place, Repository, some_of
 from relay_node.git.setups import places_of_setup
 from relay_node.git.snapshots import Snapshots
 from relay_node.git.versions import LINK, Version, versions_in
@@ -90,15 +89,13 @@ async def take_conflicts(parts: Parts, caller_id: str, params: m.TakeConflictsPa
                 raise unavailable("guarded", f"{why} Make one side like the other by hand, then merge again.")
             base = copy.edited(settled_work(copy, own).tree, changes.old)
             plan = merges.plan_merge(copy, base, copy.edited(base, changes.new), ("fork", "source"))
-            if not plan.conflicts:
-                raise unavailable("no_conflict", f"{own.name} has no conflict to resolve. Merge it.")
+            check_has_conflicts(own, plan)
             origin, base = copy.edited(own.origin, changes.new), copy.edited(own.base, changes.new)
             parts.worktrees.keep(own, plan.before, origin, base)
             merges.apply_merge(copy, plan, changes.modes)
         own.origin, own.base, own.conflicts = origin, base, plan.conflicts
         own.arrival = msgspec.structs.replace(arrival, resolved=(*{*arrival.resolved, *parcel.manifest.paths},))
-        conflicts = tuple(map(shown, plan.conflicts))
-        return m.Merged(own.name, own.place.root, listed(plan.changes), len(plan.changes), conflicts=conflicts)
+        return described_plan(own, own.place, plan)
 
     return await parts.merger.resolve(agent, own, bring_in)
 
@@ -151,8 +148,7 @@ async def pack_conflicts(parts: Parts, trip: str) -> m.Parcel:
     def pack() -> m.Parcel:
         with parts.locator.source_of(own).held() as source:
             plan = offer_of(source, Work(far.tree, own.origin, own.base)).plan
-            if not plan.conflicts:
-                raise unavailable("no_conflict", f"{own.name} has no conflict to resolve. Merge it.")
+            check_has_conflicts(own, plan)
             ticket = Ticket(trip, "/", None, "none")
             return _pack_changes(parts, source, ticket, own.name, plan.conflicts, (own.base, plan.before))
 
