@@ -2,10 +2,11 @@
 
 import itertools
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import anyio
 from msgspec.structs import replace
@@ -28,6 +29,19 @@ MAX_STEM_LENGTH = names.MAX_NAME_LENGTH - 6
 _SETTLE_SECONDS = 5
 
 
+class Extras(TypedDict, total=False):
+    """The fields of `m.Agent` that other parts fill in. They are in no record."""
+
+    subagents: tuple[m.Subagent, ...]
+    terminal: m.Terminal | None
+    mail_waiting: int
+    goes_on_at: float | None
+    fork_requests: tuple[m.OpenForkRequest, ...]
+
+
+_NO_EXTRAS = Extras(subagents=(), terminal=None, mail_waiting=0, goes_on_at=None, fork_requests=())
+
+
 @dataclass
 class Roster:
     _new_agent: Callable[[AgentRecord, Peers], Agent]
@@ -41,11 +55,7 @@ class Roster:
     def __post_init__(self) -> None:
         self._draining, self._takes_spawns = False, True
         self._registered: dict[str, str] = {}
-        self._subagents: dict[str, tuple[m.Subagent, ...]] = {}
-        self._terminals: dict[str, m.Terminal | None] = {}
-        self._mail: dict[str, int] = {}
-        self._going_on: dict[str, float] = {}
-        self._fork_requests: dict[str, tuple[m.OpenForkRequest, ...]] = {}
+        self._extras: dict[str, Extras] = {}
         self._announced: dict[str, m.AgentChanged] = {}
         self._agents = {record.id: self._new_agent(record, self) for record in self._records.load()}
 
@@ -175,14 +185,7 @@ class Roster:
 
         def forget() -> None:
             agent.hear(News.REMOVED)
-            for known in (
-                self._agents,
-                self._registered,
-                self._subagents,
-                self._terminals,
-                self._fork_requests,
-                self._announced,
-            ):
+            for known in (self._agents, self._registered, self._extras, self._announced):
                 known.pop(id, None)
             self._records.note(id, None)
             self._events.publish(m.AgentRemoved(id))
@@ -206,37 +209,15 @@ class Roster:
             if (origin := fork.record.forked_from) and origin.agent_id == record.id:
                 fork.amend(forked_from=replace(origin, name=name, title=None))
 
-    def show_subagents(self, agent: Agent, subagents: tuple[m.Subagent, ...]) -> None:
-        if subagents != self.subagents_of(agent) and not agent.removed:
-            self._subagents[agent.record.id] = subagents
+    def show(self, agent: Agent, **extras: Unpack[Extras]) -> None:
+        """It is announced only if that changes anything."""
+        before = self._extras_of(agent)
+        if not agent.removed and before | extras != before:
+            self._extras[agent.record.id] = before | extras
             self.announce(agent)
-
-    def show_terminal(self, agent: Agent, terminal: m.Terminal | None) -> None:
-        if terminal != self._terminals.get(agent.record.id) and not agent.removed:
-            self._terminals[agent.record.id] = terminal
-            self.announce(agent)
-
-    def show_fork_requests(self, agent: Agent, requests: tuple[m.OpenForkRequest, ...]) -> None:
-        if requests != self._fork_requests.get(agent.record.id, ()) and not agent.removed:
-            self._fork_requests[agent.record.id] = requests
-            self.announce(agent)
-
-    def show_mail(self, waiting: dict[str, int]) -> None:
-        """By agent id, how much mail waits until that agent takes messages again."""
-        before, self._mail = self._mail, waiting
-        self._announce_changed(before, waiting)
-
-    def show_going_on(self, times: dict[str, float]) -> None:
-        before, self._going_on = self._going_on, times
-        self._announce_changed(before, times)
-
-    def _announce_changed(self, before: Mapping[str, object], now: Mapping[str, object]) -> None:
-        for id in before.keys() | now.keys():
-            if before.get(id) != now.get(id) and id in self._agents:
-                self.announce(self._agents[id])
 
     def subagents_of(self, agent: Agent) -> tuple[m.Subagent, ...]:
-        return self._subagents.get(agent.record.id, ())
+        return self._extras_of(agent)["subagents"]
 
     def announce(self, agent: Agent) -> None:
         record = agent.record
@@ -252,6 +233,7 @@ class Roster:
 
     def describe(self, agent: Agent) -> m.Agent:
         record, chosen, specialist = agent.record, agent.chosen, agent.record.specialist
+        extras = self._extras_of(agent) | (Extras() if record.terminal else Extras(terminal=None))
         return m.Agent(
             id=record.id,
             name=record.name,
@@ -280,15 +262,14 @@ class Roster:
             directories=chosen.directories,
             persistent=chosen.persistent,
             specialty=specialist.describe() if specialist else None,
-            subagents=self.subagents_of(agent),
             background=agent.session.report.background if agent.session else (),
             abilities=agent.harness.abilities,
-            terminal=self._terminals.get(record.id) if record.terminal else None,
             title=None if record.called == record.name else record.called,
-            mail_waiting=self._mail.get(record.id, 0),
-            goes_on_at=self._going_on.get(record.id),
-            fork_requests=self._fork_requests.get(record.id, ()),
+            **extras,
         )
+
+    def _extras_of(self, agent: Agent) -> Extras:
+        return self._extras.get(agent.record.id, _NO_EXTRAS)
 
     def _check_free(self, name: str, code: ErrorCode) -> None:
         if self.named(name):

@@ -116,7 +116,8 @@ class PostOffice:
                     await self._hand_to(recipient, mail)
                 elif recipient.record.paused or recipient.record.terminal:
                     put_off[mail.recipient_id] += 1
-        self._roster.show_mail(put_off)
+        for agent in self._roster.all():
+            self._roster.show(agent, mail_waiting=put_off[agent.record.id])
 
     async def _take(self, sender: Agent, dropped: Dropped) -> None:
         why = None

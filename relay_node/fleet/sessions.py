@@ -110,7 +110,7 @@ class Sessions:
 
         wanted = [agent for agent in agents if agent.awake or self._roster.subagents_of(agent) or agent.record.terminal]
         for agent, subagents in (await reading(find) if wanted else {}).items():
-            self._roster.show_subagents(agent, subagents)
+            self._roster.show(agent, subagents=subagents)
         pinned = {agent.record.session_id for agent in self._roster.all()}
         self._transcripts = {id: transcript for id, transcript in self._transcripts.items() if id in pinned}
 

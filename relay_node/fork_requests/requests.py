@@ -224,7 +224,7 @@ class ForkRequests:
         if asker := self._roster.named(agent_id):
             own = (each.request for each in self._open.values() if each.request.agent_id == agent_id)
             shown = (each for each in own if each.waits or any(f.computer and not f.settled for f in each.forks))
-            self._roster.show_fork_requests(asker, tuple(m.OpenForkRequest(each.id, each.waits) for each in shown))
+            self._roster.show(asker, fork_requests=tuple(m.OpenForkRequest(each.id, each.waits) for each in shown))
 
     def _find(self, id: str) -> _Stored:
         if (stored := self._open.get(names.folded(id))) and self._still_stands(stored):

@@ -213,7 +213,7 @@ class Terminals:
         terminal.end()
         if terminal.agent:
             other = self.with_id(terminal.id)
-            self._roster.show_terminal(terminal.agent, other.state() if other else None)
+            self._roster.show(terminal.agent, terminal=other.state() if other else None)
         elif conversation := terminal.session.session_id:
             self._events.publish(m.TerminalClosed(terminal.id, conversation))
 
@@ -230,7 +230,7 @@ class Terminals:
         if terminal.agent:
             if terminal.last_words not in ("", terminal.agent.record.last_words) and not terminal.agent.removed:
                 terminal.agent.amend(last_words=terminal.last_words, updated_at=terminal.updated_at)
-            return self._roster.show_terminal(terminal.agent, terminal.state())
+            return self._roster.show(terminal.agent, terminal=terminal.state())
         self._events.publish(m.TerminalChanged(self.describe(terminal)))
         title = terminal.title or (terminal.first_words and terminal.name)
         self.remembered.note(Entry(conversation, terminal.id, title, terminal.offer.pid, terminal.joined_at))

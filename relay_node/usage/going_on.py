@@ -73,7 +73,9 @@ class GoingOn:
             self._database.once_stored(forget)
 
     def _changed(self) -> None:
-        self._roster.show_going_on({id: at for id, (at, _) in self._waiting.items()})
+        times = {id: at for id, (at, _) in self._waiting.items()}
+        for agent in self._roster.all():
+            self._roster.show(agent, goes_on_at=times.get(agent.record.id))
         if self._waiting and not self._is_watching:
             self._is_watching = True
             self._tasks.start_soon(self._watch)
