@@ -1,4 +1,4 @@
-"""The two refusals that every part makes, in short."""
+"""The refusals that many parts make, and the error inside a group."""
 
 from relay_protocol import ErrorCode, RelayError
 
@@ -11,3 +11,12 @@ def invalid(message: str, **data: object) -> RelayError:
 def unavailable(reason: str, message: str, **data: object) -> RelayError:
     """The request is right, but cannot be met as things are. `reason` is for programs."""
     return RelayError(ErrorCode.UNAVAILABLE, message, reason=reason, **data)
+
+
+def just_removed(name: str) -> RelayError:
+    return RelayError(ErrorCode.NOT_FOUND, f"{name} has just been removed.")
+
+
+def first_in(error: BaseException) -> BaseException:
+    """A task group wraps what its tasks raise."""
+    return first_in(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from relay_node.access.gate import LOCAL_OWNER
 from relay_node.errors import invalid
 from relay_node.net.events import Events
 from relay_node.net.rates import Budget
@@ -92,6 +93,10 @@ class Devices:
 
     def is_owner(self, device_id: str) -> bool:
         return any(d.id == device_id and d.role == "owner" for d in self.all()) and device_id not in self._barred
+
+    def is_still_owner(self, caller_id: str) -> bool:
+        """What an owner has left the node to do ends with that owner's rights."""
+        return caller_id == LOCAL_OWNER.id or self.is_owner(caller_id)
 
     def knows_pass(self, shown: bytes) -> bool:
         offered = (offer.shown_pass for offer in self._offers.values())

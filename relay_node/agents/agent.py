@@ -19,7 +19,7 @@ from relay_node.agents.records import AgentRecord, Amendments
 from relay_node.agents.running import Starter
 from relay_node.agents.starting import Room, Start
 from relay_node.conversations.catalog import reading
-from relay_node.errors import unavailable
+from relay_node.errors import just_removed, unavailable
 from relay_node.harnesses import display
 from relay_node.harnesses.commands import works_between_turns
 from relay_node.harnesses.edits import Proposal
@@ -33,7 +33,7 @@ from relay_node.process.processes import still_runs
 from relay_node.profiles.profile import Profile
 from relay_node.storage.logs import logged
 from relay_node.turns.recording import Worker
-from relay_protocol import ErrorCode, RelayError
+from relay_protocol import RelayError
 from relay_protocol import messages as m
 
 NOTES_KEPT = 20
@@ -312,7 +312,7 @@ def _refusal(refusal: Refusal | None, request: Request, name: str) -> RelayError
     cannot = f"Cannot {request.name.lower()} {name} while"
     match refusal:
         case Refusal.GONE:
-            return RelayError(ErrorCode.NOT_FOUND, f"{name} has just been removed.")
+            return just_removed(name)
         case Refusal.HELD:
             return unavailable("held", f"{name} is attached to a terminal. Leave it there first, or fork it.")
         case Refusal.PAUSED:

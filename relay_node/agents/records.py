@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
@@ -192,6 +193,12 @@ class AgentRecord(msgspec.Struct, frozen=True, kw_only=True):
     def _pins_to_keep(self) -> tuple[Pin, ...]:
         """A conversation that is left is kept, unless nothing was ever said in it."""
         return tuple(pin for pin in self.pins if self.has_history or pin.session_id != self.session_id)
+
+
+def by_conversation(records: Sequence[AgentRecord]) -> dict[str, AgentRecord]:
+    """An agent that is on one comes before any that has left it."""
+    left = {pin.session_id: record for record in records for pin in record.pins}
+    return left | {record.session_id: record for record in records if record.session_id}
 
 
 class Amendments(TypedDict, total=False):

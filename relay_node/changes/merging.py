@@ -19,7 +19,7 @@ from relay_node.changes.locating import Locator
 from relay_node.changes.showing import FILES_NAMED, diff_of, listed, tell_of_files
 from relay_node.changes.unmerged import Offer, offer_of
 from relay_node.conversations.catalog import Catalog
-from relay_node.errors import unavailable
+from relay_node.errors import just_removed, unavailable
 from relay_node.git import merges
 from relay_node.git.guarded import guarded_among
 from relay_node.git.merges import Merge
@@ -279,7 +279,7 @@ def _described(home: Home, own: WorktreeRecord, source: Snapshots, offer: Offer,
 
 def _check_present(own: WorktreeRecord) -> None:
     if own.removal:
-        raise RelayError(ErrorCode.NOT_FOUND, f"{own.name} has just been removed.")
+        raise just_removed(own.name)
 
 
 def _check_allowed(own: WorktreeRecord, result: m.Merged, confirm: str | None) -> None:

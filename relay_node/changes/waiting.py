@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from relay_node.access.audit import Audit
 from relay_node.access.devices import Devices
-from relay_node.access.gate import LOCAL_OWNER, Caller
+from relay_node.access.gate import Caller
 from relay_node.agents.roster import Roster
 from relay_node.changes.holdups import agents_in
 from relay_node.changes.merging import Merger
@@ -102,7 +102,7 @@ class WaitingMerges:
         task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED,
     ) -> None:
         def still_wanted() -> bool:
-            return left.caller.id == LOCAL_OWNER.id or self._devices.is_owner(left.caller.id)
+            return self._devices.is_still_owner(left.caller.id)
 
         scope = anyio.CancelScope()
         with self._failure_shown(own), self._as_left(own, left, scope), self._shown(own, scope), scope:

@@ -12,6 +12,7 @@ import msgspec
 from relay_node.client import uploading
 from relay_node.client.attaching import Attaching
 from relay_node.client.node import Node
+from relay_node.errors import first_in
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol import messages as m
 from relay_protocol.methods import Method
@@ -99,7 +100,7 @@ async def _land(far: Node, params: m.LandParams, on_progress: OnProgress | None)
             spawned = await far.call(methods.TRAVEL_LAND, params)
             beside.cancel_scope.cancel()
     except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+        raise first_in(errors) from None
     return spawned
 
 

@@ -7,6 +7,7 @@ import anyio
 
 from relay_node.client.absence import FOR_A_TURN
 from relay_node.client.node import Node
+from relay_node.errors import first_in
 from relay_protocol import messages as m
 from relay_protocol import methods
 
@@ -24,7 +25,7 @@ async def turn_of(node: Node, agent_id: str, message_id: str | None, on_approval
             result = await node.call(methods.AGENT_WAIT, m.WaitParams(agent_id, message_id))
             tasks.cancel_scope.cancel()
     except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+        raise first_in(errors) from None
     return result
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import anyio
 
-from relay_node.errors import invalid
+from relay_node.errors import first_in, invalid
 from relay_protocol import RelayError, methods
 from relay_protocol import messages as m
 
@@ -41,9 +41,7 @@ async def upload(
             await sender.send_until_gap()
     except BaseException as error:
         await cancel(node, params.id)
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        raise error from None
+        raise first_in(error) from None
     return params.id
 
 

@@ -43,7 +43,10 @@ def read(inside: Confinement, params: FileReadParams) -> FilePiece:
 def listing(inside: Confinement, params: FileListParams, attachments: Sequence[Path]) -> FileList:
     folder, deadline = inside.resolve(params.path), time.monotonic() + LOOK_SECONDS
     words = _folded(params.search).split()
-    found, more = (_search if words else _list)(inside, folder, words, params.limit, deadline)
+    if words:
+        found, more = _search(inside, folder, words, params.limit, deadline)
+    else:
+        found, more = _list(inside, folder, params.limit, deadline)
     attached = [file for file in attachments if folder == inside.root and _matches(words, _folded(file.name))]
     return FileList(
         str(inside.root),
@@ -54,7 +57,7 @@ def listing(inside: Confinement, params: FileListParams, attachments: Sequence[P
     )
 
 
-def _list(inside: Confinement, folder: Path, words: list[str], limit: int, deadline: float) -> tuple[list[Path], bool]:
+def _list(inside: Confinement, folder: Path, limit: int, deadline: float) -> tuple[list[Path], bool]:
     children = _children(inside, folder, deadline)
     first = heapq.nsmallest(limit + 1, children, key=lambda child: (not child.is_folder, child.name.casefold()))
     return [folder / child.name for child in first[:limit]], len(first) > limit

@@ -1,6 +1,6 @@
 """What was found, as the agents and conversations that people know."""
 
-from relay_node.agents.records import AgentRecord
+from relay_node.agents.records import AgentRecord, by_conversation
 from relay_node.agents.roster import Roster
 from relay_node.errors import invalid
 from relay_node.harnesses.display import title_from
@@ -14,8 +14,7 @@ async def search(finder: Finder, roster: Roster, params: SearchParams) -> Search
     if not (typed := words.words_of(params.words)):
         raise invalid("There is nothing to look for. Give a word, or part of one.")
     agents = [agent.record for agent in roster.all() if agent.record.ready]
-    owners = {pin.session_id: agent for agent in agents for pin in agent.pins}
-    owners |= {agent.session_id: agent for agent in agents if agent.session_id}
+    owners = by_conversation(agents)
     names = {agent.session_id: _known_by(agent) for agent in agents if agent.session_id}
     being_made = roster.conversations() - owners.keys()
     findings, progress = await finder.find(Wanted(typed, params.limit, names, being_made), params.wait)

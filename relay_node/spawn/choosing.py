@@ -1,6 +1,6 @@
 """Deciding an agent's profile: what was asked for comes first, then a class, then what it starts from."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,6 +81,12 @@ class Choices:
             level = self.params.permissions or "edit"
             warnings.append(_UNCONFINED if self.params.permissions else _KEPT_IN)
         return level, warnings
+
+
+def harness_called(cli: str, harnesses: Mapping[str, Harness], code: ErrorCode = ErrorCode.INVALID_INPUT) -> Harness:
+    if cli not in harnesses:
+        raise RelayError(code, f"`cli` is one of {', '.join(harnesses)}, not {cli}.")
+    return harnesses[cli]
 
 
 def carried_over(source: Profile, *, same_harness: bool, argument_sets: Collection[str]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ from relay_node.profiles.classes import Classes
 from relay_node.profiles.permissions import check_ceiling, narrower
 from relay_node.profiles.profile import Profile
 from relay_node.spawn.checking import Expected
-from relay_node.spawn.choosing import Choices, about_what_stayed, carried_over
+from relay_node.spawn.choosing import Choices, about_what_stayed, carried_over, harness_called
 from relay_node.spawn.isolating import Original, original_for
 from relay_node.spawn.sources import CHECK_SECONDS, FOR_SPAWN, Source, Sources, lookup_limit
 from relay_node.storage.settings import Settings
@@ -203,9 +203,7 @@ class Planner:
         if not cli or not folder:
             what, parameter = ("folder", "cwd") if cli else ("harness", "cli")
             raise _invalid(f"Nothing says which {what} to use. Give `{parameter}`.")
-        if cli not in self._harnesses:
-            raise _invalid(f"`cli` is one of {', '.join(self._harnesses)}, not {cli}.")
-        harness, cwd = self._harnesses[cli], self._equipment.folder(folder, _INVALID)
+        harness, cwd = harness_called(cli, self._harnesses, _INVALID), self._equipment.folder(folder, _INVALID)
         worktree = next(choice for choice in (params.worktree, picked.worktree, own is not None) if choice is not None)
         start, warnings = Profile(narrower(self._settings.default_permissions, choices.ceiling)), list[Notice]()
         home, stem = harness.program.homes[0], names.agent_name_from(picked.name or cwd.name) or cli

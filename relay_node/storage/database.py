@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from relay_node.errors import first_in
 from relay_node.storage.home import write_private
 from relay_protocol import ErrorCode, RelayError
 
@@ -112,10 +113,7 @@ def storage_explained() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        first = error
-        while isinstance(first, ExceptionGroup):
-            first = first.exceptions[0]
-        if problem := storage_problem(first):
+        if problem := storage_problem(first_in(error)):
             raise RelayError(ErrorCode.STORAGE_FAILED, problem) from None
         raise
 

@@ -6,7 +6,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from relay_node.access.devices import Devices
-from relay_node.access.gate import LOCAL_OWNER, Caller
+from relay_node.access.gate import Caller
 from relay_node.agents.agent import Agent
 from relay_node.agents.delivery import Delivery, can_be_posted_to
 from relay_node.agents.roster import Roster
@@ -92,7 +92,7 @@ class GoingOn:
 
     def _see_to(self, id: str) -> None:
         (at, by), agent = self._waiting[id], self._roster.named(id)
-        is_wanted = by == LOCAL_OWNER.id or self._devices.is_owner(by)
+        is_wanted = self._devices.is_still_owner(by)
         if not (is_wanted and agent and _has_run_out(agent)) or agent.record.paused or agent.record.terminal:
             self.call_off(id)
         elif at <= time.time() and can_be_posted_to(agent) and not agent.record.working:

@@ -8,7 +8,7 @@ from pathlib import Path
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
-from relay_node.agents.records import AgentRecord
+from relay_node.agents.records import AgentRecord, by_conversation
 from relay_node.agents.roster import Roster
 from relay_node.conversations.backlog import Backlog, Survey
 from relay_node.conversations.catalog import MIN_PREFIX_LENGTH, Catalog
@@ -30,9 +30,7 @@ class Reporter:
         self.read_ahead = self._backlog.read_ahead
 
     async def report(self, params: UsageParams) -> UsageReport:
-        records = [agent.record for agent in self._roster.all()]
-        owners = {pin.session_id: record for record in records for pin in record.pins}
-        owners |= {record.session_id: record for record in records if record.session_id}
+        owners = by_conversation([agent.record for agent in self._roster.all()])
         return await self._backlog.ask(lambda *found: self._report(params, owners, *found), params.wait)
 
     def _report(

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import anyio
 
 from relay_node.api.connection import Call, Table
-from relay_node.errors import invalid
 from relay_node.harnesses.interface import Harness
+from relay_node.spawn.choosing import harness_called
 from relay_protocol import messages as m
 from relay_protocol import methods, names
 
@@ -19,8 +19,7 @@ def add_handlers(table: Table, harnesses: Mapping[str, Harness]) -> None:
     @table.reads(methods.MODEL_LIST)
     async def list_models(call: Call, params: m.HarnessParams) -> list[m.ModelOption]:
         """Asked afresh, since a login or a setting changes the list. Those who ask at once share the answer."""
-        if not (harness := harnesses.get(cli := names.folded(params.cli))):
-            raise invalid(f"`cli` is one of {', '.join(harnesses)}, not {cli}.")
+        harness = harness_called(cli := names.folded(params.cli), harnesses)
         earlier = latest.get(cli)
         async with one_at_a_time[cli]:
             if latest.get(cli) is earlier:

@@ -16,6 +16,7 @@ from relay_node.harnesses.interface import Harness
 from relay_node.profiles.classes import Classes
 from relay_node.profiles.layers import LayerFolder
 from relay_node.profiles.permissions import check_ceiling
+from relay_node.spawn.choosing import harness_called
 from relay_node.storage.home import Home
 from relay_node.storage.settings import Settings
 from relay_protocol import ErrorCode, methods, names
@@ -40,8 +41,8 @@ def add_handlers(
     async def save_class(call: Call, params: m.SaveClassParams) -> m.AgentClass:
         cli = names.folded(params.cli or "") or None
         check_ceiling(params.permissions, settings.permission_ceiling, ErrorCode.INVALID_INPUT)
-        if cli and cli not in harnesses:
-            raise invalid(f"`cli` is one of {', '.join(harnesses)}, not {cli}.")
+        if cli:
+            harness_called(cli, harnesses)
         if not cli and (params.model or params.arguments):
             raise invalid("A model and arguments belong to one harness. Give `cli` too.")
         name = known.name if (known := classes.named(params.name)) else names.bare(params.name)

@@ -7,7 +7,7 @@ from relay_node.access.membership import NOT_CONNECTED_YET, Membership
 from relay_node.agents.agent import Agent
 from relay_node.agents.roster import Roster
 from relay_node.api.connection import Call, Table
-from relay_node.errors import invalid
+from relay_node.errors import invalid, just_removed
 from relay_node.profiles.permissions import check_ceiling
 from relay_node.storage.settings import Settings
 from relay_node.wording import cause_in
@@ -71,5 +71,5 @@ async def _share(membership: Membership, agent: Agent, name: str) -> None:
                 raise invalid(f"{cause_in(error.message)}. {advice}") from None
             raise
         if agent.removed:
-            raise RelayError(ErrorCode.NOT_FOUND, f"{agent.record.name} has just been removed.")
+            raise just_removed(agent.record.name)
         membership.shares.bind(registration, agent.record.id)
