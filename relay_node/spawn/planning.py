@@ -3,8 +3,6 @@
 Nothing here changes anything. The checks run in the order that the protocol promises.
 """
 
-import functools
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,7 +16,7 @@ from relay_node.agents.equipment import Equipment
 from relay_node.agents.missing import loss_of, no_transcript
 from relay_node.agents.records import FORGOTTEN, AgentRecord
 from relay_node.agents.roster import MAX_STEM_LENGTH
-from relay_node.conversations.catalog import MIN_PREFIX_LENGTH, reading
+from relay_node.conversations.catalog import reading
 from relay_node.conversations.unfinished import Unfinished
 from relay_node.git.repository import GitError
 from relay_node.harnesses.display import title_from
@@ -31,6 +29,7 @@ from relay_node.profiles.permissions import check_ceiling, narrower
 from relay_node.profiles.profile import Profile
 from relay_node.spawn.checking import Expected
 from relay_node.spawn.choosing import Choices, about_what_stayed, carried_over, harness_called
+from relay_node.spawn.inheriting import PERMISSION_GUESSES, bounded, read_once
 from relay_node.spawn.isolating import Original, original_for
 from relay_node.spawn.sources import CHECK_SECONDS, FOR_SPAWN, Source, Sources, lookup_limit
 from relay_node.storage.settings import Settings
@@ -38,8 +37,6 @@ from relay_node.worktrees.register import Worktrees
 from relay_protocol import ErrorCode, RelayError, names
 from relay_protocol.messages import AgentClass, Message, Notice, Origin, SpawnParams
 
-# These concern a transcript's guess at the permissions. For an agent, the roster knows.
-PERMISSION_GUESSES = ("permissions_unknown", "restriction_not_carried")
 _INVALID = ErrorCode.SPAWN_INVALID_INPUT
 _MAYBE_HELD = Notice(
     "maybe_held", "This harness does not say whether a terminal has the conversation open. If one has, close it."
@@ -224,7 +221,7 @@ class Planner:
         elif not source.transcript:
             raise _unavailable("no_history", f"Nothing has been said in {source.name} yet. Spawn a new agent.")
         else:
-            inheritance = _bounded(self._harnesses[source.cli].history.inheritance(source.transcript, None), source)
+            inheritance = bounded(self._harnesses[source.cli].history.inheritance(source.transcript, None), source)
             profile, warnings = inheritance.profile, [w for w in inheritance.warnings if w.code in PERMISSION_GUESSES]
             warnings += _about_other_installation(source)
         sets = self._equipment.argument_sets(cli) if profile.arguments else {}
@@ -252,7 +249,7 @@ class Planner:
     def _plan_from(self, source: Source, transcript: Transcript, choices: Choices) -> Plan:
         params, reader, cwd = choices.params, self._harnesses[source.cli].history, Path(source.cwd).resolve()
         status, before = transcript.status(), params.fork_before
-        inheritance, check = _read_once(reader, transcript, before, source.name, status.size, status.modified)
+        inheritance, check = read_once(reader, transcript, before, source.name, status.size, status.modified)
         profile, warnings, widened = self._profile(source, inheritance, choices)
         if params.adopt:
             if source.agent:
@@ -290,31 +287,13 @@ class Planner:
     def _profile(
         self, source: Source, inheritance: Inheritance, choices: Choices
     ) -> tuple[Profile, list[Notice], bool]:
-        inheritance = _bounded(inheritance, source)
+        inheritance = bounded(inheritance, source)
         inherited = source.agent.profile if source.agent else inheritance.profile
         known = source.agent or choices.params.permissions
         warnings = [warning for warning in inheritance.warnings if not known or warning.code not in PERMISSION_GUESSES]
         harness, isolating = self._harnesses[source.cli], bool(choices.params.worktree)
         profile, more = choices.profile(inherited, harness, self._equipment, isolating=isolating)
         return profile, warnings + _about_other_installation(source) + more, profile.is_wider_than(inherited)
-
-
-def inherited_profile(source: Source, reader: History) -> Profile | None:
-    """What a fork starts from, before any choice and the ceiling. It blocks."""
-    if source.agent or not source.transcript:
-        return source.agent.profile if source.agent else None
-    return _bounded(reader.inheritance(source.transcript, None), source).profile
-
-
-def _bounded(inheritance: Inheritance, source: Source) -> Inheritance:
-    """A transcript may record no level, or one that its agent has lost since its last turn."""
-    if (level := narrower(inheritance.profile.permissions, source.widest)) == inheritance.profile.permissions:
-        return inheritance
-    return replace(
-        inheritance,
-        profile=inheritance.profile.at(level),
-        warnings=tuple(warning for warning in inheritance.warnings if warning.code != "permissions_unknown"),
-    )
 
 
 def _about_other_installation(source: Source) -> list[Notice]:
@@ -350,36 +329,6 @@ def _usable_transcript(source: Source, reader: History, cli: str | None) -> Tran
             "no_history", f"Nothing has been said in {name} yet. Send it a message, or spawn a new agent."
         )
     return transcript
-
-
-def inheritance_before(
-    reader: History, transcript: Transcript, before: str | None, name: str, invalid: ErrorCode
-) -> Inheritance:
-    """`before` is the id of a fork point of the source `name`, or enough of its start. It blocks."""
-    wanted = before and names.folded(before)
-    with suppress(LookupError):
-        return reader.inheritance(transcript, wanted)
-    with suppress(LookupError):
-        ids = {m.id for m in reader.messages(transcript) if m.forkable and wanted and m.id.startswith(wanted)}
-        if len(ids) == 1 and len(wanted or "") >= MIN_PREFIX_LENGTH:
-            return reader.inheritance(transcript, ids.pop())
-    raise RelayError(invalid, f"{before or ''} is no fork point of {name}. `relay-node history` marks those that are.")
-
-
-@functools.lru_cache(maxsize=4)
-def _read_once(
-    reader: History, transcript: Transcript, before: str | None, name: str, size: int, _time: int
-) -> tuple[Inheritance, Callable[[], tuple[Notice, ...]]]:
-    """So that the spawn of a fork that was prepared does not read its whole source again."""
-    inheritance = inheritance_before(reader, transcript, before, name, _INVALID)
-    cut_before = inheritance.cut_before.id if inheritance.cut_before else None
-    cached, one_at_a_time = functools.cache(lambda: reader.check_whole(transcript, cut_before, size)), threading.Lock()
-
-    def check() -> tuple[Notice, ...]:
-        with one_at_a_time:  # The forks of a fan-out all ask at once.
-            return cached()
-
-    return inheritance, check
 
 
 def _invalid(message: str) -> RelayError:

@@ -12,7 +12,7 @@ from relay_node.conversations.catalog import reading
 from relay_node.harnesses.history import Inheritance, Transcript
 from relay_node.harnesses.session import Fork, Resume
 from relay_node.spawn.checking import Expected, tell_and_check
-from relay_node.spawn.planning import PERMISSION_GUESSES, inheritance_before
+from relay_node.spawn.inheriting import PERMISSION_GUESSES, inheritance_before
 from relay_node.spawn.sources import CHECK_SECONDS, FOR_READING, Sources, lookup_limit
 from relay_protocol import ErrorCode
 from relay_protocol.messages import Notice, RewindParams, Rewound

@@ -20,7 +20,7 @@ from relay_node.harnesses.interface import Harness
 from relay_node.net.events import Events
 from relay_node.profiles.permissions import narrower
 from relay_node.spawn.family import family_tree
-from relay_node.spawn.planning import inherited_profile
+from relay_node.spawn.inheriting import inherited_profile
 from relay_node.spawn.sources import Source, Sources
 from relay_node.storage.home import Home, make_private_folder
 from relay_node.storage.settings import Settings
