@@ -19,7 +19,7 @@ from relay_node.agents.controls import Controls
 from relay_node.agents.delivery import Delivery
 from relay_node.agents.equipment import Equipment
 from relay_node.agents.life import Life
-from relay_node.agents.notes import Found
+from relay_node.agents.notes import LeftSession
 from relay_node.agents.records import AgentRecord, AgentRecords
 from relay_node.agents.returning import take_over
 from relay_node.agents.roster import Roster
@@ -93,7 +93,7 @@ from relay_node.turns.recording import Turns
 from relay_node.turns.records import TurnRecords
 from relay_node.usage.going_on import GoingOn
 from relay_node.worktrees.checkpoints import Checkpoints
-from relay_node.worktrees.commands import RunningCommand
+from relay_node.worktrees.commands import KeptCommand
 from relay_node.worktrees.register import Worktrees
 from relay_protocol.keys import key_to_text
 
@@ -331,7 +331,7 @@ async def running_node(
         tasks.start_soon(records.keep_up)
         if survivors := await keepers.find(home_lock):
             log.warning("node.survivors_ended", count=survivors)
-        commands, found = keepers.claim(RunningCommand.under), keepers.claim(Found.under)
+        commands, found = keepers.claim(KeptCommand.under), keepers.claim(LeftSession.under)
         await keepers.end_unclaimed()
         tasks.start_soon(rounds.follow, events)
         await tasks.start(notifier.follow_agents, events)

@@ -61,7 +61,7 @@ class Notes(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Found:
+class LeftSession:
     """A session that an earlier node has left."""
 
     child: Child

@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup, TaskStatus
 from relay_node.agents.agent import Agent
 from relay_node.agents.delivery import Delivery
 from relay_node.agents.lifecycle import News, Request
-from relay_node.agents.notes import Found
+from relay_node.agents.notes import LeftSession
 from relay_node.agents.roster import Roster
 from relay_node.harnesses.program import HarnessError
 from relay_node.net.events import Events
@@ -23,7 +23,7 @@ CATCH_UP_SECONDS = 2
 
 
 async def take_over(
-    found: Iterable[Found], roster: Roster, delivery: Delivery, events: Events, tasks: TaskGroup
+    found: Iterable[LeftSession], roster: Roster, delivery: Delivery, events: Events, tasks: TaskGroup
 ) -> None:
     """What no agent on the roster can go on with has ended when this returns."""
     unwanted, caught_up = [], []
@@ -42,7 +42,7 @@ async def take_over(
 
 
 async def _go_on(
-    agent: Agent, found: Found, delivery: Delivery, events: Events, task_status: TaskStatus[anyio.Event | None]
+    agent: Agent, found: LeftSession, delivery: Delivery, events: Events, task_status: TaskStatus[anyio.Event | None]
 ) -> None:
     async with agent.undisturbed():
         if not (session := agent.start.rejoin(found)):

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from relay_node.agents.half_made import about_to_make, delete_half_made
 from relay_node.agents.life import Life
 from relay_node.agents.lifecycle import News
-from relay_node.agents.notes import Found, Label
+from relay_node.agents.notes import Label, LeftSession
 from relay_node.agents.records import CUT_OFF, failure
 from relay_node.agents.running import Running, Silence, Starter
 from relay_node.conversations.catalog import reading
@@ -85,7 +85,7 @@ class Start:
         life.become(replace(life.record.pinned_to(session.session_id), half_made=None))
         self._keep()
 
-    def rejoin(self, found: Found) -> KeptSession | None:
+    def rejoin(self, found: LeftSession) -> KeptSession | None:
         """Go on with what an earlier node left. None if the agent has moved on, or another has its conversation."""
         life, record, notes = self._life, self._life.record, found.notes
         has_moved_on = life.running or record.half_made or record.paused or record.terminal or not record.ready

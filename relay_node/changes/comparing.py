@@ -20,7 +20,7 @@ from relay_node.harnesses.display import MAX_TOOL_CHARS
 from relay_node.spawn.sources import Sources
 from relay_node.storage.logs import logged
 from relay_node.storage.settings import Project
-from relay_node.worktrees.commands import Command, RunningCommand, run_in
+from relay_node.worktrees.commands import Command, KeptCommand, run_in
 from relay_node.worktrees.records import DoneCheck, WorktreeRecord
 from relay_node.worktrees.register import Worktrees, modified_at, work_in
 from relay_protocol import RelayError, names
@@ -83,7 +83,7 @@ class Comparer:
             await self._record(agent, own, command, await run_in(self._worktrees, own, cwd, command))
         return not scope.cancel_called
 
-    async def go_on_with(self, check: RunningCommand) -> None:
+    async def go_on_with(self, check: KeptCommand) -> None:
         """One that an earlier node started."""
         command = check.command
         own = next((own for own in self._worktrees.all() if own.id == command.worktree and not own.removal), None)

@@ -16,7 +16,7 @@ from relay_node.git.vault import Hold, Vault
 from relay_node.spawn.sources import Sources
 from relay_node.turns.recording import Turns
 from relay_node.turns.records import Doubt, Turn
-from relay_node.turns.work import Work, work_of
+from relay_node.turns.work import WorkOfTurns, work_of
 from relay_node.wording import first_few
 from relay_node.worktrees.checkpoints import Checkpoints
 from relay_node.worktrees.records import WorktreeRecord
@@ -219,7 +219,7 @@ def _label_of(turns: Sequence[Turn]) -> str:
     return f"Turn {first}, the only one" if len(turns) == 1 == first else f"All turns, {first} to {last}"
 
 
-def _warnings_about(work: Work) -> Iterator[m.Notice]:
+def _warnings_about(work: WorkOfTurns) -> Iterator[m.Notice]:
     if work.turns[-1].ended is None:
         yield m.Notice("running", f"Turn {work.turns[-1].number} is still running.")
     for doubt, why in _DOUBTS.items():

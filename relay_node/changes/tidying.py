@@ -22,7 +22,7 @@ from relay_node.storage.logs import logged
 from relay_node.storage.settings import Settings
 from relay_node.turns.records import TURNS_KEPT, TurnRecords
 from relay_node.worktrees.checkpoints import Checkpoints
-from relay_node.worktrees.commands import RunningCommand
+from relay_node.worktrees.commands import KeptCommand
 from relay_node.worktrees.records import WorktreeRecord
 from relay_node.worktrees.register import Worktrees
 
@@ -54,7 +54,7 @@ class Tidier:
                     self._remover.settle_ownerless(own)
                 await self._remover.put_away(own)
 
-    async def undo_after(self, set_up: RunningCommand) -> None:
+    async def undo_after(self, set_up: KeptCommand) -> None:
         """Its spawn died with the last node. Cut short, it could leave something outside the worktree half done."""
         own = next((own for own in self._worktrees.all() if own.id == set_up.command.worktree and not own.ready), None)
         if own is None:

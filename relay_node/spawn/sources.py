@@ -141,9 +141,9 @@ class Sources:
         matches = await reading(lambda: self._catalog.matching(reference))
         matches = [found for found in matches if found.transcript.cli == preferred_cli] or matches
         if codes is FOR_SPAWN:
-            keepers = await reading(lambda: [self._keeper_of(found, others, adopting=adopting) for found in matches])
-            if keepers and keepers[0] and all(keepers):
-                raise not_here(codes, reference, keepers[0])
+            left_to = await reading(lambda: [self._left_to(found, others, adopting=adopting) for found in matches])
+            if left_to and left_to[0] and all(left_to):
+                raise not_here(codes, reference, left_to[0])
             matches = [found for found in matches if not _left_by_namesake(found, reference, others)]
         shown = None if matches else await self._terminals.find(reference)  # An untitled one has a name all the same.
         if shown and names.folded(shown.name) == names.folded(reference) != shown.session.session_id:
@@ -173,7 +173,7 @@ class Sources:
             raise not_here(codes, reference, named)
         return others
 
-    def _keeper_of(self, found: Found, others: list[OtherAgent], *, adopting: bool) -> OtherAgent | None:
+    def _left_to(self, found: Found, others: list[OtherAgent], *, adopting: bool) -> OtherAgent | None:
         """The agent of another running installation that a conversation is left to. It blocks."""
         id = found.transcript.session_id
         if self._roster.pinned_to(id):

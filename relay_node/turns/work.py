@@ -13,7 +13,7 @@ from relay_node.worktrees.register import Worktrees
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkOfTurns:
     """What `turns` changed, and nobody else between them, is what differs from `old` to `new`.
 
     Both trees last as long as this does. For one turn they are its snapshots.
@@ -32,7 +32,7 @@ class Work:
     """Those of them in which that was the agent's own lines, so that `old` may make little sense by itself."""
 
 
-def work_of(turns: Sequence[Turn], worktrees: Worktrees, checkpoints: Checkpoints) -> Work:
+def work_of(turns: Sequence[Turn], worktrees: Worktrees, checkpoints: Checkpoints) -> WorkOfTurns:
     """A turn that is still running counts as far as it has come. Raises if none of them has its snapshots."""
     last = next((turn for turn in reversed(turns) if turn.before and turn.place), None)
     if not (last and last.before and last.place):
@@ -51,7 +51,7 @@ def work_of(turns: Sequence[Turn], worktrees: Worktrees, checkpoints: Checkpoint
         whole = composed(vault, list(pairs.values()))
         used, missing = tuple(t for t in turns if t.id in pairs), tuple(t for t in turns if t.id not in pairs)
         old, new = vault.hold(whole.old), vault.hold(whole.new)
-        return Work(last.place, vault, old, new, used, missing, whole.shared, whole.mixed)
+        return WorkOfTurns(last.place, vault, old, new, used, missing, whole.shared, whole.mixed)
 
 
 def _no_snapshots(turns: Sequence[Turn], why: str, advice: str) -> GitError:

@@ -33,7 +33,7 @@ class Command(msgspec.Struct, frozen=True, tag="command"):
 
 
 @dataclass(frozen=True)
-class RunningCommand:
+class KeptCommand:
     command: Command
     child: Child
 
@@ -67,4 +67,4 @@ async def run_in(worktrees: Worktrees, own: WorktreeRecord, cwd: Path, command: 
         problem = f"It could not be started in {cwd}: {error.strerror}."
         return CheckRun(command.name, command.line, "failed", output=problem)
     child.commit(label=msgspec.json.encode(command))
-    return await RunningCommand(command, child).outcome()
+    return await KeptCommand(command, child).outcome()
