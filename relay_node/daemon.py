@@ -1,4 +1,4 @@
-"""Builds a node's parts and wires them together. Nothing else does."""
+"""Builds a node's parts and wires them together. Only those that are loaded on first use are built elsewhere."""
 
 import os
 import time
@@ -37,7 +37,6 @@ from relay_node.changes.locating import Locator
 from relay_node.changes.merging import Merger
 from relay_node.changes.recovering import Recoverer
 from relay_node.changes.removing import Remover
-from relay_node.changes.reviewing import Reviewer
 from relay_node.changes.tidying import Tidier
 from relay_node.changes.waiting import WaitingMerges
 from relay_node.conversations.catalog import Catalog
@@ -211,7 +210,6 @@ async def running_node(
         )
         locator = Locator(roster, worktrees, settings.checkpoints)
         comparer = Comparer(roster, sources, worktrees, locator)
-        reviewer = Reviewer(sources, turns, checkpoints, worktrees, locator)
         merger = Merger(roster, delivery, catalog, worktrees, locator, database)
         waiting = WaitingMerges(roster, worktrees, merger, devices, audit, tasks)
         remover = Remover(roster, worktrees, checkpoints, turns, locator, comparer, database, settings.recover_days)
@@ -315,7 +313,7 @@ async def running_node(
         handlers.profiles.add_handlers(table, audit, classes, equipment, harnesses, home, roster, settings)
         handlers.removing.add_handlers(table, audit, equipment, locator, recoverer, remover, callers)
         handlers.searching.add_handlers(table, catalog, home, roster, sessions, settings, tasks, terminals)
-        handlers.reviewing.add_handlers(table, reviewer)
+        handlers.reviewing.add_handlers(table, checkpoints, locator, sources, turns, worktrees)
         handlers.terminals.add_handlers(table, audit, setup, survey, terminals)
         travel = Parts(
             home, settings, harnesses, catalog, roster, equipment, sources, spawner, worktrees, locator, merger, uploads

@@ -73,11 +73,11 @@ class Reviewer:
     _locator: Locator
     _listed: dict[str, _Listed] = field(default_factory=dict)
 
-    async def subject(self, reference: str) -> Subject:
+    async def _subject(self, reference: str) -> Subject:
         return await subject_named(reference, self._sources, self._turns)
 
     async def turns(self, params: m.TurnListParams) -> list[m.TurnChanges]:
-        return [_described(turn) for turn in (await self.subject(params.source)).turns[-params.limit :]]
+        return [_described(turn) for turn in (await self._subject(params.source)).turns[-params.limit :]]
 
     async def changes(self, params: m.ChangesParams) -> m.Changes:
         span = await self._span(params)
@@ -129,7 +129,7 @@ class Reviewer:
         return await anyio.to_thread.run_sync(read, listed) if (listed := self._listed.get(mark)) else None
 
     async def _span(self, params: m.ChangesParams) -> _Span:
-        subject = await self.subject(params.source)
+        subject = await self._subject(params.source)
         own = self._worktrees.owned_by(subject.agent.record.id) if subject.agent else None
         if params.of == "fork" or (own and not params.of and not params.turn):
             own = self._worktrees.required(own.agent_id if own else "", subject.name)

@@ -86,6 +86,7 @@ def test_a_built_in_relay_has_no_metrics_and_loads_no_library_for_them(world, co
     assert "relay_node.relay.server" in imported
     assert not imported & {"nats", "prometheus_client", "relay_node.relay.standalone"}
     assert not imported & {"relay_node.search", "relay_node.conversations.backlog", "relay_node.usage.quotas"}
+    assert not imported & {"relay_node.changes.reviewing", "relay_node.finishing", "relay_node.travel.parcels"}
     assert not imported & {"rich.console", "greenlet._greenlet"}, "the test tools bring these, and a node has no use"
 
 
