@@ -1,6 +1,10 @@
 """The refusals that many parts make, and the error inside a group."""
 
+from typing import TypeVar
+
 from relay_protocol import ErrorCode, RelayError
+
+E = TypeVar("E", bound=BaseException)
 
 
 def invalid(message: str, **data: object) -> RelayError:
@@ -17,6 +21,6 @@ def just_removed(name: str) -> RelayError:
     return RelayError(ErrorCode.NOT_FOUND, f"{name} has just been removed.")
 
 
-def first_in(error: BaseException) -> BaseException:
+def first_in(error: E) -> E:
     """A task group wraps what its tasks raise."""
     return first_in(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -6,6 +6,7 @@ from http import HTTPStatus
 import anyio
 import structlog
 
+from relay_node.errors import first_in
 from relay_node.net.backoff import backoff
 from relay_node.net.dialing import DIAL_FAILURES, reason_for, status_of
 from relay_node.storage.database import storage_problem
@@ -110,9 +111,8 @@ class Member:
         self._membership.changed()
 
 
-def _problem_in(error: Exception) -> str:
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
+def _problem_in(failure: Exception) -> str:
+    error = first_in(failure)
     if status_of(error) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return "The engine no longer accepts this node's token. Run `relay-node leave`, then join again."
     if problem := storage_problem(error):
