@@ -1,10 +1,14 @@
-"""Counts, lists and causes, put the same way in every sentence."""
+"""Counts, sizes, lists and causes, put the same way in every sentence."""
 
 from collections.abc import Sequence
 
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def size(count: int) -> str:
+    return f"{count / 10**6:,.0f} MB" if count >= 10**6 else f"{count / 1000:.0f} kB" if count >= 1000 else f"{count} B"
 
 
 def first_few(things: Sequence[str], most: int, count: int | None = None) -> str:

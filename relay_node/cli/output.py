@@ -11,6 +11,8 @@ from pathlib import Path
 import click
 import msgspec
 
+from relay_node.wording import counted as counted
+from relay_node.wording import size as size
 from relay_protocol import RelayError, names
 from relay_protocol.messages import Agent, AttemptError, Notice
 
@@ -74,14 +76,6 @@ def called(name: str) -> str:
 def as_argument(name: str) -> str:
     """In a command that is suggested. A leading @ is no part of a name, and keeps a dash from starting an option."""
     return shlex.quote(f"@{name}" if name.startswith("-") else name)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def size(count: int) -> str:
-    return f"{count / 10**6:,.0f} MB" if count >= 10**6 else f"{count / 1000:.0f} kB" if count >= 1000 else f"{count} B"
 
 
 def print_json(value: object, *, indent: int = 0) -> None:

@@ -16,6 +16,7 @@ import anyio
 from relay_node import __version__
 from relay_node.cli import output
 from relay_node.cli.logging import start_logging
+from relay_node.errors import first_in
 from relay_node.process import frames
 from relay_node.storage.database import check_database, open_database, read_only, storage_explained
 from relay_node.storage.home import HOME_VARIABLE, Home, make_private_folder
@@ -55,9 +56,8 @@ def report(launch: Launch) -> None:
 def _blamed_on(failing: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
+    except Exception as failure:
+        error = first_in(failure)
         if isinstance(error, RelayError):
             raise error from None
         failing = "does not import" if isinstance(error, ImportError | SyntaxError) else failing

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import anyio
 import msgspec
 
+from relay_node import wording
 from relay_node.client import uploading
 from relay_node.client.attaching import Attaching
 from relay_node.client.node import Node
@@ -112,7 +113,7 @@ async def carry(origin: Node, target: Node, parcel: m.Parcel, on_progress: OnPro
 
     def tell(sent: int, size: int) -> None:
         if on_progress:
-            on_progress(m.Progress("copying", f"Sending {_size(size)} to {target.name}: {100 * sent // size}%."))
+            on_progress(m.Progress("copying", f"Sending {wording.size(size)} to {target.name}: {100 * sent // size}%."))
 
     try:
         return await uploading.upload(target, parcel.size, parcel.sha256, read, tell)
@@ -196,7 +197,3 @@ class FarFork:
         parcel = await self.home.call(methods.TRAVEL_PACK_CONFLICTS, m.AgentParams(self.trip))
         upload = await carry(self.home, self.far, parcel, self.on_progress)
         return await self.far.call(methods.TRAVEL_TAKE_CONFLICTS, m.TakeConflictsParams(self.id, upload))
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e6:,.1f} MB" if count >= 1e6 else f"{max(count // 1000, 1)} kB"

@@ -17,7 +17,7 @@ export interface Way {
   hash: string;
 }
 
-export const toHealth = (computer?: string): Way => ({ label: "Check its health", hash: healthHash(computer) });
+const toHealth = (computer?: string): Way => ({ label: "Check its health", hash: healthHash(computer) });
 const TO_ROSTER: Way = { label: "Show the agents", hash: "#/" };
 
 const FORK_CAPABILITY = "relay:spawn-fork:v1";

@@ -1,6 +1,7 @@
 // This device's part in a fork onto another computer: it carries parcels, and understands none. Import it on demand.
 import { effect, signal as observable } from "@preact/signals";
 import { base64 } from "@scure/base";
+import { bytes } from "../logic/contents";
 import type { Attachment, Held, Homeland, ParamsOf, Parcel, Progress, Spawned, SpawnParams } from "../protocol";
 import { hasCode, RelayError, reasonOf } from "../protocol/errors";
 import type { Computer } from "./computer";
@@ -153,14 +154,13 @@ async function carry(
         .then(({ data }) => resolve(base64.decode(data)), reject)
         .finally(() => signal.removeEventListener("abort", stop));
     });
-  const amount = size < 1e6 ? `${Math.ceil(size / 1000)} kB` : `${(size / 1e6).toFixed(1)} MB`;
   const sent = observable(0);
   const stopTelling = effect(() => {
     const share = sent.value / size;
     const percent = 10 * Math.floor(10 * share); // A screen reader says each change.
     const away = [from, to].find(({ link }) => !link.connected.value);
     const pause = away ? ` It goes on when ${away.name} is back.` : "";
-    onProgress?.({ step: "copying", message: `Sending ${amount} to ${to.name}: ${percent}%.${pause}`, share });
+    onProgress?.({ step: "copying", message: `Sending ${bytes(size)} to ${to.name}: ${percent}%.${pause}`, share });
   });
   const tell = (count: number) => {
     sent.value = count;

@@ -1,4 +1,4 @@
-// Work that the computer can start while the person is still typing. All of it is optional, so no failure is shown.
+// An agent is woken while the person is still typing. That is optional, so no failure is shown.
 import { useRef } from "preact/hooks";
 import type { Subject } from "../logic/subjects";
 import type { Computer } from "./computer";
