@@ -1,6 +1,6 @@
 """The refusals that many parts make, and the error inside a group."""
 
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from relay_protocol import ErrorCode, RelayError
 
@@ -23,4 +23,4 @@ def just_removed(name: str) -> RelayError:
 
 def first_in(error: E) -> E:
     """A task group wraps what its tasks raise."""
-    return first_in(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+    return first_in(cast(E, error.exceptions[0])) if isinstance(error, BaseExceptionGroup) else error
