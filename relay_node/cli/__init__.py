@@ -35,15 +35,15 @@ SECTIONS = {
     },
     "Talk to them": {"talking": "send wait interrupt", "watching": "watch", "attaching": "attach"},
     "Answer them": {"approvals": "approvals approve deny answer", "fork_requests": "requests"},
-    "Manage them": {
+    "Review and finish": {"reviewing": "diff", "finishing": "revert commit push pr"},
+    "Keep the best": {"comparing": "compare", "merging": "merge resolve recover"},
+    "Manage agents": {
         "agents": "configure models rename rewind compact",
         "roster": "clear pause resume group rm",
         "usage": "go-on",
     },
     "Set them up": {"profiles": "class instructions export-roster"},
     "Who did what": {"identities": "whoami post feed lint"},
-    "Review and finish": {"reviewing": "diff", "finishing": "revert commit push pr"},
-    "Keep the best": {"comparing": "compare", "merging": "merge resolve recover"},
     "Devices": {"devices": "pair connect disconnect devices revoke", "notifying": "test-push"},
     "Agent Relay": {"workspace": "join workspace share unshare leave"},
     "Scripts and shells": {"tools": "call completion", "helping": "help"},
@@ -51,8 +51,20 @@ SECTIONS = {
 EVERYDAY = {
     "Set up": "up pair doctor",
     "Start agents": "ls fork spawn fanout",
-    "Work with them": "send watch approvals approve merge",
+    "Work with them": "send watch approvals diff merge",
 }
+_GUESSES = {
+    "search find": "ls --search WORDS",
+    "list ps agents": "ls",
+    "status": "ls, doctor",
+    "start": "up, spawn",
+    "stop kill": "interrupt NAME, down",
+    "new": "spawn",
+    "remove delete": "rm NAME",
+    "quota cost": "usage",
+    "version": "--version",
+}
+"""What people type for a command that is spelt quite differently."""
 ALL_COMMANDS = "all_commands"
 """In a context's `meta`, it asks the help for more than the everyday commands."""
 _MODULES = {
@@ -70,6 +82,15 @@ class _Sectioned(click.Group):
                 members = vars(importlib.import_module(f"{__name__}.{_MODULES[name]}")).values()
             self.commands[name] = next(m for m in members if isinstance(m, click.Command) and m.name == name)
         return self.commands.get(cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        for words, meant in _GUESSES.items():
+            if args[0] in words.split() and not ctx.resilient_parsing:
+                advice = " or ".join(f"`relay-node {each}`" for each in meant.split(", "))
+                ctx.fail(f"No such command '{args[0]}'. Did you mean {advice}?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections = {title: " ".join(section.values()) for title, section in SECTIONS.items()}

@@ -2,7 +2,7 @@
 
 import click
 
-from relay_node.cli import output
+from relay_node.cli import efforts, output
 from relay_node.cli.running import Run, agent_argument, branch_option, class_option, profile_options, with_client
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol.messages import Agent, ModelOption, Rewound, WaitParams
@@ -18,7 +18,8 @@ async def configure(run: Run, name: str, **changes: object) -> None:
 
     A class gives an agent that exists only its instructions and skills.
     """
-    run.show(await run.ask(methods.AGENT_CONFIGURE, agent=name, **changes), _print_settings)
+    run.show(agent := await run.ask(methods.AGENT_CONFIGURE, agent=name, **changes), _print_settings)
+    await efforts.warn_if_unknown(run, agent.id, changes["effort"])
 
 
 def _print_settings(agent: Agent) -> None:
@@ -60,7 +61,7 @@ async def rename(run: Run, name: str, new_name: str) -> None:
 @branch_option()
 @with_client
 async def rewind(run: Run, name: str, **point: str | None) -> None:
-    """Take an agent back to an earlier message, or to a branch that it left.
+    """Take an agent back to an earlier message or branch.
 
     What it leaves stays in `tree`. Its files stay as they are: `revert --rewind` takes those back too.
     """
@@ -84,7 +85,7 @@ def _print_rewound(rewound: Rewound) -> None:
 @agent_argument()
 @with_client
 async def compact(run: Run, name: str) -> None:
-    """Have an agent summarise its conversation, to free its context."""
+    """Have an agent sum up its conversation, to free its context."""
     node, agent = await run.find(methods.AGENT_COMPACT, agent=name)
     if not run.as_json:
         output.remark(f"Compacting {agent.name}. This can take minutes.")
@@ -98,7 +99,7 @@ async def compact(run: Run, name: str) -> None:
 @click.argument("harness")
 @with_client
 async def models(run: Run, harness: str) -> None:
-    """List the models that a harness offers, for --model and --effort."""
+    """List a harness's models, for --model and --effort."""
     run.show(await run.ask_first(methods.MODEL_LIST, cli=harness), _print_models)
 
 

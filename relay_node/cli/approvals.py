@@ -18,7 +18,7 @@ _PROTECTED = "This may change relay-node's own settings, keys or instructions. I
 @click.command()
 @with_client
 async def approvals(run: Run) -> None:
-    """List the commands, edits, plans and questions that wait for you."""
+    """List what waits for your answer, and how to give it."""
     waiting = await run.from_every_node(methods.APPROVAL_LIST)
     if run.as_json:
         return output.print_json(waiting)

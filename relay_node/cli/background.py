@@ -10,10 +10,10 @@ from relay_protocol.messages import RunningCommand
 
 @click.command()
 @click.argument("name", required=False, shell_complete=complete_agent_or_terminal)
-@click.option("--stop", metavar="ID", help="End this command, with all that it has started. `:3000` means a port's.")
+@click.option("--stop", metavar="ID", help="End a command and all that it has started, by its ID or its port.")
 @with_client
 async def background(run: Run, name: str | None, stop: str | None) -> None:
-    """List the commands that agents have running, and their ports, or stop one.
+    """List agents' running commands and ports, or stop one.
 
     Without NAME, it covers every agent and shared terminal.
     """
@@ -26,7 +26,7 @@ async def background(run: Run, name: str | None, stop: str | None) -> None:
         if not run.as_json and await _covers_a_terminal(run, name):
             output.remark("What a shared terminal has left running with `&` is not listed.")
         return None
-    meant = [each for each in running if stop in (each.id, *(f":{port.port}" for port in each.ports))]
+    meant = [each for each in running if stop.lower().lstrip(":") in (each.id, *(str(p.port) for p in each.ports))]
     if not meant:
         raise RelayError(ErrorCode.NOT_FOUND, f"No such command runs: {stop}. `relay-node background` lists them.")
     if len(meant) > 1:

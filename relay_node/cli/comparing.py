@@ -53,7 +53,9 @@ def who_runs(fork: m.Agent | m.Spawned, *, with_node: bool) -> str:
 
 
 def _print_comparison(forks: list[m.Comparison]) -> None:
-    apart = len({fork.agent.node for fork in forks}) > 1
+    apart = len({fork.agent.node for fork in forks}) > 1 or any(
+        fork.agent.worktree and fork.agent.worktree.came_from for fork in forks
+    )
     rows = [
         (
             fork.agent.name,

@@ -13,11 +13,12 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from relay_node.cli import output
+from relay_node.cli import efforts, output
 from relay_node.cli.attachments import attach_option, progress_line
 from relay_node.cli.comparing import who_runs
 from relay_node.cli.ignored import offer_first
 from relay_node.cli.running import Run, agent_argument, branch_option, params_for, permissions_option, with_client
+from relay_node.cli.sections import Sectioned
 from relay_node.cli.spawning import before_option, print_progress, request_id_option
 from relay_node.cli.waiting import Turns, as_fields, exit_status, turns_of
 from relay_node.client.turns import OnApproval
@@ -27,16 +28,25 @@ from relay_protocol.messages import AttemptError, AttemptResult, FanoutParams, S
 _FOR_EACH = {"fork_into": "--into", "model": "--model", "effort": "--effort", "to": "--to", "name": "--name"}
 
 
-@click.command()
+@click.command(
+    cls=Sectioned,
+    sections={
+        "For all ways, or for each": "--into --model --effort --to",
+        "With --to": "--with-ignored --allow-settings",
+        "Seldom needed": "--name --branch --prepare",
+    },
+)
 @agent_argument("source", or_terminal=True)
 @click.argument("tasks", metavar="TASK TASK...", nargs=-1)
 @click.option("--into", "fork_into", multiple=True, metavar="HARNESS", help="Convert it for another, such as codex.")
 @click.option("--model", multiple=True, help="A model, in the harness's own words.")
-@click.option("--effort", multiple=True, help="A reasoning effort, such as low or high.")
+@click.option(
+    "--effort", multiple=True, type=str.lower, metavar="TEXT", help="A reasoning effort, such as low or high."
+)
 @click.option("--to", multiple=True, metavar="NODE", help="Carry it to another computer.")
-@click.option("--with-ignored", multiple=True, metavar="PATH", help="With --to: an ignored file or folder to take.")
-@click.option("--allow-settings", is_flag=True, help="With --to: allow its hooks, settings and set-up there.")
-@click.option("--name", multiple=True, help="Once for each way.")
+@click.option("--with-ignored", multiple=True, metavar="PATH", help="An ignored file or folder to take along.")
+@click.option("--allow-settings", is_flag=True, help="Allow its hooks, settings and set-up there.")
+@click.option("--name", multiple=True, help="A fork's name. Give it once for each way.")
 @permissions_option
 @before_option
 @branch_option("fork_branch")
@@ -90,6 +100,9 @@ async def fanout(
     made = [result.agent for result in results if result.agent]
     if not run.as_json:
         _print_attempts([attempt.task for attempt in params.attempts], results)
+    for attempt, outcome in zip(params.attempts, results, strict=True):
+        if outcome.agent:
+            await efforts.warn_if_unknown(run, outcome.agent.id, attempt.effort)
 
     async def turn(agent: Spawned, on_approval: OnApproval | None) -> TurnResult:
         return await run.client.wait(agent, on_approval=on_approval)

@@ -8,7 +8,9 @@ import click
 
 from relay_node.cli import output
 from relay_node.cli.comparing import print_files
+from relay_node.cli.paths import from_the_top
 from relay_node.cli.running import Run, agent_argument, text_or_stdin, with_client
+from relay_node.cli.sections import Sectioned
 from relay_protocol import ErrorCode, RelayError, methods
 from relay_protocol import messages as m
 
@@ -24,6 +26,7 @@ _WHY_LEFT = {
     "not_chosen": "Not chosen",
     "yours": "Your own changes stay uncommitted",
 }
+_SECTIONS = {"After a refusal": "--allow-settings --despite-prompts"}
 _FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 
 _paths_argument = click.argument("paths", metavar="[PATH]...", nargs=-1)
@@ -35,7 +38,7 @@ _allow_option = click.option("--allow-settings", is_flag=True, help="Allow hooks
 _despite_option = click.option("--despite-prompts", is_flag=True, help="Go ahead although a terminal asks something.")
 
 
-@click.command()
+@click.command(cls=Sectioned, sections=_SECTIONS)
 @agent_argument(or_terminal=True)
 @_paths_argument
 @click.option("--turn", metavar="TURN", help="A turn's number, or its message's id. It and all later ones go.")
@@ -50,9 +53,9 @@ _despite_option = click.option("--despite-prompts", is_flag=True, help="Go ahead
 async def revert(
     run: Run, name: str, paths: tuple[str, ...], undo: bool, preview: bool, patch: bool, **options: Any
 ) -> None:
-    """Take back an agent's last change to files, and keep your own edits.
+    """Take back an agent's last change to files, and keep yours.
 
-    PATH is from the top of the repository. A conflict changes nothing.
+    PATH is from the top of the repository, or from here. A conflict changes nothing.
     """
     preview, which = preview or patch, {key: options.pop(key) for key in ("turn", "from_start", "rewind")}
     options |= {"agent": name, "preview": preview, "show": "" if patch else None}
@@ -61,11 +64,11 @@ async def revert(
     if undo:
         result = await run.ask(methods.AGENT_UNREVERT, **options)
     else:
-        result = await run.ask(methods.AGENT_REVERT, paths=_tidied(paths), **which, **options)
+        result = await run.ask(methods.AGENT_REVERT, paths=await from_the_top(run, name, paths), **which, **options)
     run.show(result, lambda result: _print_reverted(result, name, undo=undo, preview=preview))
 
 
-@click.command()
+@click.command(cls=Sectioned, sections=_SECTIONS)
 @agent_argument(or_terminal=True)
 @_paths_argument
 @click.option("--message", "-m", help="The commit's message. - reads it from stdin.")
@@ -92,9 +95,9 @@ async def commit(
     """Commit an agent's changes, or the files named.
 
     Your other edits and staged work stay as they are.
-    PATH is from the top of the repository. Your hooks and signing run as for `git commit`.
+    PATH is from the top of the repository, or from here. Your hooks and signing run as for `git commit`.
     """
-    options |= {"agent": name, "paths": _tidied(paths)}
+    options |= {"agent": name, "paths": await from_the_top(run, name, paths)}
     if draft:
         if message is not None:
             raise click.UsageError("--draft only prints a message. Pass that to --message.")
@@ -163,10 +166,6 @@ async def pr(run: Run, name: str, body: str | None, **options: Any) -> None:
     run.show(result, _print_pull_request)
 
 
-def _tidied(paths: tuple[str, ...]) -> list[str]:
-    return [path.removeprefix("./").rstrip("/") or path for path in paths]
-
-
 async def _drafted(run: Run, name: str, paths: list[str], whole: bool) -> str:
     node, sent = await run.find(methods.GIT_DRAFT, agent=name, paths=paths, whole=whole)
     turn = await node.call(methods.AGENT_WAIT, m.WaitParams(sent.agent_id, sent.message_id))
@@ -210,7 +209,7 @@ def _print_reverted(result: m.Reverted, name: str, *, undo: bool, preview: bool)
         output.say(f"{doing.get((undo, preview), 'This would restore')} in {folder}{to}:", bold=True)
         print_files(result.files, result.file_count, _FILES_SHOWN)
     elif not result.conflicts:
-        output.say(f"The files in {folder} are as they should be already.")
+        output.say(f"There is nothing to {'restore' if undo else 'revert'} in {folder}.")
     _print_patch(result.diff)
     output.warn_of(result.warnings)
     if result.rewound:
@@ -254,8 +253,8 @@ def _print_commit(result: m.Committed) -> None:
 
 
 def _print_outgoing(shown: m.GitPushed) -> None:
-    there = f"{shown.remote_branch}{' (new)' * shown.new_branch}"
-    output.say(f"{shown.branch} to {there} at {' and '.join(shown.addresses)}", bold=True)
+    there = f"{'a new' if shown.new_branch else 'the'} branch {shown.remote_branch}"
+    output.say(f"{shown.branch} goes to {there} at {' and '.join(shown.addresses)}", bold=True)
     for each in shown.commits:
         output.say(f"  {each.id[:8]}  {each.subject}  ", end="")
         output.say(f"{each.author}, {output.ago(each.at)}", dim=True)

@@ -94,7 +94,7 @@ def _print_posts(posts: list[m.Post]) -> None:
 async def lint(
     run: Run, folder: str | None, days: float | None, fold: str | None, parent: str | None, accept: str | None
 ) -> int:
-    """Find authors that were never a session, and processes with two identities.
+    """Find work that was signed with a made-up or borrowed name.
 
     It reads the feed, and the FLEET_FEED.md, commits and worktrees of FOLDER, or else of every project that a session
     has worked in. Without --json, it exits with 1 if it finds any.

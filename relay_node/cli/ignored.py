@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import click
 
 from relay_node.cli import keyboard, output
+from relay_node.cli.paths import from_the_top
 from relay_node.cli.running import Run, agent_argument, params_for, with_client
 from relay_protocol import RelayError, methods
 from relay_protocol.messages import IgnoredFile, IgnoredFiles, IgnoredParams
@@ -20,17 +21,16 @@ _OFFERED = 20
 @click.option("--settings", is_flag=True, help="Give them all that looks like settings.")
 @with_client
 async def ignored(run: Run, source: str, copy: tuple[str, ...], leave: tuple[str, ...], settings: bool) -> None:
-    """Show or choose which ignored files, such as .env, isolated forks get.
+    """Choose which ignored files, such as .env, isolated forks get.
 
-    The choice is for SOURCE's project, and the node remembers it. Each PATH is from the top of the repository.
+    The choice is for SOURCE's project, and the node remembers it. PATH is from the top of the repository, or from here.
     """
     node, found = await run.find(methods.IGNORED_LIST, source=source)
     if copy or leave or settings:
-        copy, leave = (tuple(path.removeprefix("./") for path in paths) for paths in (copy, leave))
-        left = {path.rstrip("/") for path in leave}
-        copy += tuple(file.path for file in found.files if settings and file.settings and file.path not in left)
+        taken, left = await from_the_top(run, source, copy), await from_the_top(run, source, leave)
+        taken += [f.path for f in found.files if settings and f.settings and f.path.rstrip("/") not in left]
         await node.call(
-            methods.IGNORED_CHOOSE, params_for(methods.IGNORED_CHOOSE, source=source, copy=copy, leave=leave)
+            methods.IGNORED_CHOOSE, params_for(methods.IGNORED_CHOOSE, source=source, copy=taken, leave=left)
         )
         found = await node.call(methods.IGNORED_LIST, IgnoredParams(source))
     run.show(found, _print_choice)

@@ -27,7 +27,7 @@ _SURVEY_SECONDS = 0.5
 )
 @with_client
 async def ls(run: Run, everything: bool, long: bool, search: str | None, limit: int | None) -> None:
-    """List agents and terminals, and with --all every conversation that can be forked.
+    """List agents and terminals, or search all that was said.
 
     With --json it lists no terminals: `terminals status --json` does.
     """
@@ -62,7 +62,7 @@ async def ls(run: Run, everything: bool, long: bool, search: str | None, limit: 
     if found.unshared:
         output.say("`relay-node terminals status` says why a terminal is not shared.", dim=True)
     elif found.gave_up:
-        output.remark("Terminals that are not shared are left out: `relay-node terminals status` lists them.")
+        output.remark("The node was too busy to look for unshared terminals: `relay-node terminals status` does.")
     if others:
         output.say(end="\n" * bool(found.agents or terminal_rows))
         _print_conversations(others, several_nodes, long)

@@ -11,6 +11,7 @@ import msgspec
 from relay_node.cli import output
 from relay_node.cli.comparing import print_files, warn_of_prompts
 from relay_node.cli.running import Run, agent_argument, params_for, whole_path, with_client
+from relay_node.cli.sections import Sectioned
 from relay_node.cli.travelling import far_fork
 from relay_node.client import Node
 from relay_protocol import RelayError, methods
@@ -20,7 +21,7 @@ _FILES_SHOWN = 40
 _POLL_SECONDS = 1
 
 
-@click.command()
+@click.command(cls=Sectioned, sections={"After a refusal": "--allow-settings --despite-prompts"})
 @agent_argument()
 @click.option("--preview", is_flag=True, help="Only say what would change.")
 @click.option("--wait", is_flag=True, help="Wait until neither the fork nor its source is working.")
@@ -41,9 +42,9 @@ async def merge(
     mark: str | None,
     cancel: bool,
 ) -> None:
-    """Bring an isolated fork's changes into its source's folder, uncommitted.
+    """Bring an isolated fork's changes into its source's folder.
 
-    What the source has done meanwhile is kept. A conflict changes nothing.
+    What the source has done meanwhile is kept, and nothing is committed. A conflict changes nothing.
     """
     if cancel:
         if preview or wait or allow_settings or despite_prompts or undo or mark:
@@ -77,7 +78,7 @@ async def merge(
 @agent_argument()
 @with_client
 async def resolve(run: Run, name: str) -> None:
-    """Ask an isolated fork to resolve its conflicts, in its own worktree."""
+    """Ask an isolated fork to resolve its conflicts."""
     far = await far_fork(run, name)
     merged = await (far.resolve() if far else run.ask(methods.WORKTREE_RESOLVE, agent=name))
     asked = f"Asked {merged.agent} to resolve {', '.join(merged.conflicts)}."
@@ -89,7 +90,7 @@ async def resolve(run: Run, name: str) -> None:
 @click.option("--moved-to", "folder", metavar="FOLDER", help="Only say where its project, or its own folder, is now.")
 @with_client
 async def recover(run: Run, name: str | None, folder: str | None) -> None:
-    """Bring back a removed isolated fork with its files, or list those that can be."""
+    """Bring back a removed isolated fork, or list those kept."""
     if folder is not None:
         if name is None:
             raise click.UsageError("--moved-to needs the name of a fork.")

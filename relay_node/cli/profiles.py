@@ -17,7 +17,7 @@ _SETTINGS = [field for field in AgentClass.__struct_fields__ if field not in ("n
 
 @click.group("class")
 def classes() -> None:
-    """Named settings, instructions and skills that agents start with."""
+    """Name a set of settings, instructions and skills for agents."""
 
 
 @classes.command("ls")
@@ -86,6 +86,7 @@ async def remove_class(run: Run, name: str) -> None:
 @click.option(
     "--set",
     "file",
+    metavar="FILE",
     type=click.File(encoding="utf-8-sig", errors="replace"),
     help="Replace them with a file's text; - is standard input.",
 )
@@ -93,7 +94,7 @@ async def remove_class(run: Run, name: str) -> None:
 @click.option("--mark", help="Save only if they are still as --json showed them with this mark.")
 @with_client
 async def instructions(run: Run, file: TextIO | None, edit: bool, mark: str | None, **which: str | None) -> None:
-    """Show or change the instructions of an agent, a class, or all agents.
+    """Show or change the instructions of an agent, a class or all.
 
     A running agent gets a change with its next turn. Skills are folders that you put beside the instructions.
     """

@@ -57,7 +57,7 @@ async def history(run: Run, source: str, limit: int, tools: bool, full: bool, br
 @branch_option()
 @with_client
 async def show(run: Run, source: str, branch: str | None) -> None:
-    """Say how full a conversation's context is, and what it is doing."""
+    """Say how full a conversation is, and what it is doing."""
     node, details = await run.find(methods.CONVERSATION_GET, source=source, branch=branch)
     reference = details.agent_id or details.session_id or source
     live = None if run.as_json or branch else await agent_or_none(node, reference)

@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from relay_node.cli import output
+from relay_node.cli.paths import from_the_top
 from relay_node.cli.running import Run, agent_argument, params_for, with_client
 from relay_node.cli.travelling import far_fork
 from relay_node.client import Node
@@ -37,15 +38,18 @@ class WithTurn(click.Command):
 async def diff(
     run: Run, name: str, path: str | None, turn: str | None, stat: bool, listing: bool, uncommitted: bool, merge: bool
 ) -> None:
-    """Show what an agent has changed, without your own edits. PATH is from the top of the repository.
+    """Show what an agent has changed, without your own edits.
 
-    For a conversation that the node has not followed, it shows the uncommitted changes in its folder.
+    PATH is from the top of the repository, or from here. For a conversation that the node has not followed, it shows
+    the uncommitted changes in its folder.
     """
     if sum(map(bool, (turn, listing, uncommitted, merge))) > 1 or (merge and stat):
         advice = "Give only one of --turn, --turns, --uncommitted and --merge. `merge --preview` lists a merge's files."
         raise RelayError(ErrorCode.INVALID_INPUT, advice)
     if listing:
         return run.show(await run.ask(methods.TURN_LIST, source=name), _print_turns)
+    if path:
+        [path] = await from_the_top(run, name, [path])
     if merge:
         return await _show_forks(run, name, path, "merge")
     wanted = {"source": name, "turn": turn, "of": "uncommitted" if uncommitted else None}
@@ -57,7 +61,7 @@ async def diff(
         return await _show_forks(run, name, path, None)  # An older node has only this.
     changes = _only_of(changes, path) if path else changes
     if stat:
-        return run.show(changes, _print_stat)
+        return run.show(changes, lambda changes: _print_stat(changes, path))
     found = await _whole_patch(node, {**wanted, "path": path, "mark": changes.mark})
     if not run.as_json:
         _print_heading(changes)
@@ -83,8 +87,7 @@ async def _whole_patch(node: Node, wanted: dict[str, Any]) -> m.Diff:
 
 
 def _only_of(changes: m.Changes, path: str) -> m.Changes:
-    wanted = path.removeprefix("./").rstrip("/")
-    files = [each for each in changes.files if wanted in ("", ".") or f"{each.path}/".startswith(f"{wanted}/")]
+    files = [each for each in changes.files if path in ("./", ".") or f"{each.path}/".startswith(f"{path}/")]
     added, removed = sum(each.added or 0 for each in files), sum(each.removed or 0 for each in files)
     return msgspec.structs.replace(changes, files=files, file_count=len(files), added=added, removed=removed)
 
@@ -103,12 +106,16 @@ def _print_diff(found: m.Diff, path: str | None) -> None:
     else:
         output.say(found.text, end="")
     if not found.text:
-        output.remark(f"{path} has not changed." if path else "Nothing has changed.")
+        output.remark(_unchanged(path))
     elif found.shortened:
         output.remark("There is more: ask for one PATH at a time.")
 
 
-def _print_stat(changes: m.Changes) -> None:
+def _unchanged(path: str | None) -> str:
+    return f"{path} has not changed." if path else "Nothing has changed."
+
+
+def _print_stat(changes: m.Changes, path: str | None) -> None:
     output.say(changes.label, bold=True)
     for file in changes.files:
         name = f"{file.old_path} -> {file.path}" if file.old_path else file.path
@@ -116,7 +123,7 @@ def _print_stat(changes: m.Changes) -> None:
         output.say("binary" if file.added is None else f"+{file.added} -{file.removed}", dim=True)
     if more := changes.file_count - len(changes.files):
         output.say(f"  and {more:,} more", dim=True)
-    output.say(_size_of(changes) if changes.file_count else "Nothing has changed.")
+    output.say(_size_of(changes) if changes.file_count else _unchanged(path))
     output.warn_of(changes.warnings)
 
 

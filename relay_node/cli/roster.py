@@ -75,7 +75,7 @@ async def pause(run: Run, chosen: tuple[str, ...], in_group: str | None) -> int:
 @selection
 @with_client
 async def resume(run: Run, chosen: tuple[str, ...], in_group: str | None) -> int:
-    """Start a paused or failed agent again, on its own conversation."""
+    """Start a paused or failed agent again."""
     act = _calling(run, methods.AGENT_RESUME, lambda agent: f"Resumed {agent.name} on {agent.node}.")
     return await _for_each(run, chosen, in_group, act)
 

@@ -74,7 +74,9 @@ persistent_option = click.option(
     "--persistent/--no-persistent", default=None, help="Whether its conversation outlasts a pause or a restart."
 )
 wait_option = click.option("--wait", is_flag=True, help="Wait for the reply, and print it.")
-effort_option = click.option("--effort", help="A reasoning effort, such as low or high.")
+effort_option = click.option(
+    "--effort", type=str.lower, metavar="TEXT", help="A reasoning effort, such as low or high."
+)
 tuning_options = together(permissions_option, model_option, effort_option)
 profile_options = together(tuning_options, arguments_option, directories_option, persistent_option)
 

@@ -11,7 +11,7 @@ import anyio
 import click
 import msgspec
 
-from relay_node.cli import output
+from relay_node.cli import efforts, output
 from relay_node.cli.attachments import attach_option, progress_line
 from relay_node.cli.ignored import offer_first
 from relay_node.cli.running import (
@@ -28,6 +28,7 @@ from relay_node.cli.running import (
     whole_path,
     with_client,
 )
+from relay_node.cli.sections import Sectioned
 from relay_node.cli.waiting import ShownApprovals, as_fields, check_succeeded
 from relay_protocol import ErrorCode, RelayError, methods, names
 from relay_protocol.messages import (
@@ -39,6 +40,7 @@ from relay_protocol.messages import (
 
 _PROGRESS_SECONDS = 1
 _RECENT_CONVERSATIONS = 10
+_SET_UP_SECTIONS = {"In a fleet": "--class --group", "Seldom needed": "--add-dir --arguments --persistent --start"}
 _Carry = Callable[..., Awaitable[Spawned]]
 
 task_argument = click.argument("task", required=False)
@@ -60,7 +62,14 @@ request_id_option = click.option(
 set_up_options = together(class_option, group_option, profile_options, worktree_option, start_option)
 
 
-@click.command()
+@click.command(
+    cls=Sectioned,
+    sections={
+        "With --to": "--cwd --with-ignored --allow-settings --confirm",
+        "In a fleet": "--role --class --group",
+        "Seldom needed": "--branch --compact --cli --prepare",
+    },
+)
 @agent_argument("source", or_terminal=True)
 @task_argument
 @name_option
@@ -69,16 +78,18 @@ set_up_options = together(class_option, group_option, profile_options, worktree_
 @worktree_option
 @click.option("--into", "fork_into", metavar="HARNESS", help="Convert it, to go on in another, such as codex.")
 @click.option("--to", metavar="NODE", help="Carry it to another computer, with the files.")
-@click.option("--with-ignored", multiple=True, metavar="PATH", help="With --to: an ignored file or folder to take.")
-@click.option("--allow-settings", is_flag=True, help="With --to: allow its hooks, settings and set-up there.")
-@click.option("--confirm", metavar="MARK", help="With --to: allow just those that a refusal showed.")
+@click.option("--with-ignored", multiple=True, metavar="PATH", help="An ignored file or folder to take along.")
+@click.option("--allow-settings", is_flag=True, help="Allow its hooks, settings and set-up there.")
+@click.option("--confirm", metavar="MARK", help="Allow just those that a refusal showed.")
 @click.option("--role", metavar="TEXT", help="Make it a specialist, which takes over this part of the work for good.")
 @class_option
 @group_option
 @branch_option("fork_branch")
 @compact_option
 @click.option("--cli", help="The harness that SOURCE must belong to.")
-@click.option("--cwd", metavar="FOLDER", help="The folder that SOURCE must be in; with --to, the clone there.")
+@click.option(
+    "--cwd", metavar="FOLDER", help="The project's clone there. Without --to, the folder that SOURCE must be in."
+)
 @click.option("--prepare", is_flag=True, help="Only get it ready, so that the same fork is quick for a while.")
 @attach_option
 @request_id_option
@@ -108,10 +119,10 @@ async def fork(
             fork_to, run, to, ignored=with_ignored, allow_settings=allow_settings, confirmed=confirm
         )
         return await _spawn(run, wait, carry, fork_from=source, **options)
-    if to is not None or with_ignored or allow_settings or confirm:
-        raise click.UsageError(
-            "--with-ignored, --allow-settings and --confirm need --to, and --prepare does not go with it."
-        )
+    if to is not None:
+        raise click.UsageError("Only a fork on the source's own computer can be prepared.")
+    if with_ignored or allow_settings or confirm:
+        raise click.UsageError("--with-ignored, --allow-settings and --confirm need --to.")
     if not prepare:
         return await _spawn(run, wait, fork_from=source, **options)
     if wait:
@@ -122,7 +133,7 @@ async def fork(
     return run.show(result, f"A fork of {names.bare(source)} is prepared." if result.prepared else result.reason or "")
 
 
-@click.command()
+@click.command(cls=Sectioned, sections=_SET_UP_SECTIONS)
 @task_argument
 @click.option("--cli", help="The harness, such as claude. Default: the class's, or the one last used.")
 @click.option("--cwd", metavar="FOLDER", help="Where it works. Default: the class's folder, or here.")
@@ -156,7 +167,7 @@ async def _harness_last_used(run: Run) -> str:
     return max((use for use in uses if use[1] in installed), default=(0, installed[0]))[1]
 
 
-@click.command()
+@click.command(cls=Sectioned, sections=_SET_UP_SECTIONS)
 @agent_argument("source")
 @task_argument
 @click.option("--profile", is_flag=True, help="Also copy its own AGENTS.md and skills.")
@@ -169,7 +180,7 @@ async def _harness_last_used(run: Run) -> str:
 @wait_option
 @with_client
 async def clone(run: Run, source: str, profile: bool, wait: bool, **options: str | None) -> None:
-    """Copy an agent's set-up to a new agent, which remembers nothing."""
+    """Start an agent with another's set-up, and no memory."""
     await _spawn(run, wait, clone=source, clone_mode="profile" if profile else None, **options)
 
 
@@ -200,6 +211,7 @@ async def _spawn(run: Run, wait: bool, carry: _Carry | None = None, /, **options
             tasks.start_soon(print_progress, run, request_id)
         spawned = await (carry or run.client.spawn)(params, attach=attach, on_upload=progress_line(attach))
         tasks.cancel_scope.cancel()
+    await efforts.warn_if_unknown(run, spawned.id, params.effort)
     has_turn = bool((params.task or "").strip() or params.role)
     if wait and has_turn:
         return await _print_reply(run, spawned, params)

@@ -105,7 +105,7 @@ async def _say_who_carries_on(node: Node, agent_id: str) -> str | None:
 @click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=complete_agent_or_terminal)
 @with_client
 async def wait_for(run: Run, names: tuple[str, ...]) -> int:
-    """Wait until agents have finished their turns, and print their replies.
+    """Wait for agents' turns to end, and print their replies.
 
     For one that is not working, that is its last reply. Without --json, it exits with 1 unless every turn completed.
     """
@@ -125,6 +125,6 @@ async def wait_for(run: Run, names: tuple[str, ...]) -> int:
 @agent_argument(or_terminal=True)
 @with_client
 async def interrupt(run: Run, name: str) -> None:
-    """Stop the turn of an agent or a shared terminal, and its commands."""
+    """Stop an agent's or a terminal's turn, and its commands."""
     agent = await run.ask(methods.AGENT_INTERRUPT, agent=name)
     run.show(agent, f"{output.called(agent.name)}: {output.state_of(agent)}.")

@@ -19,7 +19,7 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗",
 @click.command()
 @with_client
 async def doctor(run: Run) -> int:
-    """Check harnesses, logins, terminals and the relay, and say what to do next.
+    """Check the set-up, and say what to do next.
 
     It reports what the running node sees. Without --json, it exits with 1 if there is a problem.
     """
@@ -86,7 +86,7 @@ async def call(run: Run, method: str, params: str) -> None:
 @json_option
 @click.pass_context
 def completion(context: click.Context, shell: str, as_json: bool) -> None:
-    """Print the script that completes commands, agents and terminals.
+    """Print the script that completes commands and names.
 
     \b
     bash, zsh:  eval "$(relay-node completion bash)"

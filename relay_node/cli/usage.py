@@ -21,11 +21,11 @@ _FOR_PEOPLE, _FOR_SCRIPTS = 10, 10_000
 
 @click.command()
 @click.option("--days", type=int, default=7, show_default=True, help="Today, and the days before it.")
-@click.option("--by", type=click.Choice(list(_VIEWS)), help="Print only this table.")
+@click.option("--by", type=click.Choice(list(_VIEWS), case_sensitive=False), help="Print only this table.")
 @click.option("--limit", type=int, help=f"At most this many agents by name. Default: {_FOR_PEOPLE}; all with --json.")
 @with_client
 async def usage(run: Run, days: int, by: str | None, limit: int | None) -> None:
-    """Show the tokens that were spent, and what is left of each quota."""
+    """Show the tokens spent, and what is left of each quota."""
     params = params_for(methods.USAGE_GET, days=days, limit=limit or (_FOR_SCRIPTS if run.as_json else _FOR_PEOPLE))
     found: dict[str, tuple[str, m.UsageReport, list[m.Quota]]] = {}
     async for node in run.client.nodes():
@@ -100,7 +100,7 @@ def _cells(window: m.QuotaWindow) -> tuple[str, str, str, str]:
 @click.option("--cancel", is_flag=True, help="Call it off.")
 @with_client
 async def go_on(run: Run, name: str, at: datetime.datetime | None, cancel: bool) -> None:
-    """Tell an agent that ran out of quota to go on when that resets."""
+    """Have an agent that ran out of quota go on at the reset."""
     if at and at.year == 1900:  # No day was given, so it is the next time that the clock shows this.
         at = datetime.datetime.combine(datetime.date.today(), at.time())
         at += datetime.timedelta(days=at.timestamp() < time.time() - 60)

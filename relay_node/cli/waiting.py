@@ -37,7 +37,10 @@ class ShownApprovals:
 
 def check_succeeded(run: Run, result: TurnResult, name: str) -> None:
     if result.problem:
-        way_on = f"\nTo go on in another harness: relay-node fork {output.as_argument(name)} --into HARNESS"
+        way_on = (
+            f"\nTo go on in another harness: relay-node fork {output.as_argument(name)} --into HARNESS"
+            f"\nTo go on at the reset: relay-node go-on {output.as_argument(name)}"
+        )
         message = result.problem + way_on * (result.outcome == "out_of_quota" and not run.as_json)
         raise RelayError(ErrorCode.HARNESS_FAILED, message, outcome=result.outcome)
 

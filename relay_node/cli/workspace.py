@@ -25,7 +25,7 @@ _NOT_END_TO_END = "This path is not end-to-end encrypted: the engine can read wh
 @click.option("--name", metavar="NAME", help="What the workspace calls this node. Default: its own name.")
 @with_client
 async def join(run: Run, url: str, owner: str, permissions: str | None, name: str | None) -> None:
-    """Join an Agent Relay workspace, so that its app can fork through this node.
+    """Join an Agent Relay workspace, so that its app can fork here.
 
     URL is the engine's address. The workspace's key is asked for, or read from standard input: as an argument,
     other processes could see it. Join again to change the owner, the level or the key.
@@ -83,7 +83,7 @@ async def leave(run: Run) -> None:
 @click.option("--as", "known_as", metavar="NAME", help="What the workspace calls it. Default: its own name.")
 @with_client
 async def share(run: Run, name: str, known_as: str | None) -> None:
-    """Show an agent in the workspace, where you can then fork it and write to it.
+    """Show an agent in the workspace, to fork and message it there.
 
     A conversation that is not on the roster has to be forked or adopted first.
     """
@@ -111,7 +111,7 @@ async def unshare(run: Run, name: str) -> None:
 @click.command()
 @with_client
 async def workspace(run: Run) -> None:
-    """Say which workspace the node is in, and which agents appear there."""
+    """Say which workspace the node is in, and with which agents."""
     node = await run.client.first()
     status = await node.call(methods.WORKSPACE_STATUS)
     if run.as_json or not status.joined:

@@ -23,7 +23,7 @@ def _complete_harness(context: click.Context, parameter: click.Parameter, typed:
     "--json", "as_json", is_flag=True, expose_value=False, help="Before HARNESS: print a failure to start as JSON."
 )
 def run(harness: str | None, arguments: tuple[str, ...]) -> None:
-    """Run claude, codex or pi in this terminal, and share that one session.
+    """Run claude, codex or pi here, and share that one session.
 
     Nothing needs to be installed, and the node may start later. All that follows HARNESS is the harness's own.
     """

@@ -267,7 +267,8 @@ class Client:
         if found := [node for node in self._nodes.values() if names.folded(node.name) == names.folded(name)]:
             return found
         known = ", ".join(node.name for node in self._nodes.values()) or "none"
-        raise RelayError(ErrorCode.UNREACHABLE, f"No node is called {name}. Those known here: {known}.")
+        message = f"No node is called {name}. Those known here: {known}. `relay-node connect` adds another."
+        raise RelayError(ErrorCode.UNREACHABLE, message)
 
     async def _on_one_machine(self, besides: Node | None = None) -> AsyncIterator[Node]:
         """The first node, then the others on its machine that can fork."""

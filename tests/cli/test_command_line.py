@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
+
 from relay_node import __version__
 from relay_node.cli import cli as commands
 from tests.support.nodes import COMMAND
@@ -163,3 +165,45 @@ def test_the_help_lists_a_dozen_commands_then_all_and_cuts_no_summary_short(worl
     assert "..." not in everything
     assert person.run("help", "class", "set").stdout == person.run("class", "set", "--help").stdout
     assert "'fork'" in person.run("help", "frok").stderr
+    assert "`relay-node ls --search WORDS`" in person.run("search", "heron").stderr
+
+
+def test_a_long_help_has_the_everyday_options_first_and_loses_none():
+    fork = commands.get_command(None, "fork")
+    text = fork.get_help(click.Context(fork))
+    everyday = text.partition("With --to:\n")[0]
+
+    assert ("--into" in everyday, "--prepare" in everyday, "--json" in everyday) == (True, False, False)
+    listed = re.findall(r"^  (?:-\w, )?(\S+)", text.partition("Options:")[2], re.MULTILINE)
+    assert sorted(listed) == sorted(["--help", *(p.opts[0] for p in fork.params if isinstance(p, click.Option))])
+
+
+def test_a_path_is_taken_as_a_shell_completes_it(node, repo):
+    repo.commit({"src/kept": "kept\n"})
+    node.spawn(cli="claude", name="builder", cwd=repo.root, permissions="edit")
+    node.ask("builder", "WRITE: both top\nWRITE: src/both inner\nWRITE: src/inner inner")
+
+    def run(*words):
+        done = node.run(*words, "--json", cwd=repo.root / "src")
+        return [file["path"] for file in json.loads(done.stdout)["files"]]
+
+    for typed, meant in {
+        "inner": ["src/inner"],
+        "both": ["both"],
+        "./both": ["src/both"],
+        "../both": ["both"],
+        ".": ["src/both", "src/inner"],
+        str(repo.root / "src/inner"): ["src/inner"],
+    }.items():
+        assert run("diff", "builder", typed, "--stat") == meant, typed
+    assert run("commit", "builder", "inner", "--preview") == ["src/inner"]
+    assert run("revert", "builder", "./both") == ["src/both"]
+    assert ((repo.root / "both").exists(), (repo.root / "src/both").exists()) == (True, False)
+
+
+def test_an_effort_is_taken_in_any_case_and_a_mistyped_one_is_pointed_out(node, computer):
+    made = node.json("spawn", "--cli", "claude", "--cwd", computer.project, "--name", "builder", "--effort", "High")
+    mistyped, rare = (node.run("configure", "builder", "--effort", effort) for effort in ("hihg", "max"))
+
+    assert made["effort"] == "high"
+    assert ("claude has no effort called hihg, only low, " in mistyped.stderr, rare.stderr) == (True, "")

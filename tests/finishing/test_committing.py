@@ -272,7 +272,7 @@ def test_the_commands_do_it_all_and_a_commit_outlasts_the_node(repo, node, model
     hook.unlink()
     assert parts(node.json("commit", "builder", "--message", "One", "--branch", "work")) == {"one": "agent"}
     pushed = node.run("push", "builder").stdout
-    assert all(words in pushed for words in ("work to work (new) at ../remote.git", "  One  ", "Pushed 2 commits"))
+    assert all(words in pushed for words in ("a new branch work at ../remote.git", "  One  ", "Pushed 2 commits"))
     assert "not on a site" in node.run("pr", "builder").stderr
     assert "added   two" in node.run("revert", "builder", "--undo").stdout
 
