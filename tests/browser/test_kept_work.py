@@ -129,7 +129,7 @@ def test_the_others_are_that_fan_out_alone_and_go_only_as_they_were_shown(repo, 
     app.press("Discard", app.sheet)
     expect(app.sheet).to_have_count(0)
     assert names(node) == ["builder", "early-1", "early-2", "expert", "iso", "kept"]
-    app.press("Try 1")
+    app.press("Round 1")
     expect(table).to_have_text(["early-1Idle", "early-2Idle"])
 
 

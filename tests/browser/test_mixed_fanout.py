@@ -34,7 +34,7 @@ def test_a_first_fan_out_to_two_harnesses_and_another_computer(tmp_path, world, 
         {"name": "a.log", "mimeType": "text/plain", "buffer": b"failed"}
     )
     expect(app.sheet.get_by_role("list", name="Attached files")).to_contain_text("a.log")
-    app.sheet.get_by_label("Coding agent 2").select_option("pi")
+    app.sheet.get_by_label("Harness 2").select_option("pi")
     app.sheet.get_by_label("Computer 3").select_option(label="server")
     app.sheet.get_by_label("Model 3").select_option("sonnet")
     expect(app.sheet).to_contain_text("Runs on server in a worktree of")

@@ -107,8 +107,8 @@ def test_a_fan_out_to_codex_pi_and_a_second_computer_outlasts_a_cut(app, node, s
         app.press("Choose agents")
         for number in "123":
             app.sheet.get_by_label(f"Task {number}").fill(f"WRITE: way{number}.txt done")
-        app.sheet.get_by_label("Coding agent 1").select_option("codex")
-        app.sheet.get_by_label("Coding agent 2").select_option("pi")
+        app.sheet.get_by_label("Harness 1").select_option("codex")
+        app.sheet.get_by_label("Harness 2").select_option("pi")
         app.sheet.get_by_label("Computer 3").select_option(label="server")
         app.sheet.get_by_role("radio", name="Edit").check()
         network.allowance = size

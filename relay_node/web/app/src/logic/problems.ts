@@ -60,7 +60,7 @@ const UNAVAILABLE: Record<string, Problem> = {
   timeout: { what: "Finding the conversation took too long.", next: "Try again; a second look is usually quicker." },
   archived: { what: "This conversation is archived.", next: "Unarchive it on the computer, then try again." },
   unowned: {
-    what: "This conversation belongs to another coding agent.",
+    what: "This conversation belongs to another harness.",
     next: "Pick it from the list again.",
     way: TO_ROSTER,
   },

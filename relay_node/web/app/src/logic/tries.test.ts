@@ -18,9 +18,9 @@ test("a source's forks fall into sets, and the source is in none of them", () =>
   const sets = [...setsOf("target", agents)].map(([set, label]) => [label, idsOf(forksIn(set, "target", agents))]);
   expect(sets).toEqual([
     ["Single forks", ["lone"]],
-    ["Try 1", ["a", "b"]],
+    ["Round 1", ["a", "b"]],
     ["expert", ["expert"]],
-    ["Try 2", ["c"]],
+    ["Round 2", ["c"]],
   ]);
 });
 

@@ -24,7 +24,7 @@ export function setsOf(source: string, agents: Agent[]): Map<string, string> {
   for (const agent of isolatedForksOf(source, agents).toSorted((one, other) => one.created_at - other.created_at)) {
     const set = setOf(agent);
     if (sets.has(set) || agent.id === source) continue;
-    sets.set(set, set === SINGLE ? "Single forks" : set === agent.id ? agent.name : `Try ${++fanouts}`);
+    sets.set(set, set === SINGLE ? "Single forks" : set === agent.id ? agent.name : `Round ${++fanouts}`);
   }
   return sets;
 }

@@ -72,7 +72,8 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
     <div class="runner">
       {harnesses.length > 1 && (
         <Select
-          label={`Coding agent ${number}`}
+          label="Harness"
+          number={number}
           options={harnesses.map((value) => ({ value, label: harnessLabel(value) }))}
           value={cli}
           onChoose={(harness) => choose(harness, on)}
@@ -80,7 +81,8 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
       )}
       {places.length > 1 && (
         <Select
-          label={`Computer ${number}`}
+          label="Computer"
+          number={number}
           options={places.map(({ key, name }) => ({ value: key, label: name }))}
           value={on.key}
           onChoose={(key) => choose(cli, computerWith(key) ?? computer)}
@@ -88,7 +90,7 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
       )}
       {models && (
         <ModelSelect
-          label={`Model ${number}`}
+          number={number}
           models={models}
           usual={way.cli ? "Its default" : asSource()}
           value={way.model}
@@ -97,7 +99,8 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
       )}
       {efforts.length > 0 && (
         <Select
-          label={`Effort ${number}`}
+          label="Effort"
+          number={number}
           options={["", ...efforts].map((effort) => ({ value: effort, label: effort || "As usual" }))}
           value={way.effort ?? ""}
           onChoose={(effort) => onChange({ ...way, effort })}

@@ -73,13 +73,21 @@ export function ForkRequestSheet({ computer, id }: { computer: Computer; id: str
           <IsolationNotes computer={computer} isolation={isolation} earlier={false} source={source} first={first} />
         </fieldset>
       )}
-      <Failure error={error} />
+      {!question && (
+        <Field label="If you decline, tell it why">
+          <input value={reason} maxLength={4000} onInput={(event) => setReason(event.currentTarget.value)} />
+        </Field>
+      )}
+      {question && <Failure error={error} />}
       {question ?? (
-        <fieldset class="stack" disabled={busy || !request || !computer.commandable.value}>
-          <Field label="If you decline, tell it why">
-            <input value={reason} maxLength={4000} onInput={(event) => setReason(event.currentTarget.value)} />
-          </Field>
-          <div class="buttons">
+        <div class="confirm">
+          <Failure error={error} />
+          {busy && progress && (
+            <p class="hint" role="status">
+              {progress}
+            </p>
+          )}
+          <fieldset class="buttons" disabled={busy || !request || !computer.commandable.value}>
             <button type="button" class="button" onClick={() => run(deny)}>
               {isRest ? "Decline the rest" : "Decline"}
             </button>
@@ -93,10 +101,9 @@ export function ForkRequestSheet({ computer, id }: { computer: Computer; id: str
               {busy && <span class="spinner" />}
               Start {count(missing.length, "fork")}
             </button>
-          </div>
-        </fieldset>
+          </fieldset>
+        </div>
       )}
-      {busy && progress && !question && <p role="status">{progress}</p>}
     </Sheet>
   );
 }

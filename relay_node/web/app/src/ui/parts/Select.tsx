@@ -4,6 +4,8 @@ import type { Option } from "./Choices";
 
 interface Props<T> {
   label: string;
+  /** Tells it from its namesakes, for those who cannot see the heading that it stands under. */
+  number?: number;
   options: Option<T>[];
   value: T;
   hint?: string;
@@ -11,13 +13,18 @@ interface Props<T> {
 }
 
 /** For a list that may be long. The browser draws the choices. */
-export function Select<T extends string>({ label, options, value, hint, onChoose }: Props<T>) {
+export function Select<T extends string>({ label, number, options, value, hint, onChoose }: Props<T>) {
   const id = useId();
   return (
     <div class="field">
       <label for={id}>{label}</label>
       <div class="select">
-        <select id={id} value={value} onChange={(event) => onChoose(event.currentTarget.value as T)}>
+        <select
+          id={id}
+          aria-label={number ? `${label} ${number}` : undefined}
+          value={value}
+          onChange={(event) => onChoose(event.currentTarget.value as T)}
+        >
           {options.map((option) => (
             <option key={option.value} value={option.value} disabled={option.disabled}>
               {option.label}

@@ -116,7 +116,7 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
           <p class="line">
             <span>
               Cost to start
-              <small>Every fork reads the conversation again.</small>
+              <small>Each reads the conversation.</small>
             </span>
             <span>{tokens ? `${ways.length} × ${roughly(tokens)} tokens` : `${ways.length} × the conversation`}</span>
           </p>
@@ -156,7 +156,7 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
         {files.length > 0 && <p class="hint">Every fork gets these files.</p>}
         {ways.some(({ cli }) => cli) && (
           <p class="hint">
-            For another coding agent the conversation is converted: tool calls become text, and thinking is left out.
+            For another harness the conversation is converted: tool calls become text, and thinking is left out.
           </p>
         )}
         <div class="buttons">

@@ -165,6 +165,14 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
           />
         )}
         <div class="panel">
+          {!far.to && (
+            <Switch
+              label="Give it its own copy of the files"
+              hint="In a git worktree, to merge or discard later."
+              on={isolated}
+              onToggle={setIsolated}
+            />
+          )}
           {!into && <ContextMeter details={details} />}
           {(typeof source === "string" || computer.can(source, "compact")) && (
             <Switch
@@ -172,14 +180,6 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
               hint={before ? "It starts with part of this context." : "A fork does not make the context smaller."}
               on={compact}
               onToggle={setCompact}
-            />
-          )}
-          {!far.to && (
-            <Switch
-              label="Give it its own copy of the files"
-              hint="In a git worktree, to merge or discard later."
-              on={isolated}
-              onToggle={setIsolated}
             />
           )}
           {takesTask && !far.to && computer.fleet.supported.value && (

@@ -55,7 +55,6 @@ export function ModelField({ computer, cli, usual, value, onChange }: Props) {
   return (
     <div class={efforts.size > 0 ? "pair" : undefined}>
       <ModelSelect
-        label="Model"
         models={models}
         usual={usual}
         value={value.model}
@@ -74,14 +73,14 @@ export function ModelField({ computer, cli, usual, value, onChange }: Props) {
 }
 
 interface SelectProps {
-  label: string;
+  number?: number;
   models: ModelOption[];
   usual: string;
   value?: string | null;
   onChoose(model: string): void;
 }
 
-export function ModelSelect({ label, models, usual, value, onChoose }: SelectProps) {
+export function ModelSelect({ number, models, usual, value, onChoose }: SelectProps) {
   const hasNamesake = ({ id, name }: ModelOption) => models.some((other) => other.name === name && other.id !== id);
   const options = models.map((model) => ({ value: model.id, label: hasNamesake(model) ? model.id : model.name }));
   const chosen = models.find(({ id }) => id === value);
@@ -89,7 +88,8 @@ export function ModelSelect({ label, models, usual, value, onChoose }: SelectPro
   if (value && !chosen) options.unshift({ value, label: value });
   return (
     <Select
-      label={label}
+      label="Model"
+      number={number}
       options={[{ value: "", label: usual }, ...options]}
       value={value ?? ""}
       hint={chosen?.description}

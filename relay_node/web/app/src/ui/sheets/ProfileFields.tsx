@@ -38,7 +38,7 @@ export function HarnessField({ computer, value, onChange, optional }: Props & { 
   if (optional) options.unshift({ value: "", label: "Any" });
   return (
     <div>
-      <Choices legend="Coding agent" segmented={fit} options={options} chosen={[value]} onChoose={onChange} />
+      <Choices legend="Harness" segmented={fit} options={options} chosen={[value]} onChoose={onChange} />
       <QuotaLines computer={computer} harnesses={options.map((option) => option.value)} />
     </div>
   );
