@@ -69,7 +69,9 @@ def _print_comparison(forks: list[m.Comparison]) -> None:
         )
         for fork in forks
     ]
-    output.print_table(("FORK", "STATE", "CHECKS", "CHANGES", "TOKENS", "TIME", "RUN BY"), rows, squeeze=["RUN BY"])
+    output.print_table(
+        ("FORK", "STATE", "CHECKS", "CHANGES", "TOKENS", "TIME", "RUN BY"), rows, squeeze=["RUN BY"], drop=["RUN BY"]
+    )
     read, cached, written = (sum(getattr(fork.usage, kind) for fork in forks) for kind in ("input", "cached", "output"))
     output.say(f"In all, {read:,} tokens read ({cached:,} from the cache) and {written:,} written.", dim=True)
     is_mixed = len({row[-1] for row in rows}) > 1

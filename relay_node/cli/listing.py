@@ -192,7 +192,8 @@ def _indented(name: str, depth: int) -> str:
 
 def _print_rows(headings: list[str], rows: list[Row]) -> None:
     squeeze = [heading for heading in headings if heading in ("FOLDER", "FORK OF", "LAST WORDS", "TITLE")]
-    output.print_table(headings, ([row.get(heading, "") for heading in headings] for row in rows), squeeze=squeeze)
+    cells = ([row.get(heading, "") for heading in headings] for row in rows)
+    output.print_table(headings, cells, squeeze=squeeze, drop=("FORK OF", "LAST WORDS", "FOLDER"))
 
 
 def _under_their_sources(agents: list[Agent]) -> Iterator[tuple[Agent, int]]:

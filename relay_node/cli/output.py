@@ -111,26 +111,40 @@ def _width(text: str) -> int:
     return wcswidth(text)
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, squeeze: Sequence[str] = ()) -> None:
-    """On a terminal, the columns named in `squeeze` are cut short so that a row fits on one line."""
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], *, squeeze: Sequence[str] = (), drop: Sequence[str] = ()
+) -> None:
+    """On a terminal, the columns named in `squeeze` are cut short so that a row fits on one line.
+
+    If that is not enough, those in `drop` are left out, in that order.
+    """
     cells = [list(headings), *([plain(re.sub(r"[\t\n]+", " ", cell)) for cell in row] for row in rows)]
     widths = {heading: max(_width(row[index]) for row in cells) for index, heading in enumerate(headings)}
-    room = shutil.get_terminal_size().columns - 2 * len(headings) if sys.stdout.isatty() else sys.maxsize
-    while (
-        squeeze
-        and sum(widths.values()) > room
-        and widths[widest := max(squeeze, key=widths.__getitem__)] > _NARROWEST_COLUMN
-    ):
-        widths[widest] -= 1
+    if sys.stdout.isatty():
+        widths = _fitted(widths, shutil.get_terminal_size().columns, squeeze, drop)
     for row in cells:
         parts = []
         for heading, cell in zip(headings, row, strict=True):
+            if heading not in widths:
+                continue
             while _width(cell) > widths[heading]:
                 cell = "…" + cell[2:] if heading == "FOLDER" else cell[: min(len(cell) - 2, widths[heading])] + "…"
             colour = _COLOURS.get(cell.rpartition(", ")[2]) if heading in _COLOURED_COLUMNS else None
             styled = click.style(cell, fg=colour, dim=row is cells[0] or None) if cell else ""
             parts.append(styled + " " * (widths[heading] - _width(cell)))
         click.echo("  ".join(parts).rstrip())
+
+
+def _fitted(wanted: Mapping[str, int], columns: int, squeeze: Sequence[str], drop: Sequence[str]) -> dict[str, int]:
+    widths, room = dict(wanted), columns - 2 * len(wanted)
+    while sum(widths.values()) > room:
+        if wide := [heading for heading in squeeze if widths.get(heading, 0) > _NARROWEST_COLUMN]:
+            widths[max(wide, key=widths.__getitem__)] -= 1
+        elif spare := next((heading for heading in drop if heading in widths), None):
+            return _fitted({each: wanted[each] for each in wanted if each != spare}, columns, squeeze, drop)
+        else:
+            break
+    return widths
 
 
 def print_facts(facts: Mapping[str, object]) -> None:

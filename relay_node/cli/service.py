@@ -48,7 +48,8 @@ def install(passed: tuple[str, ...], as_json: bool, **flags: object) -> None:
     if missing := [name for name in passed if name not in os.environ]:
         raise RelayError(ErrorCode.INVALID_INPUT, f"{missing[0]} is not set here. Export it, and give only its name.")
     if home.is_held() and not manager.is_running():
-        raise RelayError(ErrorCode.CANNOT_START, f"A node already runs on {home.path}. Stop it, then install again.")
+        message = f"A node already runs on {home.path}. Stop it with `relay-node down`, then install again."
+        raise RelayError(ErrorCode.CANNOT_START, message)
     if settings.tailscale:
         anyio.run(Tailscale(os.environ).host)  # Its next step is of more use here than in the service's log.
     start_service(manager, settings, flags, passed)

@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 
 import click
+import pytest
 
 from relay_node import __version__
 from relay_node.cli import cli as commands
+from relay_node.cli import output
 from tests.support.nodes import COMMAND
 
 
@@ -176,6 +178,20 @@ def test_a_long_help_has_the_everyday_options_first_and_loses_none():
     assert ("--into" in everyday, "--prepare" in everyday, "--json" in everyday) == (True, False, False)
     listed = re.findall(r"^  (?:-\w, )?(\S+)", text.partition("Options:")[2], re.MULTILINE)
     assert sorted(listed) == sorted(["--help", *(p.opts[0] for p in fork.params if isinstance(p, click.Option))])
+
+
+@pytest.mark.parametrize(
+    ("columns", "last"),
+    [(60, "scout  ~/shop  builder  Each retry now waits twice as lon…"), (36, "scout  ~/shop  Each retry now wai…")],
+)
+def test_a_table_is_cut_and_then_loses_columns_until_its_rows_fit(capsys, monkeypatch, columns, last):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    row = ("scout", "~/shop", "builder", "Each retry now waits twice as long as the one before.")
+
+    output.print_table(("AGENT", "FOLDER", "FORK OF", "WORDS"), [row], squeeze=["WORDS"], drop=["FORK OF", "FOLDER"])
+
+    assert click.unstyle(capsys.readouterr().out).splitlines()[-1] == last
 
 
 def test_a_path_is_taken_as_a_shell_completes_it(node, repo):
