@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 from relay_node.git.repository import Repository, split, steps_to
 
+HARNESS_SETTINGS = (".claude", ".mcp.json", ".codex", ".pi", ".opencode", "opencode.json", "opencode.jsonc", ".gemini")
+"""The files and folders in which a project sets a harness up. Every rule about those goes by this list."""
+ANY_HARNESS_SETTINGS = b"(?:%s)" % "|".join(map(re.escape, HARNESS_SETTINGS)).encode()
 _NAME = re.compile(
-    rb"\.(claude|codex|pi|opencode|gemini|mcp\.json|githooks|husky|pre-commit-config\.ya?ml"
-    rb"|envrc|gitmodules|worktreeinclude)"
-    rb"|opencode\.jsonc?|\.?lefthook(-local)?(\.(ya?ml|toml|jsonc?))?",
+    ANY_HARNESS_SETTINGS + rb"|\.(githooks|husky|pre-commit-config\.ya?ml|envrc|gitmodules|worktreeinclude)"
+    rb"|\.?lefthook(-local)?(\.(ya?ml|toml|jsonc?))?",
     re.IGNORECASE,  # A Mac's disk does not tell the cases apart.
 )
 _LINK_DEPTH = 2

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from relay_node.git.guarded import ANY_HARNESS_SETTINGS
 from relay_node.git.snapshots import Snapshots
 
 INCLUDE_FILE = ".worktreeinclude"
@@ -19,13 +20,14 @@ _READ_WHATEVER_THEIR_NAMES = 100
 _READ_BYTES = 256 * 2**10
 _PATHSPECS_AT_ONCE = 200
 _SETTINGS = re.compile(
-    rb"\.env(\..+|rc)?|.+\.(env|local|tfvars)|(.+\.)?local[._].+|.+\.override\.ya?ml|master\.key"
-    rb"|\.(npmrc|yarnrc(\.yml)?|nvmrc|tool-versions|(python|node|ruby)-version|dev\.vars|mcp\.json)"
+    ANY_HARNESS_SETTINGS
+    + rb"|\.env(\..+|rc)?|.+\.(env|local|tfvars)|(.+\.)?local[._].+|.+\.override\.ya?ml|master\.key"
+    rb"|\.(npmrc|yarnrc(\.yml)?|nvmrc|tool-versions|(python|node|ruby)-version|dev\.vars)"
     rb"|(app)?(config|settings|secrets?|credentials|database)(\..+)?\.(json|ya?ml|toml|ini|py|php|js|ts|exs)",
     re.IGNORECASE,
 )
 _NOT_SETTINGS = re.compile(rb".*(\.(log|pyc|bak|swp|orig|db|sqlite3?)|~)", re.IGNORECASE)
-_HARNESS_FOLDERS = (b".claude/", b".codex/", b".pi/", b".opencode/", b".gemini/")
+_HARNESS_FOLDER = re.compile(rb"(^|/)%s/$" % ANY_HARNESS_SETTINGS)
 _WHERE_TOOLS_KEEP_PATHS = re.compile(
     rb"(\.pth|\.egg-link|/__editable__[^/]*\.py|/CMakeCache\.txt|/(\.?bin|Scripts)/[^/]+)$"
 )
@@ -42,7 +44,7 @@ class Entry:
 
     @property
     def is_settings(self) -> bool:
-        named = self.path.endswith(_HARNESS_FOLDERS) or all(map(looks_like_settings, self.files))
+        named = bool(_HARNESS_FOLDER.search(self.path)) or all(map(looks_like_settings, self.files))
         return named and bool(self.files) and not self.more and self.size <= _SETTINGS_BYTES
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from relay_node.git.guarded import bare_repositories, guarded_among
+from relay_node.git.guarded import ANY_HARNESS_SETTINGS, HARNESS_SETTINGS, bare_repositories, guarded_among
 from relay_node.git.repository import Repository, shown, steps_to
 from relay_node.git.setups import places_of_setup
 from relay_node.git.versions import LINK, Version
@@ -18,12 +18,11 @@ from relay_node.travel.manifests import Files
 from relay_node.travel.parcels import refused
 from relay_protocol.messages import Held
 
-_HARNESSES = (".claude", ".codex", ".pi", ".opencode", ".gemini")
 _STARTS_PROGRAMS = re.compile(
-    rb"(^|/)(\.mcp\.json|\.(claude|codex|pi|gemini)/(settings|hooks|config)[^/]*"
-    rb"|opencode\.jsonc?|\.opencode/(plugin|tool)s?/.*)$",
+    rb"(^|/)%s(/(%s|(settings|hooks|config)[^/]*|(plugin|tool)s?/[^/]+))?$" % ((ANY_HARNESS_SETTINGS,) * 2),
     re.IGNORECASE,
 )
+_WHERE_THOSE_LIE = [name + below for name in HARNESS_SETTINGS for below in ("", "/*", "/*/*")]
 _PATH = re.compile(rb"[\w./@+-]{1,500}")
 _LISTED = 500
 _DIFF_BYTES = 2**18
@@ -106,7 +105,7 @@ def named_in_settings_of(root: Path, paths: Collection[bytes]) -> set[bytes]:
     settings = {}
     for folder in {os.path.dirname(step) for path in paths for step in steps_to(path)}:
         place = root / os.fsdecode(folder)
-        for file in (place / ".mcp.json", *(each for name in _HARNESSES for each in place.glob(f"{name}/*"))):
+        for file in (each for pattern in _WHERE_THOSE_LIE for each in place.glob(pattern)):
             with suppress(OSError):
                 if _STARTS_PROGRAMS.search(path := bytes(file.relative_to(root))) and file.is_file():
                     settings[path] = file.read_bytes()

@@ -56,14 +56,15 @@ async def test_merging_again_undoing_and_resolving(two, there, repo, source, mod
     fork.repo.write({"b.txt": "afar\n2\nboth\n4\nat home\n"})
     assert (await merged(), repo.read("b.txt")) == (["b.txt"], "afar\n2\nboth\n4\nat home\n")
 
-    repo.write({".codex/hooks.json": '"sh ./hook.sh"'})
+    repo.write({".codex/hooks.json": '"sh ./hook.sh"', "opencode.json": '["sh", "format.sh"]'})
     (fork.repo.write({".claude/settings.json": "{}", "hook.sh": ""}).root / "notes").symlink_to("/etc/hostname")
-    fork.repo.write({"bare/HEAD": "", "bare/commondir": ""})
-    held, guarded = await refusal(), [".claude/settings.json", "bare/HEAD", "bare/commondir", "hook.sh", "notes"]
+    fork.repo.write({"bare/HEAD": "", "bare/commondir": "", "format.sh": ""})
+    held = await refusal()
+    guarded = [".claude/settings.json", "bare/HEAD", "bare/commondir", "format.sh", "hook.sh", "notes"]
     assert (held.code, held.data["files"]) == ("needs_confirmation", guarded)
     assert await merged(confirm=held.data["confirmation"]) == held.data["files"]
     await far().check_merged()
     await two.far.call("agent.remove", agent="scout")
-    assert len((await two.home.call("worktree.undo", agent="scout"))["files"]) == 5
+    assert len((await two.home.call("worktree.undo", agent="scout"))["files"]) == 6
     assert (clone.status(), repo.leftovers(), two.leftovers()) == ("", (0, []), [])
     assert await two.home.call("worktree.removed") == []

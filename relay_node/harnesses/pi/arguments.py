@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from relay_node.git.guarded import HARNESS_SETTINGS
 from relay_node.harnesses import places, protection
 from relay_node.harnesses.flags import spelled
 from relay_node.harnesses.pi import settings, trust
@@ -48,6 +49,7 @@ def _places(launch: Launch) -> dict[str, Sequence[str | Path]]:
         "offLimits": launch.off_limits,
         # An extension that is put in Pi's own folder runs at the next start.
         "protected": (*launch.protected, launch.home),
+        "guarded": HARNESS_SETTINGS,
         "exempt": [folder for folder in protection.exempt(launch) if folder.is_dir()],
     }
 

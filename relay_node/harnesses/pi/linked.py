@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from relay_node.git.guarded import HARNESS_SETTINGS
 from relay_node.harnesses.edits import Proposal
 from relay_node.harnesses.history import History
 from relay_node.harnesses.linked import Event, Is, LinkedSession, TurnEnded
@@ -45,7 +46,8 @@ class PiTerminal(LinkedSession):
     def welcome(self) -> Json:
         # An extension that is put in Pi's own folder runs at the next start.
         protected = [*self._launch.protected, str(self._launch.home)]
-        return {"forDevices": self._terms.for_devices, "forTheDesk": self._terms.for_the_desk, "protected": protected}
+        levels = {"forDevices": self._terms.for_devices, "forTheDesk": self._terms.for_the_desk}
+        return {**levels, "protected": protected, "guarded": HARNESS_SETTINGS}
 
     async def send(self, prompt: Prompt) -> None:
         await super().send(replace(prompt, text=prompt.text.translate(_SHOWN)))

@@ -5,8 +5,6 @@ import path from "node:path";
 
 const LEVELS = ["read-only", "ask", "edit", "full"];
 export const READING_TOOLS = ["read", "grep", "find", "ls"];
-// A file that is or lies in one of these can make git or a harness run code, so editing it is as good as running a command.
-const GUARDED_FOLDERS = [".git", ".pi", ".claude", ".codex", ".opencode", ".gemini", "opencode.json", "opencode.jsonc"];
 
 /** What is no level counts as the narrowest. */
 export function narrower(one, other) {
@@ -27,20 +25,22 @@ export function judge({ tool, builtIn, file, target }, level, places) {
   return { ask: !(level === "edit" && target && isOpen(target, places)) };
 }
 
-function isOpen(target, { cwd, writable, closed, exempt }) {
+function isOpen(target, { cwd, writable, closed, exempt, guarded }) {
+  if (!guarded) return false; // An older node set these terms.
   // On macOS, a folder that is yet to be made can be named in any case.
   const inClosed = closed.some((place) => isIn(place.toLowerCase(), target.toLowerCase()));
   if (inClosed && !exempt.some((place) => isIn(place, target))) return false;
-  return [cwd, ...writable].some((place) => isOrdinaryFileIn(place, target)) && !hasOtherNames(target);
+  return [cwd, ...writable].some((place) => isOrdinaryFileIn(place, target, guarded)) && !hasOtherNames(target);
 }
 
 function isIn(place, target) {
   return path.relative(place, target).split(path.sep)[0] !== "..";
 }
 
-function isOrdinaryFileIn(place, target) {
+/** What is or lies in one of the `guarded` names can make git or a harness run code, which is as good as a command. */
+function isOrdinaryFileIn(place, target, guarded) {
   const steps = path.relative(place, target).split(path.sep);
-  return !steps.some((step) => step === ".." || GUARDED_FOLDERS.includes(step.toLowerCase()));
+  return !steps.some((step) => step === ".." || [".git", ...guarded].includes(step.toLowerCase()));
 }
 
 /** Pi writes in place, so it would change the file wherever else a hard link names it. */

@@ -34,7 +34,7 @@ async def test_at_edit_only_ordinary_files_inside_the_folder_change_unasked(runn
     outside.mkdir()
     (project / "door").symlink_to(outside)
     (project / "dangling").symlink_to(outside / "new")
-    escapes = ["../a", "door/a", "dangling", "~/a", ".git/config", ".pi/x.js"]
+    escapes = ["../a", "door/a", "dangling", "~/a", ".git/config", ".pi/x.js", "opencode.json"]
 
     async with running(profile=Profile("edit")) as agent:
         assert (await agent.say("WRITE: new/inside.txt one")).outcome == "completed"

@@ -17,7 +17,7 @@ export class Rights {
   }
 
   get places() {
-    return { writable: [], offLimits: [], exempt: [], protected: this.#terms.protected };
+    return { writable: [], offLimits: [], exempt: [], protected: this.#terms.protected, guarded: this.#terms.guarded };
   }
 
   /** `own` is the level of an attached agent. */
@@ -25,8 +25,8 @@ export class Rights {
     return narrower(own, this.#held ?? "full");
   }
 
-  agree(socket, { forDevices, forTheDesk, protected: closed }) {
-    this.#terms = { socket, forDevices, forTheDesk, protected: closed };
+  agree(socket, { forDevices, forTheDesk, protected: closed, guarded }) {
+    this.#terms = { socket, forDevices, forTheDesk, protected: closed, guarded };
     if (JSON.stringify(this.#terms) !== JSON.stringify(readOwn(TERMS_FILE))) writeOwn(TERMS_FILE, this.#terms);
     this.review();
   }
