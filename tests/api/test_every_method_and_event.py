@@ -65,7 +65,7 @@ FIELDS = {
         created_at updated_at unsent worktree identity identity_state home group agent_class arguments directories
         persistent specialty subagents pending_permissions""",
     "Terminal": "state permissions mode abilities takes_no_message",
-    "Origin": "node agent_id name session_id title converted_from",
+    "Origin": "node agent_id name session_id title converted_from retold",
     "Worktree": "path branch source port fanout merge_waiting merge_problem merge_at_prompt came_from",
     "Homeland": "node address folder trip",
     "WaitingTerminal": "name cli session_id agent_id title",
@@ -84,7 +84,7 @@ FIELDS = {
     "Excerpt": "text next_offset",
     "Post": "id at kind author writer text subject",
     "NodeDescription": """name version machine_id capabilities permission_ceiling default_permissions user_home
-        abilities shares_terminals started_at""",
+        abilities shares_terminals started_at harnesses labels""",
     "Capability": "name kind metadata",
     "CallerDescription": "role id name in_terminal",
     "Device": "id name role paired_at last_seen_at",

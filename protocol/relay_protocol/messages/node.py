@@ -25,7 +25,7 @@ class NodeDescription(Result, frozen=True):
     `started_at` differs after each restart. A node that leaves it out has neither `node.restart` nor `node.status`.
     `harnesses` are those that can be started, each with what it lacks of `fork`, `images`, `models` and `levels`.
     Without `fork`, its forks are `retold`, if its abilities have them at all.
-    Without `levels`, it counts as `full`.
+    Without `levels`, it counts as `full`. `labels` are the harnesses' names for people.
     """
 
     name: str
@@ -39,6 +39,7 @@ class NodeDescription(Result, frozen=True):
     shares_terminals: bool | None = None
     started_at: float | None = None
     harnesses: dict[str, tuple[str, ...]] | None = None
+    labels: dict[str, str] | None = None
 
     @property
     def usable_harnesses(self) -> list[str]:

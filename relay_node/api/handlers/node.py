@@ -54,6 +54,7 @@ def add_handlers(
             terminals.installed,
             restarter.started_at,
             {cli: harness.lacks for cli, harness in usable.items()},
+            {cli: harness.program.label for cli, harness in harnesses.items()},
         )
 
     @table.reads(methods.NODE_DOCTOR)

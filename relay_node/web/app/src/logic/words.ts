@@ -1,5 +1,5 @@
 // How the protocol's values are put to a person.
-import type { Level, State } from "../protocol";
+import type { Level, NodeDescription, State } from "../protocol";
 
 export const STATE_LABELS: Record<State, string> = {
   starting: "Starting",
@@ -40,15 +40,18 @@ export function isAbove(level: Level, ceiling: Level): boolean {
   return order.indexOf(level) > order.indexOf(ceiling);
 }
 
-const HARNESS_LABELS = new Map([
+/** These are for a node that does not tell its own. */
+const harnessLabels = new Map([
   ["claude", "Claude Code"],
   ["codex", "Codex"],
   ["pi", "Pi"],
-  ["opencode", "OpenCode"],
-  ["gemini", "Gemini CLI"],
 ]);
 
-export const harnessLabel = (cli: string): string => HARNESS_LABELS.get(cli) ?? cli;
+export function learnHarnessLabels({ labels }: NodeDescription): void {
+  for (const [cli, label] of Object.entries(labels ?? {})) harnessLabels.set(cli, label);
+}
+
+export const harnessLabel = (cli: string): string => harnessLabels.get(cli) ?? cli;
 
 export const folderName = (path: string): string => path.split("/").findLast(Boolean) ?? path;
 

@@ -535,7 +535,7 @@ export interface NoParams {}
  * `started_at` differs after each restart. A node that leaves it out has neither `node.restart` nor `node.status`.
  * `harnesses` are those that can be started, each with what it lacks of `fork`, `images`, `models` and `levels`.
  * Without `fork`, its forks are `retold`, if its abilities have them at all.
- * Without `levels`, it counts as `full`.
+ * Without `levels`, it counts as `full`. `labels` are the harnesses' names for people.
  */
 export interface NodeDescription {
   name: string;
@@ -552,6 +552,9 @@ export interface NodeDescription {
   started_at?: number | null;
   harnesses?: {
     [k: string]: string[];
+  } | null;
+  labels?: {
+    [k: string]: string;
   } | null;
 }
 export interface Capability {

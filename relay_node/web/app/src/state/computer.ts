@@ -3,7 +3,7 @@
 import { batch, computed, effect, signal } from "@preact/signals";
 import { type Ability, called, isAble, type Subject } from "../logic/subjects";
 import { type Seen, subjectsOf, subjectWith } from "../logic/terminals";
-import { withTilde } from "../logic/words";
+import { learnHarnessLabels, withTilde } from "../logic/words";
 import type {
   Agent,
   Approval,
@@ -146,6 +146,7 @@ export class Computer {
         DISK_POLL_MS,
         () => this.restartable.value && this.link.connected.value,
       ),
+      effect(() => learnHarnessLabels(this.description.value)),
       effect(() => this.loadFleet()),
       effect(() => {
         if (!this.shutOut.value) saveIfRoom(`snapshot:${this.key}`, this.snapshot());
