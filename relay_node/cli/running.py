@@ -234,7 +234,7 @@ def complete_agent_or_terminal(context: click.Context, parameter: click.Paramete
             items += [CompletionItem(each.name)] * by_name
         elif by_name and names.is_agent_name(each.name) and namesakes[names.folded(each.name)] == 1:
             items.append(CompletionItem(each.name))
-        elif by_name or each.id.startswith(typed.casefold()):
+        elif by_name or each.id.casefold().startswith(typed.casefold()):
             items.append(CompletionItem(each.id, help=output.plain(" ".join(each.name.split()))))
     return items
 

@@ -44,7 +44,8 @@ def inheritance_before(
     with suppress(LookupError):
         return reader.inheritance(transcript, wanted)
     with suppress(LookupError):
-        ids = {m.id for m in reader.messages(transcript) if m.forkable and wanted and m.id.startswith(wanted)}
+        points = (message.id for message in reader.messages(transcript) if message.forkable)
+        ids = {id for id in points if wanted and id.casefold().startswith(wanted)}  # Some harnesses' have capitals.
         if len(ids) == 1 and len(wanted or "") >= MIN_PREFIX_LENGTH:
             return reader.inheritance(transcript, ids.pop())
     raise RelayError(code, f"{before or ''} is no fork point of {name}. `relay-node history` marks those that are.")

@@ -111,7 +111,7 @@ class Sources:
             return source
         wanted, reader = names.folded(branch), self._catalog.reader(source.cli)
         own = await reading(lambda: branches_of(source.agent, source.transcript, reader))
-        matches = [line for line in own if line.id.startswith(wanted) or line.id.endswith(f"/{wanted}")]
+        matches = [line for line in own if (id := line.id.casefold()).startswith(wanted) or id.endswith(f"/{wanted}")]
         if len(matches) != 1:
             raise RelayError(
                 codes.ambiguous, f"{branch} is not one branch of {source.name}. `relay-node tree` lists them."
