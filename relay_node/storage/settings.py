@@ -17,6 +17,7 @@ from relay_protocol.routing import relay_url
 
 DEFAULT_PORT = 7717
 MAX_UNATTENDED_MINUTES = 24 * 60
+_AS_IN = 'as in command = ["acme", "--acp"]'
 _REPLACED_BY = {
     "lan": ("relay", "tailscale"),
     "public_url": ("relay", "tailscale"),
@@ -119,6 +120,8 @@ class Settings(Struct, frozen=True):
                 raise ValueError(f"the name in [acp.{name}] takes up to 32 small letters, digits and hyphens")
             if isinstance(getattr(self, name, None), HarnessSettings):
                 raise ValueError(f"{name} is built in, so [acp.{name}] needs another name")
+            if not re.fullmatch(r"[/~].*|[^/\s]+", agent.command[0]):
+                raise ValueError(f"`command` under [acp.{name}] begins with a program's name or whole path, {_AS_IN}")
             if not all(re.fullmatch(r"[^=\x00]+", variable) for variable in agent.env):
                 raise ValueError(f"`env` under [acp.{name}] has a name that no variable can have")
         if self.relay and (self.lan or self.public_url):
@@ -158,11 +161,25 @@ def _convert(values: dict[str, Any]) -> Settings:
     }
     if isinstance(table := values.get("terminals"), dict) and isinstance(level := table.get("pi_permissions"), str):
         values = values | {"terminals": table | {"pi_permissions": level.lower()}}
+    for name, agent in agents.items() if isinstance(agents := values.get("acp"), dict) else ():
+        _check_agent(name, agent)
     try:
         return msgspec.convert(values | levels, Settings)
     except msgspec.ValidationError as error:
         hint = "; use read-only, ask, edit or full" if "Invalid enum" in str(error) else ""
         raise ValueError(plainly(str(error)) + hint) from None
+
+
+def _check_agent(name: str, table: object) -> None:
+    """An error about the whole file would not say which agent it means."""
+    if not isinstance(table, dict):
+        raise ValueError(f"each agent has a table with its name, such as [acp.acme], so `acp.{name}` belongs in one")
+    if not (isinstance(table.get("command"), list) and table["command"]):
+        raise ValueError(f"[acp.{name}] needs its `command` as a list of words, {_AS_IN}")
+    try:
+        msgspec.convert(table, AgentSettings)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"under [acp.{name}], {plainly(str(error))}") from None
 
 
 def _refuse_unknown_keys(values: dict[str, Any], table: type[Struct], prefix: str = "") -> None:

@@ -105,6 +105,8 @@ class Link:
                     clientCapabilities={},
                     clientInfo=about,
                 )
+            except Refused as error:
+                raise self._no_agent("refused to begin", f"{str(error).rstrip('.')}. ") from None
             except Unanswered as error:
                 if not rubbish:
                     raise

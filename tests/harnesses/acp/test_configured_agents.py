@@ -120,9 +120,11 @@ def test_what_is_no_usable_agent_gets_a_sentence(desk, computer):
         (computer.home / ".acme/fake.json").write_text(fault)
         return refusal_of(node.spawn, cli="acme", cwd=computer.project)
 
-    put_script(computer.bin / "chatty", "echo 'Usage: chatty FILE'; exit 2")
+    put_script(computer.bin / "chatty", r"echo 'Usage: chatty FILE'; printf '\033[31mNo file\033[0m' >&2; exit 2")
     put_script(computer.bin / "endless", "yes 'Loading…' | head -n 200; exec cat >/dev/null")
-    others = (f'[acp.{name}]\ncommand = ["{name}"]\nasks_first = true\n' for name in ("chatty", "endless", "missing"))
+    others = (
+        f'[acp.{name}]\ncommand = ["{name}"]\nasks_first = true\n' for name in ("chatty", "endless", "missing", "cat")
+    )
     desk.settings(acp.settings_for() + "".join(others))
     node = desk.up()
 
@@ -132,12 +134,14 @@ def test_what_is_no_usable_agent_gets_a_sentence(desk, computer):
     sentences = {
         "chatty": "printed 'Usage: chatty FILE', which is not the Agent Client Protocol",
         "endless": "printed 'Loading…', which is not the Agent Client Protocol",
+        "cat": "refused to begin, which is not the Agent Client Protocol",
         "missing": "`missing` is not on the node's PATH",
     }
     checks = {check["name"]: check["detail"] for check in node.call("node.doctor")}
     for cli, sentence in sentences.items():
         assert sentence in refusal_of(node.spawn, cli=cli, cwd=computer.project)
         assert sentence in checks[cli]
+    assert "status 2: No file" in refusal_of(node.spawn, cli="chatty", cwd=computer.project)
     assert ("not logged in" in checks["acme"], node.json("ls", "--all")) == (True, [])
 
     (computer.home / ".acme/fake.json").unlink()
@@ -153,7 +157,11 @@ def test_what_is_no_usable_agent_gets_a_sentence(desk, computer):
         ('[acp.codex]\ncommand = ["x"]', "codex is built in"),
         ('[acp."../Up"]\ncommand = ["x"]', "small letters"),
         ('[acp.x]\ncommand = ["x"]\nask_first = true', "use `asks_first`"),
-        ("[acp.x]\ncommand = []", "command"),
+        ("[acp.x]\ncommand = []", "[acp.x] needs its `command` as a list"),
+        ('[acp.x]\ncommand = "x --acp"', "[acp.x] needs its `command` as a list"),
+        *((f'[acp.x]\ncommand = ["{word}"]', "name or whole path") for word in ("", "x --acp", "./x")),
+        ('[acp]\ncommand = ["x"]', "such as [acp.acme]"),
+        ('[acp.x]\ncommand = ["x"]\nenv.PORT = 1', "under [acp.x], Expected `str`"),
     ],
 )
 def test_wrong_settings_are_named(tmp_path, text, problem):

@@ -76,7 +76,9 @@ class ConfiguredProgram(Program):
             return Path(found).absolute()
         if self._settings is None:
             raise HarnessError(f"The settings no longer have [acp.{self.name}]. Put it back, and restart the node.")
-        missing = f"{self.name} is not installed: `{self._settings.command[0]}` is not on the node's PATH."
+        program = self._settings.command[0]
+        lack = "is no program that can be run" if os.sep in program else "is not on the node's PATH"
+        missing = f"{self.name} is not installed: `{program}` {lack}."
         raise HarnessError(f"{missing} Install it, or mend `command` under [acp.{self.name}].")
 
     async def version(self, folder: Path | None = None) -> str | None:
