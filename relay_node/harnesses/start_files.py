@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_NAMES_A_PROGRAM = re.compile(rb"hooks|plugins|extensions|packages|mcp_?servers|helper", re.IGNORECASE)
+_NAMES_A_PROGRAM = re.compile(rb"hooks|plugins|extensions|packages|mcp_?servers|helper|discoveryCommand", re.IGNORECASE)
 _READ_BYTES = 2**20
 
 
@@ -19,11 +19,13 @@ class StartFiles:
     instructions: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
     programs: tuple[str, ...] = ()
+    home: Path | None = None
+    """Where those `in_home` are, for a harness that keeps its settings apart from its conversations."""
 
     def stamp(self, home: Path, cwd: Path) -> set[object]:
         """It is another once one of the files has been made, changed or deleted."""
         of_project, stamps = (*self.instructions, *self.settings, *self.programs), set[object]()
-        for file in (*_found([home], self.in_home), *_found([cwd, *cwd.parents], of_project)):
+        for file in (*_found([self.home or home], self.in_home), *_found([cwd, *cwd.parents], of_project)):
             with suppress(OSError):
                 status = os.stat(file)
                 stamps.add((file, status.st_ino, status.st_size, status.st_mtime_ns))

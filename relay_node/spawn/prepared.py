@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 MAX_PREPARED = 2
 """Sources. Each has one fork, or those of one fan-out."""
 KEPT_SECONDS = 180
-_CLEAN_UP_SECONDS = 10
+_CLEAN_UP_SECONDS = 60
+"""It waits for the fork that takes its place to start, and a harness may have to be started to delete."""
 
 Asker = tuple[str, str]
 """A caller's id, and what it called the source."""

@@ -23,6 +23,7 @@ from relay_node.storage.home import Home, make_private_folder
 from relay_protocol.messages import Level, Message, ModelOption, SlashCommand
 
 if TYPE_CHECKING:
+    from relay_node.harnesses.acp.choices import Choices
     from relay_node.harnesses.acp.link import Link
     from relay_node.harnesses.acp.tools import Tools
 
@@ -44,6 +45,10 @@ class AcpHarness(Harness):
     answers_anything = True
     """Whether it is known to refuse a request that it does not know, and so can be asked if it still lives."""
     unlisted_commands: tuple[SlashCommand, ...] = ()
+    command_variable: str | None = None
+    """One that it gives its commands, and not its servers."""
+    unasking_commands: tuple[str, ...] = ()
+    """Its own commands that change files or settings without asking. They take the level `full`."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -75,6 +80,9 @@ class AcpHarness(Harness):
     def note_message(self, conversation: str, message: Message) -> None:
         """It may be told of one twice."""
 
+    def check_model(self, choices: "Choices") -> None:
+        """For an agent that opens a session though it is not logged in."""
+
     def check_level(self, level: Level) -> None:
         if level != "full" and self.why_only_full:
             raise HarnessError(self.why_only_full)
@@ -96,6 +104,12 @@ class AcpHarness(Harness):
         self.margins.delete(transcript.session_id)
 
     async def models(self) -> list[ModelOption]:
+        return (await self._choices()).models()
+
+    async def check_login(self) -> None:
+        self.check_model(await self._choices())
+
+    async def _choices(self) -> "Choices":
         """Only a session tells them."""
         from relay_node.harnesses.acp.choices import Choices
 
@@ -103,10 +117,7 @@ class AcpHarness(Harness):
             (choices := Choices()).follow(opened := await link.new(self.margins.folder))
             if (await link.greet()).has("delete"):
                 await link.call("session/delete", sessionId=opened["sessionId"])
-        return choices.models()
-
-    async def check_login(self) -> None:
-        await self.models()
+        return choices
 
     @asynccontextmanager
     async def asked(self) -> AsyncIterator["Link"]:

@@ -1,6 +1,7 @@
 """What the histories of all these agents share. Each has only to yield its `Record`s."""
 
 import itertools
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
@@ -146,6 +147,11 @@ class AcpHistory(History):
         recent = itertools.takewhile(lambda record: record.role != "summary", self.records(transcript))
         used = (record.tokens for record in recent if record.tokens and record.tokens.input)
         return next((Context(tokens.input + tokens.output, None) for tokens in used), None)
+
+
+def behind_joiner(text: str, signs: str) -> str:
+    """For a text that begins with one of `signs`. JavaScript's `trim` also takes a byte order mark for a space."""
+    return JOINER + text if re.match(rf"[\s\ufeff]*[{re.escape(signs)}]", text) else text
 
 
 def reply_id(prompt: str, count: int) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 import msgspec
+import psutil
 
 from relay_node.harnesses import display, places, slash
 from relay_node.harnesses.acp import protocol, rights
@@ -18,6 +19,7 @@ from relay_node.harnesses.kept import KeptSession
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.session import Import, Launch, Listener, Prompt, Resume
 from relay_node.harnesses.wire import Json, Wire
+from relay_node.process.commands import environment_if_orphan
 from relay_node.profiles.profile import Profile
 from relay_node.storage.home import Home
 from relay_protocol.messages import AgentOptions, AnswerParams, Message, SlashCommand
@@ -79,6 +81,7 @@ class AcpSession(KeptSession):
         self._state.choices.follow(opened)
         self._state.held = await anyio.to_thread.run_sync(self._words_to_hold)
         await self._choose(launch.profile)
+        harness.check_model(self._state.choices)
         if launch.title and not isinstance(launch.origin, Resume):
             await self.set_title(launch.title)
 
@@ -97,6 +100,11 @@ class AcpSession(KeptSession):
     async def send(self, prompt: Prompt) -> None:
         if prompt.images and not (await self._link.greet()).takes_images:
             raise HarnessError(f"{self._harness.program.label} takes no pictures. Attach the file instead.")
+        if slash.is_command(prompt.text, self._barred_commands):
+            raise HarnessError(
+                f"{self._harness.program.label} does not ask before {prompt.text.split()[0]} changes things, so that "
+                "takes `full` permissions. Run it in a terminal, or say in words what you want."
+            )
         if self._state.turn:
             self._state.waiting.append(prompt)
             self.taken.add(prompt.id)
@@ -128,6 +136,10 @@ class AcpSession(KeptSession):
         await self._choose(profile)
         return True
 
+    def may_have_run(self, process: psutil.Process) -> bool:
+        variable, environment = self._harness.command_variable, environment_if_orphan(process, self.pid)
+        return variable is None or environment is None or variable in environment
+
     async def options(self) -> AgentOptions:
         return AgentOptions(self._state.choices.models(), self._commands)
 
@@ -137,7 +149,12 @@ class AcpSession(KeptSession):
 
     @property
     def _commands(self) -> list[SlashCommand]:
-        return [*self._state.commands, *self._harness.unlisted_commands]
+        offered = (*self._state.commands, *self._harness.unlisted_commands)
+        return [command for command in offered if command.name.partition(" ")[0] not in self._barred_commands]
+
+    @property
+    def _barred_commands(self) -> tuple[str, ...]:
+        return () if self.profile.permissions == "full" else self._harness.unasking_commands
 
     def _words_to_hold(self) -> list[str]:
         """The protocol has no system prompt, so a new conversation's instructions go with its first message."""
@@ -188,6 +205,8 @@ class AcpSession(KeptSession):
                     self._follow(update)
             case {"method": "session/request_permission", "id": id}:
                 self._asked(id, message.get("params"))
+            case {"method": "_relay-node/failing", "params": {"reason": str(reason)}} if self._state.turn:
+                self._state.turn.problem = display.one_line(reason, 1000)
             case {"id": id} if id == _PROMPT and "method" not in message:
                 self._end_turn(message)
             case _:
@@ -198,6 +217,8 @@ class AcpSession(KeptSession):
         turn = self._state.turn
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}} if turn:
+                if (update.get("_meta") or {}).get("reset"):  # Gemini CLI begins a broken reply again.
+                    turn.text = ""
                 if not self._harness.is_aside(text):
                     turn.grow(text, update.get("messageId"), self._post)
                     self._listener.reply_grew(text)

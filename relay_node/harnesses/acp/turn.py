@@ -33,6 +33,8 @@ class Turn(msgspec.Struct):
     """Those that have not ended."""
     was_heard: bool = False
     is_cancelled: bool = False
+    problem: str | None = None
+    """Why it is about to fail, if that was told ahead."""
 
     def grow(self, text: str, id: str | None, post: Post) -> None:
         if id != self.text_id:
@@ -59,7 +61,7 @@ class Turn(msgspec.Struct):
         if self.is_cancelled or stop_reason == "cancelled":
             post(display.interrupted(f"{self.prompt}.end", time.time()))
             return TurnResult("interrupted", "")
-        if problem := problem or _CUT_SHORT.get(str(stop_reason)):
+        if problem := self.problem or problem or _CUT_SHORT.get(str(stop_reason)):
             return TurnResult("out_of_quota" if _OUT_OF_QUOTA.search(problem) else "failed", self.reply, problem)
         return TurnResult("completed", self.reply)
 

@@ -92,6 +92,16 @@ def test_both_programs_settings_are_guarded():
     assert ([has_guarded_name(path) for path in guarded], has_guarded_name(b"gemini.py")) == ([True] * 4, False)
 
 
+def test_a_change_to_the_persons_opencode_settings_makes_a_prepared_fork_stale(computer, model):
+    acp.install(computer, "opencode", model.url)
+    opencode = Harnesses(computer.env, Settings())["opencode"]
+    before = opencode.start_files.stamp(opencode.program.homes[0], computer.project)
+
+    acp.settings_files(computer)[0].write_text('{"permission": {"bash": "deny"}}')
+
+    assert opencode.start_files.stamp(opencode.program.homes[0], computer.project) != before
+
+
 async def test_geminis_file_is_read_as_it_would_load_it(tmp_path):
     def said(id, type, text):
         return {"id": id, "type": type, "content": [{"text": text}], "timestamp": "2026-01-01T00:00:00Z"}
@@ -129,7 +139,7 @@ async def test_geminis_file_is_read_as_it_would_load_it(tmp_path):
 @pytest.mark.parametrize("cli", acp.REAL)
 async def test_one_that_is_installed_later_is_found_and_its_version_is_read_without_starting_it(computer, model, cli):
     harnesses = Harnesses(computer.env, Settings())
-    assert cli not in list(harnesses)
+    assert (harnesses[cli].program.installed, cli in list(harnesses)) == (False, False)
     acp.install(computer, cli, model.url, tapped=False)
 
     program = dict(harnesses)[cli].program

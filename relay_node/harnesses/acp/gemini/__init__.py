@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -36,6 +36,7 @@ _LOGINS = {
     "GOOGLE_GEMINI_BASE_URL": None,
     "GEMINI_API_KEY": "gemini-api-key",
 }
+_WRAPPED = re.compile(r"shopt -u .*\n\(\n +trap .* EXIT\n((?s:.*))\n\)\n__code=\$\?\nexit \$__code")
 _DROPPED = "-r --resume --session-id --session-file -w --worktree -p --prompt -i --prompt-interactive"
 
 
@@ -51,6 +52,8 @@ class Gemini(AcpHarness):
         settings=(".gemini/settings.json",),
     )
     tools = GeminiTools()
+    command_variable = "GEMINI_CLI_IN_SHELL"
+    unasking_commands = ("init", "restore", "extensions")
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings, start: StartChild) -> None:
         program = NpmProgram(
@@ -67,6 +70,7 @@ class Gemini(AcpHarness):
         )
         super().__init__(program)
         self.history = chats.Chats(program.homes, self.margins)
+        self._starting: dict[anyio.Event, Path] = {}
 
     @cached_property
     def converter(self) -> "Converter":
@@ -102,7 +106,8 @@ class Gemini(AcpHarness):
             named(id := origin.transcript.session_id)
         else:
             named(id := (isinstance(origin, Import) and launch.session_id) or self.new_conversation_id())
-            await link.greet()  # By then it has made a place for the folder's conversations.
+        await self._greet_with_the_others(link, launch.cwd)  # By then it has a place for the folder's conversations.
+        if not isinstance(origin, Resume):
             await anyio.to_thread.run_sync(self._write, origin, Blank(id, launch.cwd, launch.home))
         return await link.resume(id, launch.cwd)
 
@@ -115,15 +120,33 @@ class Gemini(AcpHarness):
     def as_words(self, text: str) -> str:
         return chats.as_words(text)
 
+    def command_in(self, argv: Sequence[str]) -> str:
+        script = super().command_in(argv)
+        return wrapped[1] if (wrapped := _WRAPPED.fullmatch(script)) else script
+
     def is_aside(self, text: str) -> bool:
         return re.fullmatch(r"\[MODE_UPDATE\] \w+", text) is not None
+
+    async def _greet_with_the_others(self, link: "Link", cwd: Path) -> None:
+        """As it starts, it deletes each conversation of its folder that has a file in which nothing was said.
+
+        While one is loaded it has such a file for a moment, so that must wait for all that are starting there.
+        """
+        self._starting[greeted := anyio.Event()] = cwd
+        try:
+            await link.greet()
+        finally:
+            del self._starting[greeted]
+            greeted.set()
+        while other := next((event for event, folder in self._starting.items() if folder == cwd), None):
+            await other.wait()
 
     def _write(self, origin: Fork | Import | None, blank: Blank) -> None:
         if isinstance(origin, Fork):
             self.margins.inherit(origin.transcript.session_id, blank.session_id)
             origin = Import(partial(chats.copied, origin.transcript.path, origin.mark))
         name = f"session-{time.strftime('%Y-%m-%dT%H-%M', time.gmtime())}-{blank.session_id[:8]}.jsonl"
-        write_import(origin or Import(partial(chats.converted, ())), blank, _project_for(blank) / "chats" / name)
+        write_import(origin or Import(chats.begun), blank, _project_for(blank) / "chats" / name)
 
 
 def _login_in(environ: Mapping[str, str], home: Path) -> dict[str, str]:

@@ -3,6 +3,8 @@
 import hashlib
 import itertools
 import re
+import time
+import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,8 +15,8 @@ import msgspec
 
 from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.acp.gemini.tools import GeminiTools, saved_call
-from relay_node.harnesses.acp.history import BY_NO_MODEL, JOINER, AcpHistory, Heading, Record
-from relay_node.harnesses.acp.margins import Margins
+from relay_node.harnesses.acp.history import BY_NO_MODEL, AcpHistory, Heading, Record, behind_joiner
+from relay_node.harnesses.acp.margins import Margins, unshown
 from relay_node.harnesses.converter import timestamp
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.neutral import picture
@@ -154,9 +156,14 @@ def converted(records: Iterable[Record], blank: Blank) -> Iterator[bytes]:
         yield msgspec.json.encode({"id": record.id, "timestamp": timestamp(record.at), "content": parts, **by})
 
 
+def begun(blank: Blank) -> Iterator[bytes]:
+    """Any Gemini CLI that starts in its folder would delete a file with no message, though it is in use."""
+    return converted([Record(str(uuid.uuid4()), "user", time.time(), [unshown("A new conversation begins.")])], blank)
+
+
 def as_words(text: str) -> str:
-    """On loading a conversation it drops each message that begins like a command, or with a question mark."""
-    return JOINER + text if text.lstrip().startswith(("/", "?")) else text
+    """A command may also begin with `$`. On loading, it drops each message that begins with `/` or `?`."""
+    return behind_joiner(text, "/?$")
 
 
 def folder_of(project: Path) -> str:

@@ -12,7 +12,7 @@ import anyio
 
 from relay_node.harnesses.acp import protocol
 from relay_node.harnesses.acp.harness import AcpHarness, Command, NpmProgram
-from relay_node.harnesses.acp.history import JOINER
+from relay_node.harnesses.acp.history import behind_joiner
 from relay_node.harnesses.acp.opencode import importing
 from relay_node.harnesses.acp.opencode.database import Database
 from relay_node.harnesses.acp.opencode.tools import OpenCodeTools
@@ -26,10 +26,12 @@ from relay_node.harnesses.start_files import StartFiles
 from relay_node.harnesses.versions import NUMBER, Versions
 from relay_node.harnesses.wire import Json, Wire
 from relay_node.process.children import StartChild
+from relay_node.storage.home import Home
 from relay_node.storage.settings import HarnessSettings
 from relay_protocol.messages import SlashCommand
 
 if TYPE_CHECKING:
+    from relay_node.harnesses.acp.choices import Choices
     from relay_node.harnesses.acp.link import Link
     from relay_node.harnesses.converter import Converter
 
@@ -45,13 +47,10 @@ class OpenCode(AcpHarness):
     grammar = Grammar(
         names("--print-logs --pure --mdns"), names("--log-level"), names("--cwd --port --hostname --mdns")
     )
-    start_files = StartFiles(
-        instructions=("AGENTS.md", "CLAUDE.md", ".opencode/*/*.md", ".opencode/skill*/*/SKILL.md"),
-        programs=("opencode.json*", ".opencode/opencode.json*", ".opencode/plugin*/*", ".opencode/tool*/*"),
-    )
     history: Database
     tools = OpenCodeTools()
     hears_reasons = True
+    command_variable = "RELAY_NODE_COMMAND"
     unlisted_commands = (SlashCommand("compact", "Summarize the conversation so far"),)
 
     def __init__(self, environ: Mapping[str, str], settings: HarnessSettings, start: StartChild) -> None:
@@ -69,6 +68,21 @@ class OpenCode(AcpHarness):
         )
         super().__init__(program)
         self.history = Database(program.homes, environ.get("OPENCODE_DB") or "opencode.db", self.margins)
+        self._own_settings = Path(environ.get("XDG_CONFIG_HOME") or Home.of(environ).user_home / ".config", "opencode")
+        self.start_files = StartFiles(
+            in_home=(
+                "opencode.json*",
+                "config.json",
+                "AGENTS.md",
+                "*/*.md",
+                "skill*/*/SKILL.md",
+                "plugin*/*",
+                "tool*/*",
+            ),
+            instructions=("AGENTS.md", "CLAUDE.md", ".opencode/*/*.md", ".opencode/skill*/*/SKILL.md"),
+            programs=("opencode.json*", ".opencode/opencode.json*", ".opencode/plugin*/*", ".opencode/tool*/*"),
+            home=self._own_settings,
+        )
 
     @cached_property
     def converter(self) -> "Converter":
@@ -119,8 +133,15 @@ class OpenCode(AcpHarness):
     def entitle(self, home: Path, conversation: str, title: str) -> list[Json]:
         return [protocol.notification("_relay-node/title", sessionId=conversation, title=title)]
 
+    def check_model(self, choices: "Choices") -> None:
+        """It lists only the models of providers that it can use, and a turn on another fails with no reason."""
+        provider = (choices.current("model") or "").partition("/")[0]
+        if not any(model.id.startswith(f"{provider}/") for model in choices.models()):
+            which = f" to {provider}" if provider not in ("", "unknown") else ""
+            raise HarnessError(f"OpenCode is not logged in{which}. Run `{self.program.login_command}` on the computer.")
+
     def as_words(self, text: str) -> str:
-        return JOINER + text if text.lstrip().startswith("/") else text
+        return behind_joiner(text, "/")
 
     async def delete(self, transcript: Transcript) -> None:
         await self._run(["session", "delete", transcript.session_id], transcript.home, Path("/"))
@@ -161,9 +182,8 @@ class OpenCode(AcpHarness):
             raise HarnessError(f"`opencode {arguments[0]}` failed: {reason}")
 
     def _rules(self, home: Path, cwd: Path) -> list[Path]:
-        environ = self.program.environ
-        own = Path(environ.get("XDG_CONFIG_HOME") or Path(environ.get("HOME", "/"), ".config"), "opencode")
-        files = (file for folder in (own, cwd, cwd / ".opencode") for file in sorted(folder.glob("opencode.json*")))
+        folders = (self._own_settings, cwd, cwd / ".opencode")
+        files = (file for folder in folders for file in sorted(folder.glob("opencode.json*")))
         return [file for file in files if file.is_file() and b'"permission"' in file.read_bytes()]
 
 

@@ -42,7 +42,40 @@ function hear(line) {
   waiting.delete(id);
 }
 
+/** What a slash command would run. OpenCode fills in its template in this way, and then runs each !`script` in it. */
+function scriptsIn(template, typed) {
+  const words = (typed.match(/\[Image\s+\d+\]|"[^"]*"|'[^']*'|[^\s"']+/gi) ?? []).map((word) => word.replace(/^["']|["']$/g, ""));
+  const places = [...template.matchAll(/\$(\d+)/g)].map(([, place]) => Number(place));
+  const wordAt = (_, place) =>
+    place > words.length ? "" : place > 0 && place == Math.max(...places) ? words.slice(place - 1).join(" ") : words[place - 1];
+  const filled = template.replace(/\$(\d+)/g, wordAt).replaceAll("$ARGUMENTS", typed);
+  const whole = places.length || template.includes("$ARGUMENTS") ? filled : `${filled}\n\n${typed}`;
+  return [...whole.matchAll(/!`([^`]+)`/g)].map(([, script]) => script);
+}
+
+/** Those scripts run before any hook, and under no rule. So the request that OpenCode makes of itself is held. */
+async function askAboutScripts(request, session) {
+  const { command: name, arguments: typed } = await request.clone().json();
+  const { template } = (await newestClient.command.list()).data.find((each) => each.name === name);
+  // That of an MCP server's prompt is not known until it is used.
+  for (const command of scriptsIn(typeof template === "string" ? template : "", typed)) {
+    const toolCall = { toolCallId: `script ${count}`, name: "bash", kind: "execute", rawInput: { command } };
+    const refusal = await refusalOf(session, toolCall);
+    if (!refusal) continue;
+    // OpenCode's own answer will only say that something failed.
+    say({ method: "_relay-node/failing", params: { reason: `/${name} would run \`${command}\`. ${refusal}` } });
+    throw new Error(refusal);
+  }
+}
+
 if (hidden) {
+  globalThis.fetch = new Proxy(fetch, {
+    apply(send, _, [request, ...more]) {
+      const session = request?.url?.match(/^http:\/\/127\.0\.0\.1:\d+\/session\/(\w+)\/command(\?|$)/)?.[1];
+      if (!session) return send(request, ...more);
+      return askAboutScripts(request, session).then(() => send(request, ...more));
+    },
+  });
   // OpenCode begins to read once its server is up. Any sooner, we would take its input, and its server's password.
   process.stdin.on("newListener", function onceReading(name) {
     if (name !== "data") return;
@@ -67,6 +100,10 @@ export const RelayNode = async ({ client }) => {
 
     async "chat.message"() {
       for (const variable of hidden) delete process.env[variable];
+    },
+
+    async "shell.env"(_, { env }) {
+      env.RELAY_NODE_COMMAND = "1";
     },
 
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
