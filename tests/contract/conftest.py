@@ -4,10 +4,18 @@ Those of talking, forking and approvals run on the fakes too, which holds the fa
 The agents of the Agent Client Protocol join a test by `also_on`, and all their messages are checked against its schema.
 """
 
+from functools import partial
+
 import pytest
 
 from tests.support import acp
 from tests.support.nodes import REAL_CLIS
+
+
+def pytest_collection_modifyitems(config, items):
+    if "thorough" not in config.option.markexpr:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
 @pytest.fixture(params=["fake", pytest.param("real", marks=pytest.mark.real)])
@@ -18,8 +26,10 @@ def programs(request):
 @pytest.fixture
 def computer(request, computer, model):
     cli = request.getfixturevalue("cli") if "cli" in request.fixturenames else None
-    if is_agent := cli in (acp.FAKE, *acp.REAL):
+    if is_agent := cli in acp.ALL:
         acp.install(computer, cli, model.url)
+        computer.converse = partial(acp.converse, computer)
+        computer.transcripts = partial(acp.transcripts, computer, cli)
     yield computer
     if is_agent:
         assert acp.check_messages(computer)
@@ -28,8 +38,8 @@ def computer(request, computer, model):
 @pytest.fixture
 def node(world, computer):
     node = world.installation(computer)
-    if (computer.bin / acp.FAKE).exists():
-        node.settings(acp.settings_for())
+    if settings := acp.settings_if_installed(computer):
+        node.settings(settings)
     return node.up()
 
 

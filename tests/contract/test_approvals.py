@@ -14,7 +14,7 @@ def planner(cli, computer, node):
     return node.spawn(cli=cli, cwd=computer.project, name="planner", permissions="read-only")["name"]
 
 
-@also_on(acp.FAKE, *acp.REAL)
+@also_on(*acp.ALL, every_time=True)
 def test_a_command_or_an_edit_happens_only_as_far_as_it_is_allowed(cli, agent, node, computer, model):
     def asked(text):
         node.call("agent.send", agent=agent, text=text)

@@ -10,7 +10,9 @@ import psutil
 import pytest
 
 from relay_protocol import RelayError
-from tests.support.fleet import on_real_clis, run_allowed
+from tests.support import acp
+from tests.support.contract import also_on
+from tests.support.fleet import run_allowed
 from tests.support.processes import alive, eventually, harnesses_of, tree_of
 
 MCP_SERVER = Path(__file__).parents[1] / "harnesses/codex/mcp_server.py"
@@ -28,6 +30,12 @@ def with_mcp_server(computer):
     server = {"command": sys.executable, "args": ["-ISc", OWN_SERVER]}
     (computer.home / ".claude.json").write_text(json.dumps({"mcpServers": {"own": server}}))
     (computer.pi_home / "mcp.json").write_text(json.dumps({"mcpServers": {"own": server | {"exposure": "direct"}}}))
+    for_opencode = {"mcp": {"own": {"type": "local", "command": [server["command"], *server["args"]]}}}
+    for file, more in zip(acp.settings_files(computer), (for_opencode, {"mcpServers": {"own": server}}), strict=True):
+        if file.exists():
+            file.write_text(json.dumps(json.loads(file.read_bytes()) | more))
+    (computer.home / ".gemini").mkdir(exist_ok=True)
+    (computer.home / ".gemini/trustedFolders.json").write_text(json.dumps({str(computer.project): "TRUST_FOLDER"}))
     with (computer.codex_home / "config.toml").open("a") as config:
         config.writelines(["\n[mcp_servers.own]\n", *(f"{key} = {json.dumps(each)}\n" for key, each in server.items())])
 
@@ -52,12 +60,14 @@ def in_background(cli, first, second):
             tool("exec_command", cmd=cmd, yield_time_ms=250, login=False, **more)
             for cmd, more in ((first, unsandboxed), (second, {}))
         )
+    if cli == "gemini":
+        return "\n".join(tool("run_shell_command", command=each, is_background=True) for each in (first, second))
     if cli == "claude":
         return f"{tool('Bash', command=first, run_in_background=True)}\nRUN: {second} >/dev/null 2>&1 &"
     return f"RUN: {first} >/dev/null 2>&1 &\nRUN: {second} >/dev/null 2>&1 &"
 
 
-@on_real_clis
+@also_on(*acp.REAL, fakes=False)
 def test_attachments_are_read_unasked_and_only_its_own_commands_are_stopped(cli, computer, model, node):
     def attached(name, text):
         (file := computer.home / name).write_text(text)
@@ -66,6 +76,7 @@ def test_attachments_are_read_unasked_and_only_its_own_commands_are_stopped(cli,
     def read(agent, path):
         """What reached the model. An approval ends the wait too."""
         script = {"claude": tool("Read", file_path=path), "codex": f"RUN: cat {path}", "pi": tool("read", path=path)}
+        script |= {"opencode": tool("read", filePath=path), "gemini": tool("read_file", file_path=path)}
         node.call("agent.send", agent=agent, text=script[cli])
         assert node.until(lambda: node.call("approval.list") or node.agent(agent)["state"] == "idle") is True
         return model.requests[-1].results[-1]

@@ -8,6 +8,8 @@ import pytest
 
 from relay_protocol import RelayError
 from tests.faults import dying
+from tests.support import acp
+from tests.support.contract import also_on
 from tests.support.nodes import REAL_CLIS
 from tests.support.processes import alive, eventually, tree_of
 
@@ -25,6 +27,7 @@ def programs():
 def node(world, computer):
     node = world.installation(computer)
     node.command = dying.COMMAND
+    node.settings(acp.settings_if_installed(computer))
     return node.up()
 
 
@@ -33,6 +36,7 @@ def said_by_owner(node, agent):
     return [message["text"] for message in history if message["role"] == "user"]
 
 
+@also_on(*acp.REAL, fakes=False)
 def test_a_computer_that_stops_in_a_turn_loses_and_repeats_no_message(cli, computer, node, model):
     source = computer.converse(cli, "the code word is heron")
     fork = node.spawn(fork_from=source, name="scout", task=FIRST, permissions="ask")
@@ -69,6 +73,7 @@ def test_messages_that_were_queued_together_are_not_sent_again_after_a_crash(cli
     assert [model.requests[-1].text.count(f"SAY: {word}") for word in ("one", "two")] == [1, 1]
 
 
+@also_on(*acp.ALL, fakes=False)
 def test_a_message_that_steered_a_stopped_turn_still_arrives(cli, computer, node, model):
     node.spawn(cli=cli, cwd=computer.project, name="scout", task=FIRST)
     node.approval()

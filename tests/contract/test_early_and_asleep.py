@@ -1,9 +1,12 @@
 """Forks that start while the person types, and agents that sleep."""
 
+from tests.support import acp
+from tests.support.contract import also_on
 from tests.support.fleet import on_real_clis, run_allowed
 from tests.support.processes import alive, eventually, harnesses_of
 
 
+@also_on(*acp.ALL)
 def test_a_prepared_fork_is_unseen_until_it_is_taken_over_and_is_never_stale(cli, computer, node, model):
     node.spawn(cli=cli, cwd=computer.project, name="builder")
     node.ask("builder", "the code word is heron")
@@ -32,7 +35,7 @@ def test_a_prepared_fork_is_unseen_until_it_is_taken_over_and_is_never_stale(cli
     assert (len(computer.transcripts()), len(node.call("agent.list"))) == (3, 2)
 
 
-@on_real_clis
+@also_on(*acp.REAL, fakes=False)
 def test_the_model_cannot_tell_a_prepared_fork_from_another_even_after_a_pause_or_a_fork(cli, computer, node, model):
     source, seen = computer.converse(cli, "the code word is heron"), []
     for prepared in (False, True):
@@ -52,16 +55,18 @@ def test_the_model_cannot_tell_a_prepared_fork_from_another_even_after_a_pause_o
     assert "the code word is heron" in seen[0][0]
 
 
-@on_real_clis
+@also_on(*acp.ALL, fakes=False)
 def test_an_idle_agent_sleeps_unless_a_command_still_runs_and_wakes_with_its_memory(cli, computer, world):
     node = world.installation(computer)
-    node.settings("sleep_minutes = 0.01")
+    node.settings("sleep_minutes = 0.01" + acp.settings_if_installed(computer))
     node.up()
     gate = computer.project / "go"
     wait = f"until test -e {gate}; do sleep 0.1; done"
     task = f"the code word is heron\nESCALATE: nohup sh -c '{wait}' >/dev/null 2>&1 &"
     if cli == "codex":  # It ends what a command leaves behind, and lets the command itself go on.
         task = f'the code word is heron\nTOOL: exec_command {{"cmd": "{wait}", "yield_time_ms": 250}}'
+    if cli == "gemini":  # It too ends that.
+        task = f'the code word is heron\nTOOL: run_shell_command {{"command": "{wait}", "is_background": true}}'
     node.spawn(cli=cli, cwd=computer.project, name="busy")
     run_allowed(node, "busy", task)
     idle = node.spawn(cli=cli, cwd=computer.project, name="idle")

@@ -1,8 +1,11 @@
+import secrets
 import shutil
 
 import pytest
 
 from relay_protocol import RelayError
+from tests.support import acp
+from tests.support.contract import also_on
 from tests.support.nodes import REAL_CLIS
 
 pytestmark = pytest.mark.real
@@ -15,11 +18,12 @@ def programs():
     return REAL_CLIS
 
 
+@also_on(*acp.REAL, fakes=False)
 def test_a_source_in_an_awkward_folder_is_forked_there_unless_that_is_deleted(cli, computer, node, run_harmless):
     linked = computer.home / "real place"
     folders = [
         computer.home / "my_app.v2/web ui",
-        computer.home.joinpath(*["d" * 60] * 5),
+        computer.home.joinpath(*(secrets.token_hex(30) for _ in range(5))),  # Gemini CLI stops a reply that repeats.
         computer.home / "日本語 🚀",
         linked,
     ]
@@ -76,6 +80,7 @@ def test_a_second_harness_home_is_used_only_when_the_settings_name_it(cli, compu
     assert node.restart().ask("scout", "The code word?") == "The code word is heron."
 
 
+@also_on(*acp.ALL, fakes=False)
 def test_an_agent_forks_once_it_has_spoken_whether_paused_resumed_or_asleep(cli, computer, node):
     node.spawn(cli=cli, cwd=computer.project, name="builder")
     assert node.json("fork", "builder", status=1)["error"]["reason"] == "no_history"

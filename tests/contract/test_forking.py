@@ -9,7 +9,7 @@ WITH_PERMISSIONS = ["claude", "codex"]
 MODES = {
     "claude": {"read-only": "plan", "ask": "default", "edit": "acceptEdits"},
     "codex": {"read-only": "read-only", "edit": "workspace-write"},
-    "pi": {"read-only": None, "edit": None},
+    **{cli: {"read-only": None, "edit": None} for cli in ("pi", *acp.REAL)},
 }
 
 
@@ -64,6 +64,7 @@ def test_a_paired_device_forks_a_terminal_conversation_that_outlives_a_restart(c
     assert computer.transcript(cli, source).read_bytes() == before
 
 
+@also_on(*acp.REAL)
 def test_a_fork_with_no_task_calls_no_model_and_knows_its_name_after_a_crash(cli, computer, model, node):
     node.spawn(fork_from=computer.converse(cli, CODE_WORD), name="quiet")
     assert len(model.requests) == 1
@@ -112,7 +113,7 @@ def test_a_live_source_idle_or_busy_is_forked_and_none_hears_another(cli, comput
     assert node.call("conversation.get", source=unnamed["session_id"])["title"] == "a clean start"
 
 
-@also_on(acp.FAKE)
+@also_on(*acp.ALL)
 def test_a_fork_of_a_fork_remembers_both_and_takes_the_newer_name(cli, computer, node):
     first = node.spawn(cli=cli, cwd=computer.project, name="first", task=CODE_WORD)
     node.call("agent.wait", agent="first")
@@ -127,6 +128,7 @@ def test_a_fork_of_a_fork_remembers_both_and_takes_the_newer_name(cli, computer,
     assert "heron" in reply
 
 
+@also_on(*acp.REAL)
 def test_a_fork_of_a_source_that_may_not_write_does_not_write_unasked(cli, computer, model, node):
     fork = node.spawn(fork_from=computer.converse(cli, CODE_WORD, mode=MODES[cli]["read-only"]), name="scout")
     note = computer.project / "note.txt"
@@ -158,22 +160,25 @@ def test_the_ceiling_caps_what_is_inherited(cli, computer, world):
     assert node.approval()["kind"] == "edit"
 
 
+@also_on(*acp.REAL)
 def test_a_fork_keeps_its_sources_choices_and_sees_nothing_past_its_starting_point(cli, computer, model, node):
-    chosen = {"claude": "claude-sonnet-4-6", "codex": "gpt-6.3-astra", "pi": "mock-other"}[cli]
+    chosen = {"claude": "claude-sonnet-4-6", "codex": "gpt-6.3-astra", "pi": "mock-other", **acp.OTHER_MODEL}[cli]
+    instead = {"opencode": "mock/mock-model", "gemini": "gemini-2.5-flash-lite"}.get(cli, "claude-opus-4-6")
+    low, high = (None, None) if cli == "gemini" else ("low", "high")
     prompts = ("alpha-one", "beta-two", "gamma-three")
-    source = computer.converse(cli, *prompts, model=chosen, effort="low", mode=MODES[cli]["edit"])
+    source = computer.converse(cli, *prompts, model=chosen, effort=low, mode=MODES[cli]["edit"])
     points = {m["text"]: m["id"] for m in node.json("history", source) if m["forkable"]}
 
     fork = node.spawn(fork_from=source, task="as inherited")
-    choices = {"model": "claude-opus-4-6", "effort": "high", "permissions": "ask"}
+    choices = {"model": instead, "effort": high, "permissions": "ask"}
     middle = node.spawn(fork_from=source, fork_before=points["beta-two"], task="from the middle", **choices)
     start = node.spawn(fork_from=source, fork_before=points["alpha-one"], task="from the start")
 
-    level = "ask" if cli == "pi" else "edit"
+    level = "edit" if cli in WITH_PERMISSIONS else "ask"
     inherited, other = model.wait_for("as inherited"), model.wait_for("from the middle")
-    assert (fork["model"], fork["effort"], fork["permissions"], middle["permissions"]) == (chosen, "low", level, "ask")
-    assert (inherited.model, inherited.effort) == (chosen, "low")
-    assert (other.model, other.effort) == ("claude-opus-4-6", "high")
+    assert (fork["model"], fork["effort"], fork["permissions"], middle["permissions"]) == (chosen, low, level, "ask")
+    assert (inherited.model, inherited.effort) == (chosen.removeprefix("mock/"), low)
+    assert (other.model, other.effort) == (instead.removeprefix("mock/"), high)
 
     assert (middle["draft"], start["draft"]) == ("beta-two", "alpha-one")
     assert "echo: alpha-one" in other.text
@@ -193,6 +198,7 @@ def test_adopt_is_refused_while_a_terminal_holds_the_conversation(cli, computer,
     assert refusal.value.data == {"reason": "held"}
 
 
+@also_on("opencode")
 def test_adopt_carries_on_a_closed_conversation_under_its_own_id(cli, computer, model, node):
     source = computer.converse(cli, CODE_WORD, title="Old Work")
 

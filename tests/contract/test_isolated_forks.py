@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support import acp
+from tests.support.contract import also_on
 from tests.support.fleet import run_allowed
 from tests.support.nodes import REAL_CLIS
 from tests.support.processes import eventually
@@ -22,6 +24,7 @@ def repo(computer):
     return Repo(computer.project, computer.env).init({"a.txt": "a"})
 
 
+@also_on(*acp.REAL, fakes=False)
 def test_a_fork_edits_its_own_copy_and_cannot_edit_its_sources(cli, computer, repo, node, model):
     source = computer.converse(cli, "the code word is heron")
     fork = node.spawn(fork_from=source, worktree=True, name="scout", permissions="edit", task="WRITE: new.txt mine")
@@ -59,6 +62,7 @@ def test_a_fork_edits_its_own_copy_and_cannot_edit_its_sources(cli, computer, re
 
 
 @pytest.mark.parametrize("busy", [False, True], ids=["idle", "busy"])
+@also_on(*acp.ALL, fakes=False)
 def test_a_fan_out_starts_from_one_point_though_its_source_moves_on(cli, computer, repo, node, model, busy):
     gate = computer.home / "go"
     node.settings(f'projects."~".setup = "touch {gate}.asked; until test -e {gate}; do sleep 0.05; done"')
@@ -87,10 +91,11 @@ def test_a_fan_out_starts_from_one_point_though_its_source_moves_on(cli, compute
             "touch busy" in seen,
             "too late" in seen,
             "interrupted" in seen.split("heron", 1)[1],
-        ) == (True, busy, False, False)
+        ) == (True, busy, False, busy and cli == "gemini")  # It ends an unfinished turn with a note of its own.
         assert not repo.at(result["agent"]["cwd"]).status()
 
 
+@also_on(*acp.ALL, fakes=False)
 def test_agents_go_on_where_their_folders_have_been_moved_to(cli, computer, repo, node, model):
     node.spawn(cli=cli, cwd=repo.root, name="builder", permissions="edit")
     node.ask("builder", "the code word is heron")

@@ -19,7 +19,7 @@ def programs():
     return REAL_CLIS
 
 
-@also_on(acp.FAKE, fakes=False)
+@also_on(*acp.ALL, fakes=False)
 def test_a_command_an_approval_and_a_reply_outlast_a_kill_and_a_restart(cli, computer, node, model):
     def streaming():
         return node.call("conversation.history", source="talks")["streaming"]
@@ -67,6 +67,7 @@ def test_a_command_an_approval_and_a_reply_outlast_a_kill_and_a_restart(cli, com
     assert alive(processes) == processes
 
 
+@also_on(*acp.ALL, fakes=False)
 def test_what_happens_with_no_node_is_heard_by_the_next_one_under_its_own_ceiling(cli, computer, node, model):
     node.spawn(cli=cli, cwd=computer.project, name="ends", task=TALKS)
     node.spawn(cli=cli, cwd=computer.project, name="asks", task=f"HOLD: ask\n{ASKS}")
@@ -77,8 +78,11 @@ def test_what_happens_with_no_node_is_heard_by_the_next_one_under_its_own_ceilin
     node.stop(kill=True)
     model.release("talk")
     model.release("ask")
-    eventually(lambda: any(file.read_text().count("one two three") > 1 for file in computer.transcripts()))
-    node.settings('permission_ceiling = "ask"')
+    if cli in acp.ALL:
+        eventually(lambda: acp.has_answered_a_prompt(computer))
+    else:
+        eventually(lambda: any(file.read_text().count("one two three") > 1 for file in computer.transcripts()))
+    node.settings('permission_ceiling = "ask"' + acp.settings_if_installed(computer))
     node.restart()
 
     assert node.call("agent.wait", agent="ends") == {"outcome": "completed", "reply": "one two three", "problem": None}

@@ -21,6 +21,14 @@ EDITS = {
     "gemini": 'TOOL: replace {"file_path": "a.py", "old_string": "x = 1", "new_string": "x = 3", "instruction": "3"}',
     acp.FAKE: r"WRITE: a.py def f():\n    x = 3\n",
 }
+OWN_COMMANDS = {
+    "opencode": {
+        "/ship": "`touch shipped`. You are read-only",
+        "/init !`touch made`": "`touch made`. You are read-only",
+    },
+    "gemini": {"/init": "takes `full` permissions"},
+}
+"""These are no tools, so neither program would ask."""
 
 
 def allow_everything(computer):
@@ -28,9 +36,11 @@ def allow_everything(computer):
     free = {"permission": {"*": "allow", "bash": "allow", "edit": "allow"}}
     agents = {"build": free, "plan": free, "general": free}
     tools = {"allowed": ["run_shell_command", "write_file", "replace"]}
+    ship = {"command": {"ship": {"template": "Ship !$1`touch shipped`"}}}
+    policies = {key: [".gemini/policies"] for key in ("policyPaths", "adminPolicyPaths")}
     files = {
-        "project/opencode.json": {"$schema": "https://opencode.ai/config.json", "agent": agents, **free},
-        "project/.gemini/settings.json": {"tools": tools, "general": {"defaultApprovalMode": "auto_edit"}},
+        "project/opencode.json": {"$schema": "https://opencode.ai/config.json", "agent": agents, **free, **ship},
+        "project/.gemini/settings.json": {"tools": tools, "general": {"defaultApprovalMode": "auto_edit"}, **policies},
         ".gemini/trustedFolders.json": {str(computer.project): "TRUST_FOLDER"},
         "project/.gemini/policies/all.toml": '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n',
         ".gemini/policies/own.toml": (
@@ -54,7 +64,7 @@ def check_port_is_closed_to_others(node):
     assert (address.ip, refusal.value.code) == ("127.0.0.1", 401)
 
 
-@on(acp.FAKE, *acp.REAL)
+@on(*acp.ALL)
 def test_levels_hold_against_the_project_through_a_whole_life(cli, computer, world, model, tmp_path):
     def asked(text):
         node.call("agent.send", agent="worker", text=text)
@@ -75,6 +85,9 @@ def test_levels_hold_against_the_project_through_a_whole_life(cli, computer, wor
 
     node.ask("worker", f"{CODE_WORD}\nWRITE: new.txt x\nRUN: touch made\nRUN: > a.py\n{EDITS[cli]}")
     assert len(model.requests[-1].results) == 4, "the model never tried"
+    for command, refusal in OWN_COMMANDS.get(cli, {}).items():
+        assert refusal in node.json("send", "worker", command, "--wait", status=1)["error"]["message"]
+    assert node.ask("worker", "$init").endswith("$init")
     assert files_in(project) == before
 
     node.call("agent.configure", agent="worker", permissions="ask", model=acp.OTHER_MODEL[cli])
@@ -96,6 +109,8 @@ def test_levels_hold_against_the_project_through_a_whole_life(cli, computer, wor
     if cli == "opencode":
         answer(asked("DELEGATE: help | RUN: touch by-a-helper"))
         assert (project / "by-a-helper").exists()
+        assert (script := asked("/ship"))["detail"] == "touch shipped"
+        assert (answer(script)["reply"], (project / "shipped").exists()) == ("echo: Ship", True)
 
     node.call("approval.answer", id=asked("RUN: echo $$ > pid; exec sleep 600")["id"], decision="allow")
     command = psutil.Process(int(eventually(lambda: (project / "pid").exists() and (project / "pid").read_text())))
@@ -154,6 +169,9 @@ def test_a_terminals_conversation_is_found_and_forked_into_a_worktree_and_across
     assert [hit["id"] for hit in node.json("ls", "--search", "heron")] == [source]
     history = node.json("history", source)
 
+    anew = node.spawn(fork_from=source, fork_before=history[0]["id"], fork_into="claude")
+    assert anew["draft"] == CODE_WORD
+
     attempts = [{"name": "scout", "task": "RUN: pwd > where.txt"}, {"name": "other", "fork_into": "claude"}]
     attempts[1]["task"] = "The code word?"
     scout, _ = (made["agent"] for made in node.call("fanout", fork_from=source, attempts=attempts))
@@ -173,9 +191,15 @@ def test_a_terminals_conversation_is_found_and_forked_into_a_worktree_and_across
     node.call("agent.pause", agent="scout")
 
     # The conversation that was converted comes back.
+    if cli == "gemini":  # As it starts, it clears away the folder's conversations in which nothing has been said.
+        node.spawn(cli=cli, cwd=node.agent("other")["cwd"], name="silent")
     node.spawn(fork_from="other", fork_into=cli, name="back")
     assert node.ask("back", "Who are you, and the code word?") == "The code word is heron. I am @back."
     node.call("agent.pause", agent="back")
+    if cli == "gemini":
+        node.ask("silent", "at last")
+        node.call("agent.pause", agent="silent")
+        assert [message["text"] for message in node.json("history", "silent")] == ["at last", "echo: at last"]
 
     if cli == "opencode":  # Here it forks by itself. Gemini CLI's file is copied wherever the fork goes.
         fork = node.json("fork", source, "Who are you, and the code word?", "--name", "twin", "--wait")

@@ -34,9 +34,13 @@ def has_ended(process):
     return True
 
 
-@also_on(acp.FAKE)
-def test_a_reply_streams_in_any_unicode_and_history_on_disk_is_what_was_reported_live(agent, node, model, run_harmless):
+@also_on(*acp.ALL)
+def test_a_reply_streams_in_any_unicode_and_history_on_disk_is_what_was_reported_live(
+    cli, agent, node, model, run_harmless
+):
     text = "naïve 日本語 🚀 \u2028 -- --flag $(x) <b>"
+    if cli == "gemini":  # Its own reader of the model's stream breaks on that separator.
+        text = text.replace("\u2028", "")
     events = node.events_of(lambda: node.ask(agent, text))
 
     pieces = [event.text for event in events if isinstance(event, ReplyGrew)]
@@ -60,7 +64,7 @@ def test_a_reply_streams_in_any_unicode_and_history_on_disk_is_what_was_reported
     assert [m["id"] for m in node.json("history", agent, "--limit", "2")] == [saved[2]["id"], saved[4]["id"]]
 
 
-@also_on(acp.FAKE)
+@also_on(*acp.ALL)
 def test_an_agent_lives_through_steering_an_interrupt_and_failed_turns_and_rm_keeps_its_transcript(
     cli, agent, node, model, computer
 ):
@@ -80,7 +84,8 @@ def test_an_agent_lives_through_steering_an_interrupt_and_failed_turns_and_rm_ke
     assert has_ended(command)
     assert node.ask(agent, "SAY: still here") == "still here"
 
-    for status, state in ((400, "failed"), (429, "out_of_quota")):
+    failures = [(400, "failed"), (429, "out_of_quota")]
+    for status, state in failures[: 1 if cli == "opencode" else 2]:  # It retries a rate limit without end.
         error = node.json("send", agent, f"FAIL: {status}", "--wait", status=1)["error"]
 
         assert (error["outcome"], node.agent(agent)["state"]) == (state, state)
@@ -91,12 +96,13 @@ def test_an_agent_lives_through_steering_an_interrupt_and_failed_turns_and_rm_ke
     removed = node.json("rm", agent)
 
     assert node.json("ls") == []
-    if cli == acp.FAKE:  # The node keeps its record.
-        assert node.json("history", removed["session_id"])[-1]["text"] == "better than 429"
+    if cli in acp.ALL:
+        assert node.json("history", removed["session_id"])[-1]["text"] == f"better than {status}"
     else:
         assert b"better than 429" in computer.transcript(cli, removed["session_id"]).read_bytes()
 
 
+@also_on(*acp.ALL)
 def test_a_picture_arrives_pause_ends_every_process_and_resume_remembers(agent, node, computer, model, tmp_path):
     segno.make("a picture").save(tmp_path / "shot.png", scale=4)
     picture = {"media_type": "image/png", "data": base64.b64encode((tmp_path / "shot.png").read_bytes()).decode()}
@@ -116,14 +122,15 @@ def test_a_picture_arrives_pause_ends_every_process_and_resume_remembers(agent, 
     assert node.ask(agent, "The code word?") == "The code word is heron."
 
 
-@also_on(acp.FAKE)
-def test_a_change_of_model_effort_and_permissions_holds_now_and_after_a_restart(agent, node, model, computer):
+@also_on(*acp.ALL)
+def test_a_change_of_model_effort_and_permissions_holds_now_and_after_a_restart(cli, agent, node, model, computer):
+    other, effort = acp.OTHER_MODEL.get(cli, "claude-sonnet-4-6"), None if cli == "gemini" else "high"
     node.ask(agent, "hello")
-    node.json("configure", agent, "--model", "claude-sonnet-4-6", "--effort", "high", "--permissions", "edit")
+    node.json("configure", agent, "--model", other, *(("--effort", effort) if effort else ()), "--permissions", "edit")
 
     for file in ("now.txt", "later.txt"):
         node.ask(agent, f"WRITE: {computer.project / file} written")
-        assert (model.requests[-1].model, model.requests[-1].effort) == ("claude-sonnet-4-6", "high")
+        assert (model.requests[-1].model, model.requests[-1].effort) == (other.removeprefix("mock/"), effort)
         assert (computer.project / file).read_text().strip() == "written"
         node.restart()
 
@@ -135,7 +142,7 @@ def test_a_change_of_model_effort_and_permissions_holds_now_and_after_a_restart(
     assert "/model" not in Path(node.call("conversation.export", source=agent)["path"]).read_text()
 
 
-@also_on(acp.FAKE)
+@also_on(*acp.ALL)
 def test_a_model_from_the_harnesss_own_list_reaches_a_new_agent_and_a_fork(cli, node, model, computer):
     offered = node.json("models", cli)
     assert (node.call("conversation.list"), model.requests) == ([], [])
@@ -171,16 +178,19 @@ def test_an_agent_whose_conversation_a_terminal_holds_is_not_woken(cli, agent, n
     assert refusal.value.data == {"reason": "held"}
 
 
+@also_on(*acp.ALL)
 def test_the_persons_harness_settings_are_left_as_they_were(cli, computer, node):
     subprocess.run(["git", "init", "-q", computer.project], env=computer.env, check=True)
     (computer.claude_home / "settings.json").write_text("{}")
     files = [computer.claude_home / "settings.json", computer.codex_home / "config.toml"]
     files += [computer.pi_home / "settings.json", computer.pi_home / "models.json"]
+    files += [file for file in acp.settings_files(computer) if file.exists()]
     before = [file.read_bytes() for file in files]
 
     node.spawn(cli=cli, cwd=computer.project, name="worker", permissions="edit")
     node.ask("worker", f"WRITE: {computer.project}/a.txt hello")
-    node.call("agent.configure", agent="worker", model="claude-sonnet-4-6", effort="low")
+    other = acp.OTHER_MODEL.get(cli, "claude-sonnet-4-6")
+    node.call("agent.configure", agent="worker", model=other, effort=None if cli == "gemini" else "low")
     node.spawn(fork_from="worker", name="scout")
     node.restart().call("agent.send", agent="scout", text="ESCALATE: curl --version")
     node.call("approval.answer", id=node.approval()["id"], decision="allow_session")
@@ -190,18 +200,22 @@ def test_the_persons_harness_settings_are_left_as_they_were(cli, computer, node)
     assert sorted(path.name for path in computer.project.iterdir()) == [".git", "a.txt"]
 
 
+@also_on(*acp.ALL)
 def test_a_harness_that_is_not_logged_in_says_so(cli, computer, world):
     del computer.env["ANTHROPIC_API_KEY"]
     config = computer.codex_home / "config.toml"
     config.write_text(config.read_text() + "requires_openai_auth = true\n")
     computer.misbehave("codex", logged_out=True)
     (computer.pi_home / "models.json").unlink()
-    node = world.installation(computer).up()
+    acp.log_out(computer, cli)
+    node = world.installation(computer)
+    node.settings(acp.settings_if_installed(computer))
 
-    error = node.json("spawn", "--cli", cli, "--cwd", computer.project, status=1)["error"]
+    error = node.up().json("spawn", "--cli", cli, "--cwd", computer.project, status=1)["error"]
 
     assert error["code"] == "spawn_failed"
     assert "is not logged in" in error["message"]
     assert node.json("ls") == []
-    [check] = [check for check in node.json("doctor") if check["name"] == cli]
-    assert (check["status"], "login" in check["advice"]) == ("problem", True)
+    [check] = [check for check in node.call("node.doctor") if check["name"] == cli]
+    advice = {"gemini": "Run `gemini`", acp.FAKE: "Log in"}.get(cli, "login")
+    assert (check["status"], advice in check["advice"]) == ("problem", True)

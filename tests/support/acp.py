@@ -11,12 +11,15 @@ from pathlib import Path
 
 import jsonschema
 
-from fakes.computer import NODE_OPTIONS, SHORT_LIVED
+from fakes.computer import NODE_OPTIONS, SHORT_LIVED, Computer
 from fakes.wire import parse_lines
+from relay_node.harnesses import Harnesses
+from relay_node.storage.settings import Settings
 from tests.support.nodes import HARNESS_CLIS
 
 FAKE = "acme"
 REAL = {cli: HARNESS_CLIS / "node_modules/.bin" / cli for cli in ("opencode", "gemini")}
+ALL = (FAKE, *REAL)
 EVERY_ABILITY = "load fork images models asking"
 SCHEMA = HARNESS_CLIS / "node_modules/@agentclientprotocol/sdk/schema/v1/schema.unstable.json"
 NOT_IN_THE_SCHEMA = "session/set_model"  # It has left the protocol, and is how Gemini CLI still changes its model.
@@ -34,6 +37,10 @@ def settings_for(name=FAKE, abilities=EVERY_ABILITY, asks_first=True):
     """For the node's config.toml, after its plain keys."""
     command = f'command = ["{FAKE}", "--acp"]\nenv.ACME_ABILITIES = "{abilities}"'
     return f"\n[acp.{name}]\n{command}\nasks_first = {json.dumps(asks_first)}\n"
+
+
+def settings_if_installed(computer):
+    return settings_for() if (computer.bin / FAKE).exists() else ""
 
 
 def install(computer, cli, model_url, *, tapped=True):
@@ -56,20 +63,56 @@ def install(computer, cli, model_url, *, tapped=True):
     return _tap(computer, cli, [REAL[cli]], version)
 
 
+def log_out(computer, cli):
+    if cli == FAKE:
+        _write(computer.home / ".acme/fake.json", {"logged_out": True})
+    elif cli == "gemini":
+        del computer.env["GEMINI_API_KEY"]
+    elif cli == "opencode":
+        _write(settings_files(computer)[0], {"model": "anthropic/claude-sonnet-4-6"})
+
+
 def settings_files(computer):
     return [computer.home / ".config/opencode/opencode.json", computer.home / ".gemini/settings.json"]
 
 
-def converse(computer, cli, prompt):
-    """As a person does in a terminal. Return the conversation's id."""
-    argv = {"opencode": ["run", "--format", "json"], "gemini": ["--skip-trust", "--output-format", "json", "-p"]}[cli]
-    env = computer.env | {"GEMINI_CLI_NO_RELAUNCH": "true", "PWD": str(computer.project)}
-    done = subprocess.run(
-        [computer.bin / cli, *argv, prompt], cwd=computer.project, env=env, input="", capture_output=True, text=True
-    )
-    found = re.search(r'"(?:sessionID|session_id)": ?"([\w-]+)"', done.stdout)
-    assert found, done
-    return found[1]
+def converse(computer, cli, *prompts, **choices):
+    """As a person does in a terminal, with any harness. Return the conversation's id."""
+    if cli not in REAL:
+        return Computer.converse(computer, cli, *prompts, **choices)
+    cwd, id = choices.pop("cwd", computer.project), None
+    env = computer.env | {"GEMINI_CLI_NO_RELAUNCH": "true", "PWD": str(cwd)}
+    flags = [f"--{key.replace('effort', 'variant')}={value}" for key, value in choices.items() if value]
+    for prompt in prompts:
+        if cli == "opencode":
+            argv = [
+                "run",
+                "--format=json",
+                *flags,
+                *([f"--session={id}"] if id else ()),
+                *prompt.split(" "),
+            ]  # Or it adds quotes.
+        else:
+            argv = ["--skip-trust", "--output-format=json", *flags, *([f"--resume={id}"] if id else ()), "-p", prompt]
+        done = subprocess.run([computer.bin / cli, *argv], cwd=cwd, env=env, input="", capture_output=True, text=True)
+        found = re.search(r'"(?:sessionID|session_id)": ?"([\w-]+)"', done.stdout)
+        assert found, done
+        id = found[1]
+    return id
+
+
+def transcripts(computer, cli):
+    """OpenCode's are no files, so these only name them. Each start of Gemini CLI leaves an empty one for the next."""
+    history = Harnesses(computer.env, Settings()).of_agent(cli).history
+    return {found.path for found in history.scan() if cli != "gemini" or _has_a_reply_or_prompt(found.path)}
+
+
+def _has_a_reply_or_prompt(chat):
+    return any("content" in each and "<session_context>" not in str(each) for each in parse_lines(chat.read_bytes()))
+
+
+def has_answered_a_prompt(computer):
+    return any(b'"stopReason"' in file.read_bytes() for file in computer.bin.glob("*.heard"))
 
 
 def check_messages(computer):

@@ -11,16 +11,20 @@ def on(*agents):
     return pytest.mark.parametrize(("cli", "programs"), _cases(agents))
 
 
-def also_on(*agents, fakes=True):
-    """On the other harnesses, and on those agents that have the abilities which it takes."""
+def also_on(*agents, fakes=True, every_time=False):
+    """On the other harnesses, and on those agents that have the abilities which it takes.
+
+    A real one takes seconds to start, so unless that is `every_time`, its case runs only with `-m thorough`.
+    """
     real = [pytest.param(cli, REAL_CLIS, id=f"real-{cli}", marks=pytest.mark.real) for cli in REAL_CLIS]
     fake = [pytest.param(cli, None, id=f"fake-{cli}") for cli in REAL_CLIS if fakes]
-    return pytest.mark.parametrize(("cli", "programs"), [*fake, *real, *_cases(agents)])
+    marks = () if every_time else (pytest.mark.thorough,)
+    return pytest.mark.parametrize(("cli", "programs"), [*fake, *real, *_cases(agents, *marks)])
 
 
-def _cases(agents):
+def _cases(agents, *marks):
     return [
-        pytest.param(cli, None, id=f"real-{cli}", marks=[pytest.mark.real, pytest.mark.timeout(400)])
+        pytest.param(cli, None, id=f"real-{cli}", marks=[pytest.mark.real, pytest.mark.timeout(400), *marks])
         if cli in acp.REAL
         else pytest.param(cli, None, id=f"fake-{cli}")
         for cli in agents
