@@ -148,7 +148,7 @@ class Equipment:
         except (OSError, RuntimeError) as error:
             raise RelayError(code, f"{typed} cannot be used as a folder: {error}.") from None
         if existing and not folder.is_dir():
-            raise RelayError(code, f"{folder} is not a folder on this computer.")
+            raise RelayError(code, f"{folder} is not a folder on {self._settings.name}.")
         return folder
 
     def directories(self, typed: Sequence[str], code: ErrorCode = ErrorCode.INVALID_INPUT) -> tuple[str, ...]:
