@@ -68,7 +68,10 @@ class Sleep:
 
 
 def _has_commands(keeper: int, detaches_servers: bool) -> bool:
-    """Each harness runs a command in a session of its own, and most run their servers in the keeper's."""
+    """Each harness runs a command in a session of its own, and most run their servers in the keeper's.
+
+    Wider than `commands_under`: what a server has started, such as a browser, would be ended by sleep too.
+    """
     sessions, of_harness = set(), {keeper}
     with suppress(psutil.Error):
         for process in psutil.Process(keeper).children(recursive=True):
