@@ -103,7 +103,9 @@ def test_levels_hold_against_the_project_through_a_whole_life(cli, computer, wor
     assert answer(edit)["reply"].endswith("/tmp/a is what I meant")
     assert (project / "a.py").read_text() == "def f():\n    x = 3\n"
 
-    answer(asked("RUN: env > seen"))
+    answer(asked("RUN: env > seen; exit 3"))
+    if cli == "opencode":  # The others do not tell how a command ended.
+        assert node.json("history", "worker", "--tools")[-2]["tool"]["status"] == "failed"
     assert ("RELAY_NODE_AGENT=" in (seen := (project / "seen").read_text()), "PASSWORD" in seen) == (True, False)
     assert "npm_config" not in seen
     if cli == "opencode":

@@ -12,6 +12,7 @@ from relay_node.harnesses import display
 from relay_node.harnesses.acp.protocol import Call, Content, Location
 from relay_node.harnesses.acp.tools import Tools, replaced
 from relay_node.harnesses.edits import Change, Delete, Rewrite, Unfit, Write
+from relay_protocol.messages import Message
 
 KINDS = {"bash": "execute", "edit": "edit", "write": "edit", "apply_patch": "edit"}
 _FILE_IN_PATCH = re.compile(r"^\*\*\* (Add|Delete|Update) File:(.*)\n?(?:\*\*\* Move to:(.*)\n?)?", re.MULTILINE)
@@ -46,6 +47,12 @@ class OpenCodeTools(Tools):
             case "apply_patch", {"patchText": str(patch)}:
                 return list(_patched_files(patch, cwd))
         return []
+
+    def message(self, call: Call, at: float | None) -> Message:
+        match call.status, call.raw_output:
+            case "completed", {"metadata": {"exit": int(status)}} if status:
+                call = replace(call, status="failed")
+        return super().message(call, at)
 
     def diff(self, call: Call) -> str | None:
         match call.name, call.raw_input, call.raw_output:
