@@ -67,9 +67,11 @@ def log_out(computer, cli):
     if cli == FAKE:
         _write(computer.home / ".acme/fake.json", {"logged_out": True})
     elif cli == "gemini":
-        del computer.env["GEMINI_API_KEY"]
+        del computer.env["GEMINI_API_KEY"], computer.env["GOOGLE_GEMINI_BASE_URL"]
+        _write(file := settings_files(computer)[1], json.loads(file.read_bytes()) | {"security": {}})
     elif cli == "opencode":
-        _write(settings_files(computer)[0], {"model": "anthropic/claude-sonnet-4-6"})
+        only = {"enabled_providers": ["anthropic"]}  # Or it falls back on a free model.
+        _write(settings_files(computer)[0], {"model": "anthropic/claude-sonnet-4-6", **only})
 
 
 def settings_files(computer):
