@@ -215,3 +215,18 @@ def test_a_terminals_conversation_is_found_and_forked_into_a_worktree_and_across
     assert compared["usage"]["input"] == 200  # Two requests of its own, and not the source's one.
     spent = {each["name"]: each["tokens"]["input"] for each in node.json("usage")["agents"]}
     assert (spent["scout"], spent["back"]) == (200, 100)
+
+
+@pytest.mark.thorough
+@on(*acp.REAL)
+def test_a_rewind_takes_back_what_was_said_and_written(cli, repo, node, model):
+    node.spawn(cli=cli, cwd=repo.root, name="worker", permissions="edit")
+    node.ask("worker", CODE_WORD)
+    node.ask("worker", "a mistake\nWRITE: mistake.txt x")
+    mistake = [message for message in node.json("history", "worker") if message["role"] == "user"][-1]
+    assert (repo.root / "mistake.txt").exists()
+
+    node.json("revert", "worker", "--turn", mistake["id"], "--rewind")
+
+    assert node.ask("worker", "The code word?") == "The code word is heron."
+    assert ("a mistake" in model.requests[-1].text, repo.status()) == (False, "")
