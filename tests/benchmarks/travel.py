@@ -10,6 +10,7 @@ import statistics
 import sys
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -145,13 +146,19 @@ def growth(cli, computer, repo, desk, server, phone, model):
         row(what, [first + more], [first], under=30, unit="MiB")
 
 
+def growth_for(cli):
+    with two_computers(10) as world:
+        growth(cli, *world)
+
+
 if __name__ == "__main__":
     heading()
     parts = [word for word in sys.argv[1:] if word in ("time", "memory")] or ["memory", "time"]
     clis = [word for word in sys.argv[1:] if word in NPM_CLIS] or list(NPM_CLIS)
     for cli in clis * ("memory" in parts):
-        with two_computers(10) as world:
-            growth(cli, *world)
+        # This process is the client, and what it had grown by for one harness would hide the next one's growth.
+        with ProcessPoolExecutor(1) as fresh:
+            fresh.submit(growth_for, cli).result()
     if "time" in parts:
         with two_computers(FILES) as world:
             loads = [*((cli, NEW_BYTES) for cli in clis), (clis[0], 2000)]
