@@ -22,6 +22,7 @@ CHECK_IN = 'RUN: echo "$RELAY_NODE_IDENTITY checked in" > "$RELAY_NODE_AGENT_HOM
 
 def tour(app, node, computer, shop, shoot):
     node.settings('claude.arguments = { no-web = ["--disallowedTools", "WebFetch"], verbose = ["--verbose"] }')
+    node.json("restart")
     node.call("class.save", name="reviewer", description="Reads and comments", cli="claude", permissions="read-only")
     node.call("layer.write", instructions="Run the tests before you say that something works.\n")
     add_skill(node.call("layer.get")["folder"], "release", "Tag and publish a version")

@@ -240,6 +240,7 @@ def forks(new_device, node, computer, shop, shoot):
     (handbook := computer.home / "handbook").mkdir()
     computer.converse("codex", "Check the guide for dead links", title="dead-links", cwd=handbook)
     node.settings('projects."~/shop".checks.tests = "test -e totals.py"')
+    node.json("restart")
     node.spawn(cli="claude", cwd=shop, name="order-search")
     node.ask("order-search", "Why is order search slow?")
     node.call("agent.send", agent="order-search", text=MIGRATE)
