@@ -6,11 +6,10 @@ from pathlib import Path
 
 PARTS_OF_BIG_CONVERSATIONS = ("many", "claude", "codex", "pi")
 QUICK = (
-    "forks --runs 5",
+    "forks --runs 3",
     "fanouts --runs 1 --files 2000",
     "converted_forks time --runs 1",
     "travel time claude --small",
-    "protocol_forks opencode absent --runs 1",
     "restarts gap --agents 3 --runs 3",
     "traffic round_trips",
     "idle listing",
