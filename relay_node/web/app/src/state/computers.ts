@@ -30,21 +30,35 @@ export function siblingsOf(computer: Computer): Computer[] {
 }
 
 /** Installations on one machine see the same terminals. Each is listed once, under the one that shares it or else the first. */
-export function subjectsToList(computer: Computer): Subject[] {
+function subjectsOn(computer: Computer): Subject[] {
   const comesFirst = (sibling: Computer) => computers.value.indexOf(sibling) < computers.value.indexOf(computer);
   const isOwn = ({ agent, live }: Subject) => Boolean(agent ?? live);
   const elsewhere = siblingsOf(computer)
     .filter((sibling) => sibling.online.value)
     .flatMap((sibling) => sibling.subjects.value.filter((subject) => isOwn(subject) || comesFirst(sibling)));
   const taken = new Set(elsewhere.map((subject) => subject.sessionId));
-  const own = computer.subjects.value.filter((subject) => isOwn(subject) || !taken.has(subject.sessionId));
-  // A fork on another computer is shown under its source too. A group is of one computer.
+  return computer.subjects.value.filter((subject) => isOwn(subject) || !taken.has(subject.sessionId));
+}
+
+/** A fork on another computer is shown under its source too. A group is of one computer. */
+export function subjectsToList(computer: Computer): Subject[] {
+  const own = subjectsOn(computer);
   const carried = computers.value
     .flatMap((other) => (other === computer ? [] : other.subjects.value))
     .filter((fork) => fork.origin?.node && !fork.agent?.group)
     .filter((fork) => own.some((source) => !source.agent?.group && isSourceOf(source, fork)));
   return [...own, ...carried];
 }
+
+/** Each once, with the computer that can take its answer. */
+export const waitingForPerson = (): { computer: Computer; subject: Subject }[] =>
+  computers.value
+    .filter(({ online }) => online.value)
+    .flatMap((computer) =>
+      subjectsOn(computer)
+        .filter(({ state, awaited }) => state === "needs_you" && !awaited)
+        .map((subject) => ({ computer, subject })),
+    );
 
 export function startComputers(): void {
   const nudgeAll = (event?: Event) => {

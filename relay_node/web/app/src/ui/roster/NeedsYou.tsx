@@ -4,7 +4,7 @@ import { conversationHash } from "../../logic/routes";
 import type { Subject } from "../../logic/subjects";
 import { relativeTo } from "../../logic/words";
 import type { Computer } from "../../state/computer";
-import { computers, subjectsToList } from "../../state/computers";
+import { computers, waitingForPerson } from "../../state/computers";
 import { openSheet } from "../../state/navigation";
 import { outbox } from "../../state/outbox";
 import * as later from "../later";
@@ -14,11 +14,7 @@ const PREVIEW_CHARACTERS = 200;
 /** What waits for the person on any computer, above everything else. */
 export function NeedsYou() {
   const online = computers.value.filter((computer) => computer.online.value);
-  const waiting = online.flatMap((computer) =>
-    subjectsToList(computer)
-      .filter(({ state, awaited }) => state === "needs_you" && !awaited)
-      .map((subject) => ({ computer, subject })),
-  );
+  const waiting = waitingForPerson();
   // Mail does not stop its recipient, so no agent's state tells of it.
   const mail = online.flatMap((computer) =>
     computer.approvals.value.filter(isMail).map((approval) => ({ computer, approval })),
