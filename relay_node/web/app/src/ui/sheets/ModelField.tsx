@@ -13,9 +13,11 @@ export interface ModelChoice {
   effort?: string | null;
 }
 
-/** Gives the list, or else what to show in its place. */
+/** Gives the list, or else what to show in its place. A harness that has no models gets neither. */
 export function useModels(computer: Computer, cli: string, wanted: boolean) {
-  const { result: models, error } = useAnswer(computer, "model.list", { cli }, wanted);
+  const hasModels = !computer.lacks(cli, "models");
+  const { result: models, error } = useAnswer(computer, "model.list", { cli }, wanted && hasModels);
+  if (!hasModels) return {};
   const standIn = wanted && !models && (
     <Waiting computer={computer} error={error}>{`Asking ${harnessLabel(cli)} for its models…`}</Waiting>
   );
