@@ -21,7 +21,8 @@ export const notesKey = (computer: Computer, subject: Subject): string =>
 
 /** They are a draft, so each letter is stored as it is typed. */
 export function useNotes(computer: Computer, subject: Subject): Notes {
-  const [stored, store] = useDraft(notesKey(computer, subject));
+  const key = notesKey(computer, subject);
+  const [stored, store] = useDraft(key);
   const [open, setOpen] = useState<string>();
   return useMemo(() => {
     const all = (JSON.parse(stored || "[]") as Note[]).filter(({ id, text }) => text.trim() || id === open);
@@ -41,5 +42,5 @@ export function useNotes(computer: Computer, subject: Subject): Notes {
       },
       remove: (...ids) => save(all.filter(({ id }) => !ids.includes(id))),
     };
-  }, [stored, open]);
+  }, [key, stored, open]);
 }
