@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { attachmentsIn, placeIn } from "./paths";
+import { attachmentsIn, fileName, placeIn } from "./paths";
 
 const attached = "/home/a b/.relay-node/agents/a-1/attachments/0123abcd-build.log";
 
@@ -18,4 +18,8 @@ test("only the node's last lines are attachments", () => {
   expect(attachmentsIn(`Attached file: ${attached}`)).toEqual({ words: "", files });
   for (const words of ["Attached file: /etc/passwd", `Attached file: ${attached}\nand more `])
     expect(attachmentsIn(words)).toEqual({ words, files: [] });
+});
+
+test("only an attachment's name loses its prefix", () => {
+  expect([attached, "attachments/0123abcd-a.log"].map(fileName)).toEqual(["build.log", "0123abcd-a.log"]);
 });

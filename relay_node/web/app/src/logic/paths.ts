@@ -1,5 +1,7 @@
 // Which words in a message name a file.
 
+import { folderName } from "./words";
+
 export interface Place {
   path: string;
   line?: number;
@@ -23,6 +25,9 @@ export function placeIn(words: string, folder: string, isTarget = false): Place 
 
 const ATTACHMENT = /^\/.*\/attachments\/[0-9a-f]{8}-([^/]+)$/;
 const ATTACHED = "Attached file: ";
+
+/** An attachment's is the name that it was sent under. */
+export const fileName = (path: string): string => ATTACHMENT.exec(path)?.[1] ?? folderName(path);
 
 /** Parts a message into the person's words and the files that the node has named after them. */
 export function attachmentsIn(text: string): { words: string; files: { path: string; name: string }[] } {

@@ -1,7 +1,7 @@
 // An agent's folder, over its conversation, which so keeps its place.
 import { ChevronLeft, FolderUp } from "lucide-preact";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import type { Place } from "../../logic/paths";
+import { fileName, type Place } from "../../logic/paths";
 import { revealed } from "../../logic/untrusted";
 import { folderName } from "../../logic/words";
 import { reasonOf } from "../../protocol/errors";
@@ -43,9 +43,9 @@ export function FilesSheet({ computer, source, cwd, place }: Props) {
     () => ({ path: cwd, open: (to: Place) => go({ ...to, path: beside(path, to.path), guessed: true }) }),
     [cwd, trail],
   );
-  const name = isAttachment ? folderName(path).replace(/^[0-9a-f]{8}-/, "") : folderName(path);
+
   return (
-    <Sheet title={revealed(name) || "Files"}>
+    <Sheet title={revealed(fileName(path)) || "Files"}>
       <div class="files">
         <div class="whereabouts">
           {trail.length > 1 && (

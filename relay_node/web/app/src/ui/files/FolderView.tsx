@@ -1,8 +1,8 @@
 import { FileText, Folder, Lock, Paperclip, Search } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { bytes } from "../../logic/contents";
+import { fileName } from "../../logic/paths";
 import { revealed } from "../../logic/untrusted";
-import { folderName } from "../../logic/words";
 import type { FolderEntry } from "../../protocol";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
@@ -66,7 +66,7 @@ function Row({ entry, isHit, onOpen }: { entry: FolderEntry; isHit: boolean; onO
   const { path, kind, size } = entry;
   const isAttachment = path.startsWith("/");
   const Icon = isAttachment ? Paperclip : ICONS[kind];
-  const name = folderName(path);
+  const name = fileName(path);
   const where = isAttachment ? "Attached" : isHit && path.slice(0, -name.length);
   return (
     <li>
@@ -74,7 +74,7 @@ function Row({ entry, isHit, onOpen }: { entry: FolderEntry; isHit: boolean; onO
       <button type="button" class={kind} onClick={() => onOpen(kind === "folder" ? `${path}/` : path)}>
         <Icon size={19} />
         <span>
-          <bdi>{revealed(isAttachment ? name.slice(name.indexOf("-") + 1) : name)}</bdi>
+          <bdi>{revealed(name)}</bdi>
           {where && <small>{revealed(where)}</small>}
         </span>
         <small>{kind === "closed" ? "Closed" : typeof size === "number" && bytes(size)}</small>
