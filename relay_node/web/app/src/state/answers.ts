@@ -12,6 +12,18 @@ const retries = new WeakMap<object, () => void>();
 /** How to ask again, if `error` is that of a `useAnswer`. */
 export const retryAfter = (error: unknown) => retries.get(error as object);
 
+/** For an effect to return: once that is cleaned up, the answer is no longer taken. */
+export function unlessDropped<T>(request: Promise<T>, take: (answer: Answer<T>) => unknown): () => void {
+  let current = true;
+  request.then(
+    (result) => current && take({ result }),
+    (error: unknown) => current && take({ error }),
+  );
+  return () => {
+    current = false;
+  };
+}
+
 /** Asks once, as soon as it is `wanted` and the computer is online. After a failure, it asks again on reconnecting. */
 export function useAnswer<M extends MethodName>(
   computer: Computer,
@@ -26,14 +38,7 @@ export function useAnswer<M extends MethodName>(
   const ask = wanted && computer.online.value && answer.result === undefined;
   useEffect(() => {
     if (!ask) return undefined;
-    let current = true;
-    computer.link.call(method, params).then(
-      (result) => current && setHeld({ question, result }),
-      (error: unknown) => current && setHeld({ question, error }),
-    );
-    return () => {
-      current = false;
-    };
+    return unlessDropped(computer.link.call(method, params), (outcome) => setHeld({ question, ...outcome }));
   }, [question, ask]);
   const askAgain = () => setRound((last) => last + 1);
   if (answer.error instanceof Error) retries.set(answer.error, askAgain);

@@ -1,4 +1,5 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { unlessDropped } from "../../state/answers";
 import { coloured, type Piece } from "../review/colours";
 import { Pieces } from "../review/Pieces";
 
@@ -11,15 +12,11 @@ export function Lines({ text, path, marked }: { text: string; path: string; mark
   const lines = useMemo(() => text.replace(/\n$/, "").split("\n"), [text]);
   const [colours, setColours] = useState<Piece[][] | null>(null);
   useEffect(() => {
-    let current = true;
     // Whole lines only, so that what is coloured still holds when more has been read.
     const start = text.slice(0, text.lastIndexOf("\n", MAX_COLOURED_CHARACTERS) + 1);
-    coloured(start, path).then(
-      (pieces) => current && setColours(pieces?.slice(0, start.split("\n").length - 1) ?? null),
+    return unlessDropped(coloured(start, path), ({ result }) =>
+      setColours(result?.slice(0, start.split("\n").length - 1) ?? null),
     );
-    return () => {
-      current = false;
-    };
   }, [text, path]);
   const element = useRef<HTMLDivElement>(null);
   const isThere = marked !== undefined && marked <= lines.length;

@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { revealed } from "../../logic/untrusted";
 import { count } from "../../logic/words";
 import type { ChangedFile } from "../../protocol";
-import type { Answer } from "../../state/answers";
+import { type Answer, unlessDropped } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { Failure } from "../parts/Failure";
 import { Waiting } from "../parts/Waiting";
@@ -99,14 +99,7 @@ function FileDiff({ computer, read, mark, file, notes, actions }: Shared & { fil
   const online = computer.online.value;
   useEffect(() => {
     if (!online || (file.version && of === wanted)) return undefined;
-    let current = true;
-    read(file).then(
-      (result) => current && setAnswer({ result, of: wanted }),
-      (error: unknown) => current && setAnswer({ error }),
-    );
-    return () => {
-      current = false;
-    };
+    return unlessDropped(read(file), (answer) => setAnswer({ ...answer, of: answer.result && wanted }));
   }, [computer, wanted, mark, online, round]);
   return (
     <div class="tool-body">

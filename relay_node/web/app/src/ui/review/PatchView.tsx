@@ -1,6 +1,7 @@
 // One file's patch. Only the runs of rows near the screen are in the page; the others are boxes of their height.
 import { Fragment, type VNode } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { unlessDropped } from "../../state/answers";
 import { newRequestId } from "../../state/storage";
 import { colouredApart, type Piece, unpacked } from "./colours";
 import { NoteBox } from "./NoteBox";
@@ -25,13 +26,10 @@ interface Placed {
 export function PatchView({ path, patch, notes }: { path: string; patch: string; notes?: Notes }) {
   const { rows, sides } = useMemo(() => rowsOf(patch), [patch]);
   const [found, setFound] = useState<{ sides: string[]; lines?: string[][] }>();
-  useEffect(() => {
-    let current = true;
-    colouredApart(sides, path).then((lines) => current && setFound({ sides, lines }));
-    return () => {
-      current = false;
-    };
-  }, [sides, path]);
+  useEffect(
+    () => unlessDropped(colouredApart(sides, path), ({ result }) => setFound({ sides, lines: result })),
+    [sides, path],
+  );
   const colours = found?.sides === sides ? found.lines : undefined;
   const placed = (notes?.all ?? []).flatMap((note): Placed[] => {
     const range = note.path === path ? rowsUnder(note, rows) : undefined;

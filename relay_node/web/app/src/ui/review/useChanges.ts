@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import type { ChangedFile, Changes, ChangesParams } from "../../protocol";
 import { reasonOf } from "../../protocol/errors";
-import type { Answer } from "../../state/answers";
+import { type Answer, unlessDropped } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import type { PatchText } from "./FileList";
 
@@ -16,14 +16,9 @@ export function useChanges(computer: Computer, source: string, scope: string, ro
   const online = computer.online.value;
   useEffect(() => {
     if (!online) return undefined;
-    let current = true;
-    computer.link.call("changes.list", params).then(
-      (result) => current && setAnswer({ result, scope }),
-      (error: unknown) => current && computer.online.peek() && setAnswer({ error, scope }),
-    );
-    return () => {
-      current = false;
-    };
+    return unlessDropped(computer.link.call("changes.list", params), (outcome) => {
+      if (outcome.result || computer.online.peek()) setAnswer({ ...outcome, scope });
+    });
   }, [computer, source, scope, round, own, online]);
   const { result: changes, error } = answer.scope === scope ? answer : ({} as Answer<Changes>);
   const reload = () => setOwn((last) => last + 1);

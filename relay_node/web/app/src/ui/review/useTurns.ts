@@ -1,5 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import type { TurnChanges } from "../../protocol";
+import { unlessDropped } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 
 /** It changes whenever the files of an agent or a terminal may have settled anew. */
@@ -22,14 +23,7 @@ export function useTurns(computer: Computer, id: string, round: number): TurnCha
   const wanted = computer.commandable.value;
   useEffect(() => {
     if (!wanted) return undefined;
-    let current = true;
-    computer.link.call("turn.list", { source: id }).then(
-      (found) => current && setTurns(found),
-      () => {},
-    );
-    return () => {
-      current = false;
-    };
+    return unlessDropped(computer.link.call("turn.list", { source: id }), ({ result }) => result && setTurns(result));
   }, [computer, id, round, wanted]);
   return turns;
 }

@@ -4,6 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { harnessesOf } from "../../logic/problems";
 import { count, folderName, harnessLabel } from "../../logic/words";
 import type { HarnessSharing, OpenTerminal, Sharing } from "../../protocol";
+import { type Answer, unlessDropped } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { closeSheet, openSheet } from "../../state/navigation";
 import { Callout, Sentence } from "../parts/Callout";
@@ -21,7 +22,7 @@ const WRITES = new Map([
 ]);
 
 export function SharingSheet({ computer }: { computer: Computer }) {
-  const { status, error } = useStatus(computer);
+  const { result: status, error } = useStatus(computer);
   const { busy, error: failure, run } = useAction();
   const [written, setWritten] = useState<Sharing>();
   if (written) return <Outcome computer={computer} done={written} />;
@@ -73,20 +74,15 @@ export function SharingSheet({ computer }: { computer: Computer }) {
 
 /** Asked again whenever a terminal comes or goes. */
 function useStatus(computer: Computer) {
-  const [answer, setAnswer] = useState<{ status?: Sharing; error?: unknown }>({});
+  const [answer, setAnswer] = useState<Answer<Sharing>>({});
   const online = computer.online.value;
   const here = computer.terminals.seen.value.flatMap(({ entry, presence }) => (presence === "here" ? entry.id : []));
   useEffect(() => {
-    let current = online;
-    const show = (status: Sharing) => {
-      if (!current) return;
-      computer.noteSharing(status.installed);
-      setAnswer({ status });
-    };
-    if (online) computer.link.call("terminal.status", {}).then(show, (error) => current && setAnswer({ error }));
-    return () => {
-      current = false;
-    };
+    if (!online) return undefined;
+    return unlessDropped(computer.link.call("terminal.status", {}), (outcome) => {
+      if (outcome.result) computer.noteSharing(outcome.result.installed);
+      setAnswer(outcome);
+    });
   }, [computer, online, here.sort().join()]);
   return answer;
 }

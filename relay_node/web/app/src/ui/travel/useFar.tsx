@@ -2,7 +2,7 @@ import { Folder } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import type { SpawnParams } from "../../protocol";
 import { messageOf, RelayError, reasonOf } from "../../protocol/errors";
-import { useAnswer } from "../../state/answers";
+import { type Answer, unlessDropped, useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { computers, computerWith } from "../../state/computers";
 import { findClone, forkTo } from "../../state/travel";
@@ -75,26 +75,16 @@ interface PlaceProps {
 
 /** Which clone the fork gets a worktree of. */
 export function Place({ from, to, params, onChoose }: PlaceProps) {
-  const [{ found, error }, setAnswer] = useState<{ found?: Awaited<ReturnType<typeof findClone>>; error?: unknown }>(
-    {},
-  );
+  const [{ result: found, error }, setAnswer] = useState<Answer<Awaited<ReturnType<typeof findClone>>>>({});
   const [clones, setClones] = useState<string[]>([]);
   const [typing, setTyping] = useState(false);
   useEffect(() => {
-    let current = true;
     setAnswer({});
-    findClone(from, to, params).then(
-      (found) => current && setAnswer({ found }),
-      (error: unknown) => {
-        if (!current) return;
-        setAnswer({ error });
-        if (error instanceof RelayError && error.details.folders) setClones(error.details.folders);
-        if (reasonOf(error) === "folder_needed") setTyping(true);
-      },
-    );
-    return () => {
-      current = false;
-    };
+    return unlessDropped(findClone(from, to, params), ({ result, error }) => {
+      setAnswer({ result, error });
+      if (error instanceof RelayError && error.details.folders) setClones(error.details.folders);
+      if (reasonOf(error) === "folder_needed") setTyping(true);
+    });
   }, [from, to, JSON.stringify(params)]);
   const reason = reasonOf(error);
   const folder = found?.clone.folder;
