@@ -1,7 +1,7 @@
 // Why an agent cannot be started, and what to do next. The node's own sentences speak of the command line.
 
 import type { NodeDescription } from "../protocol";
-import { hasCode, messageOf, RelayError, reasonOf } from "../protocol/errors";
+import { detailsOf, hasCode, messageOf, RelayError } from "../protocol/errors";
 import { healthHash } from "./routes";
 import { harnessLabel } from "./words";
 
@@ -114,10 +114,9 @@ export function spawnProblem(error: unknown, computer: string, key?: string): Pr
 
 /** Why a request to an agent failed. */
 export function failureSentence(error: unknown): string {
-  const reason = reasonOf(error);
+  const { reason, files } = detailsOf(error);
   if (reason === "paused") return "The agent is paused. Resume it first.";
   if (reason === "held") return "A terminal has this conversation open. Close it there, or fork it.";
-  const files = error instanceof RelayError ? error.details.files : undefined;
   if (reason === "unresolved" && files) return `Conflict markers are left in ${files.join(", ")}.`;
   return [messageOf(error), ...(files ? [files.join(", ")] : [])].join(" ");
 }

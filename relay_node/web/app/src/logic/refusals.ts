@@ -1,6 +1,6 @@
 // What the node sends along when it declines to merge, undo or remove.
 import type { Merged, MissingFolder, WaitingTerminal } from "../protocol";
-import { hasCode, reasonOf } from "../protocol/errors";
+import { changedState, hasCode, reasonOf } from "../protocol/errors";
 
 /** Why a removal wants confirming. An older node gives only `recover_days`. */
 export interface AtStake {
@@ -14,10 +14,7 @@ export const atStakeIn = (error: unknown): AtStake | undefined =>
   hasCode(error, "needs_confirmation") ? error.details : undefined;
 
 /** What a merge or an undo would change now, if that is no longer what was shown. */
-export function newPreviewIn(error: unknown): Merged | undefined {
-  if (!hasCode(error, "needs_confirmation") || reasonOf(error) !== "changed") return undefined;
-  return (error.details as { preview?: Merged }).preview;
-}
+export const newPreviewIn = (error: unknown) => (changedState(error) as { preview?: Merged } | undefined)?.preview;
 
 /** The terminals that wait on a prompt, if only they hold a merge or an undo up. */
 export const promptsIn = (error: unknown): WaitingTerminal[] =>

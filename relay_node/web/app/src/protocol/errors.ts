@@ -47,8 +47,9 @@ export const isUnanswered = (error: unknown): boolean => hasCode(error, "unreach
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-export const reasonOf = (error: unknown): string | undefined =>
-  error instanceof RelayError ? error.details.reason : undefined;
+export const detailsOf = (error: unknown): ErrorDetails => (error instanceof RelayError ? error.details : {});
+
+export const reasonOf = (error: unknown): string | undefined => detailsOf(error).reason;
 
 /** The node has done nothing, and takes the request once it is back. */
 export const isStopping = (error: unknown): boolean => hasCode(error, "unavailable") && reasonOf(error) === "stopping";

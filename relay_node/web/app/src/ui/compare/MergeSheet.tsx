@@ -5,8 +5,7 @@ import { called } from "../../logic/subjects";
 import { othersOf } from "../../logic/tries";
 import { count } from "../../logic/words";
 import type { Merged } from "../../protocol";
-import type { RelayError } from "../../protocol/errors";
-import { reasonOf } from "../../protocol/errors";
+import { detailsOf, reasonOf } from "../../protocol/errors";
 import { everyAgent } from "../../state/computers";
 import { type Member, whereTheyAre } from "../../state/members";
 import { closeSheet, go, openSheet, sheet } from "../../state/navigation";
@@ -170,7 +169,7 @@ function Clean({
 }
 
 export function Unfinished({ error, ...props }: Props & { error: unknown }) {
-  return <Conflict {...props} unfinished files={(error as RelayError).details.files ?? []} />;
+  return <Conflict {...props} unfinished files={detailsOf(error).files ?? []} />;
 }
 
 /** `unfinished` is after it has been asked, and has left markers. */

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { revealed } from "../../logic/untrusted";
-import { RelayError } from "../../protocol/errors";
+import { detailsOf } from "../../protocol/errors";
 import { Field, VERBATIM } from "../parts/Field";
 import { Sheet } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
@@ -17,6 +17,7 @@ export function PullRequestSheet({ computer, agent, remote }: Whose & { remote?:
   const [draft, setDraft] = useState(false);
   const open = () =>
     state.confirm({ title: title?.trim(), body, base: base.trim() || undefined, draft }, "The pull request is open.");
+  const { link } = detailsOf(failure);
   const result = done ?? (preview?.with_gh ? undefined : preview);
   return (
     <Sheet title="Pull request">
@@ -62,9 +63,7 @@ export function PullRequestSheet({ computer, agent, remote }: Whose & { remote?:
           <div class="panel">
             <Switch label="As a draft" on={draft} onToggle={setDraft} />
           </div>
-          {failure instanceof RelayError && failure.details.link && (
-            <Page url={failure.details.link} look="" label="Open it on the site instead" />
-          )}
+          {link && <Page url={link} look="" label="Open it on the site instead" />}
           <Confirm {...state} label="Open the pull request" disabled={title?.trim() === ""} onClick={open} />
         </>
       )}

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { revealed } from "../../logic/untrusted";
 import { count, moment } from "../../logic/words";
 import type { GitPushed } from "../../protocol";
-import { RelayError } from "../../protocol/errors";
+import { detailsOf } from "../../protocol/errors";
 import { closeSheet, openSheet } from "../../state/navigation";
 import { Paths } from "../compare/Paths";
 import { Callout } from "../parts/Callout";
@@ -17,7 +17,7 @@ export function PushSheet({ computer, agent }: Whose) {
   const [allowed, setAllowed] = useState<string>();
   const state = useConfirming(computer, "git.push", { agent, remote, confirm: allowed });
   const { preview, error, done } = state;
-  const remotes = error instanceof RelayError ? error.details.remotes : undefined;
+  const { remotes } = detailsOf(error);
   const level = done ?? (preview?.up_to_date && !preview.confirmation ? preview : undefined);
   if (level)
     return (

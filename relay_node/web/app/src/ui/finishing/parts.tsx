@@ -1,7 +1,7 @@
 // What the sheets that revert, commit and push have in common.
 import { revealed } from "../../logic/untrusted";
 import type { Notice } from "../../protocol";
-import { RelayError } from "../../protocol/errors";
+import { detailsOf } from "../../protocol/errors";
 import type { Computer } from "../../state/computer";
 import { AtPrompt } from "../compare/AtPrompt";
 import { Paths } from "../compare/Paths";
@@ -43,7 +43,7 @@ export function Refusal({ error }: { error: unknown }) {
   return (
     <>
       <Failure error={error} />
-      <Output text={error instanceof RelayError ? error.details.output : undefined} />
+      <Output text={detailsOf(error).output} />
     </>
   );
 }

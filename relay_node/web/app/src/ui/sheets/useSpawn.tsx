@@ -1,7 +1,7 @@
 import { useRef, useState } from "preact/hooks";
 import { capabilityProblem, spawnProblem, viewerProblem } from "../../logic/problems";
 import type { Progress, Spawned, SpawnParams } from "../../protocol";
-import { RelayError, reasonOf } from "../../protocol/errors";
+import { detailsOf, reasonOf } from "../../protocol/errors";
 import type { Computer } from "../../state/computer";
 import { computerWith } from "../../state/computers";
 import { draftsAt, type SentDrafts } from "../../state/drafts";
@@ -55,7 +55,7 @@ export function useSpawn(source: Computer, cli?: string, elsewhere?: Elsewhere) 
       : viewerProblem(computer.name),
     problem: error ? spawnProblem(error, computer.name, computer.key) : undefined,
     held: reasonOf(error) === "held",
-    candidates: (error instanceof RelayError && error.details.candidates) || [],
+    candidates: detailsOf(error).candidates ?? [],
   };
 }
 

@@ -1,7 +1,7 @@
 import { Folder } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import type { SpawnParams } from "../../protocol";
-import { messageOf, RelayError, reasonOf } from "../../protocol/errors";
+import { detailsOf, messageOf, reasonOf } from "../../protocol/errors";
 import { type Answer, unlessDropped, useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { computers, computerWith } from "../../state/computers";
@@ -82,8 +82,9 @@ export function Place({ from, to, params, onChoose }: PlaceProps) {
     setAnswer({});
     return unlessDropped(findClone(from, to, params), ({ result, error }) => {
       setAnswer({ result, error });
-      if (error instanceof RelayError && error.details.folders) setClones(error.details.folders);
-      if (reasonOf(error) === "folder_needed") setTyping(true);
+      const { folders, reason } = detailsOf(error);
+      if (folders) setClones(folders);
+      if (reason === "folder_needed") setTyping(true);
     });
   }, [from, to, JSON.stringify(params)]);
   const reason = reasonOf(error);
