@@ -11,6 +11,7 @@ import type {
   Check,
   Conversation,
   Hit,
+  Level,
   NodeDescription,
   NodeStatus,
   NumberedEvent,
@@ -118,6 +119,11 @@ export class Computer {
 
   get name(): string {
     return this.description.value.name;
+  }
+
+  /** The widest level that an agent may be given. */
+  get ceiling(): Level {
+    return this.description.value.permission_ceiling ?? "edit";
   }
 
   shortPath(path: string): string {

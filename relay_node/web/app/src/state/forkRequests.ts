@@ -35,7 +35,7 @@ async function carry(home: Computer, id: string, number: number, { confirm, onPr
   const fork = request?.forks[number];
   const there = fork?.computer && waits(fork) && computerCalled(fork.computer);
   if (!request || !there) return;
-  const ceiling = there.description.value.permission_ceiling ?? "edit";
+  const { ceiling } = there;
   const params = {
     fork_from: request.agent_id,
     fork_into: fork.harness,

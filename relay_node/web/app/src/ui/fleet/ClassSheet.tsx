@@ -1,5 +1,4 @@
 import { useState } from "preact/hooks";
-import { isAbove, LEVELS } from "../../logic/words";
 import type { AgentClass, Level } from "../../protocol";
 import { changedState } from "../../protocol/errors";
 import type { Computer } from "../../state/computer";
@@ -7,6 +6,7 @@ import { Field } from "../parts/Field";
 import { Select } from "../parts/Select";
 import { Sheet } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
+import { levelOptions } from "../sheets/LevelChoices";
 import { ModelField } from "../sheets/ModelField";
 import { FolderField, HarnessField } from "../sheets/ProfileFields";
 import { NameField } from "../sheets/SpawnFields";
@@ -61,8 +61,6 @@ export function ClassSheet({ computer, agentClass, onSaved }: Props) {
     await fleet.loadClasses();
   }, onSaved);
 
-  const ceiling = computer.description.value.permission_ceiling ?? "edit";
-  const levels = LEVELS.map(({ level, label }) => ({ value: level, label, disabled: isAbove(level, ceiling) }));
   return (
     <Sheet title={agentClass ? `Class ${agentClass.name}` : "New class"}>
       <form onSubmit={saving.onSubmit}>
@@ -101,7 +99,7 @@ export function ClassSheet({ computer, agentClass, onSaved }: Props) {
         <FolderField computer={computer} optional value={form.cwd ?? ""} onChange={(cwd) => set({ cwd })} />
         <Select<Level | "">
           label="Permissions"
-          options={[{ value: "", label: "Any" }, ...levels]}
+          options={[{ value: "", label: "Any" }, ...levelOptions(computer)]}
           value={form.permissions ?? ""}
           onChoose={(level) => set({ permissions: level || null })}
         />

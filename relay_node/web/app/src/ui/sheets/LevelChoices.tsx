@@ -14,16 +14,14 @@ interface Props {
   onChoose(level: Level): void;
 }
 
+export const levelOptions = ({ ceiling }: Computer) =>
+  LEVELS.map(({ level, label }) => ({ value: level, label, disabled: isAbove(level, ceiling) }));
+
 export function LevelChoices({ computer, cli, level: chosen, inherited, isolated, onChoose }: Props) {
   if (computer.lacks(cli, "levels"))
     return <p class="hint">{cli} runs its own tools, so it always has full permissions.</p>;
   const level = chosen ?? (isolated && inherited === "full" ? "edit" : inherited);
-  const ceiling = computer.description.value.permission_ceiling ?? "edit";
-  const options = LEVELS.map((each) => ({
-    value: each.level,
-    label: each.label,
-    disabled: isAbove(each.level, ceiling),
-  }));
+  const options = levelOptions(computer);
   const barred = options.filter(({ disabled }) => disabled).map(({ label }) => label);
   return (
     <div>

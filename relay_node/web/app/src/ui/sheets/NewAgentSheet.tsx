@@ -76,10 +76,7 @@ function NewAgentForm({ computer, others }: { computer: Computer; others: Comput
     "";
 
   const cwd = chosen.cwd ?? computer.shortPath(agentClass?.cwd ?? recent[0] ?? "");
-  const level =
-    chosen.permissions && !isAbove(chosen.permissions, description.permission_ceiling ?? "edit")
-      ? chosen.permissions
-      : undefined;
+  const level = chosen.permissions && !isAbove(chosen.permissions, computer.ceiling) ? chosen.permissions : undefined;
   const permissions = level ?? agentClass?.permissions ?? description.default_permissions;
   const worktree = chosen.worktree ?? agentClass?.worktree ?? false;
   const modelFor = `${computer.key}/${cli}`;
