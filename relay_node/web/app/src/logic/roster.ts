@@ -1,6 +1,6 @@
 // The order of the roster: by group and project, forks under their source, and first what needs the person.
 import type { Agent } from "../protocol";
-import { isDormant, isSourceOf, type Subject } from "./subjects";
+import { isDormant, isSourceOf, projectFolder, type Subject } from "./subjects";
 
 export interface Row {
   subject: Subject;
@@ -52,7 +52,7 @@ export function projectsOf(subjects: Subject[]): Project[] {
   const projects = new Map<string, Project>();
   const closedCounts = new Map<string, number>();
   for (const family of familiesOf(subjects.filter(({ agent }) => !agent?.group)).sort(byUrgency)) {
-    const cwd = family.root.agent?.worktree?.source ?? family.root.cwd;
+    const cwd = projectFolder(family.root.agent ?? family.root);
     const project = projects.get(cwd) ?? { cwd, rows: [], older: [] };
     projects.set(cwd, project);
     const dormant = isDormant(family.root) && family.rows.length === 1;

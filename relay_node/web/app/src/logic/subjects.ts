@@ -44,6 +44,9 @@ const common = (item: Agent | Conversation) => ({
 /** What people know it by. Its `name` is for typing, and may be one that the node made up. */
 export const called = ({ title, name }: { title?: string | null; name: string }): string => title ?? name;
 
+/** The folder whose files it works on: for one with a worktree, the folder which that is a copy of. */
+export const projectFolder = ({ cwd, worktree }: Pick<Agent, "cwd" | "worktree">): string => worktree?.source ?? cwd;
+
 export function agentSubject(agent: Agent): Subject {
   const lastWords = agent.problem ?? agent.last_words;
   return { ...common(agent), title: called(agent), lastWords, origin: agent.forked_from, agent };
@@ -82,7 +85,7 @@ export function isAble(node: NodeDescription, of: Subject | Agent, ability: Abil
   return (agent?.abilities ?? node.abilities?.[of.cli])?.includes(ability) ?? true;
 }
 
-export const isBusy = ({ state }: Subject): boolean => state === "working" || state === "needs_you";
+export const isBusy = ({ state }: { state?: State }): boolean => state === "working" || state === "needs_you";
 
 /** No terminal is known to hold it. Some harnesses never say. */
 export const isDormant = ({ agent, state }: Subject): boolean => !agent && (state === "closed" || state === "unknown");
@@ -95,7 +98,7 @@ export function isSourceOf(source: Subject, { origin }: Subject): boolean {
 export const idAsSource = ({ id, agent, sessionId }: Subject): string => (agent ? id : (sessionId ?? id));
 
 /** What an agent was forked from: another agent's id, or a conversation's. */
-export const sourceIdOf = ({ forked_from }: Agent): string | undefined =>
+export const sourceIdOf = ({ forked_from }: Pick<Agent, "forked_from">): string | undefined =>
   forked_from?.agent_id ?? forked_from?.session_id;
 
 /**

@@ -1,6 +1,6 @@
 // Which isolated forks belong together, and which need another's worktree.
 import type { Agent } from "../protocol";
-import { isolatedForksOf, sourceIdOf } from "./subjects";
+import { isolatedForksOf, projectFolder, sourceIdOf } from "./subjects";
 
 /** The forks of a source that were made one at a time. They are compared, but are no alternatives to each other. */
 const SINGLE = "single";
@@ -42,7 +42,7 @@ export const liesIn = (path: string, folder: string): boolean => `${path}/`.star
 /** Whether `agent` works in the worktree of `owner`, or merges into it. */
 export function needs(agent: Agent, owner: Agent): boolean {
   const folder = owner.worktree?.path;
-  return agent.id !== owner.id && folder !== undefined && liesIn(agent.worktree?.source ?? agent.cwd, folder);
+  return agent.id !== owner.id && folder !== undefined && liesIn(projectFolder(agent), folder);
 }
 
 /** In rounds, each of which comes before those whose worktrees it needs. */

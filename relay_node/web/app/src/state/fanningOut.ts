@@ -2,6 +2,7 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
 import { compareHash } from "../logic/routes";
+import { sourceIdOf } from "../logic/subjects";
 import type { Way } from "../logic/ways";
 import type { FanoutParams, Held, Progress } from "../protocol";
 import { messageOf, RelayError } from "../protocol/errors";
@@ -35,7 +36,7 @@ export async function fanOutAcross(
     const params = { ...shared, ...attempt, cwd, request_id: `${shared.request_id}/far/${number}` };
     const { id, warnings, forked_from } = await forkTo(computer, to, params, { ...options, fanout, number });
     setWarnings(id, warnings);
-    return compareHash(computer.key, forked_from?.agent_id ?? forked_from?.session_id ?? shared.fork_from, fanout);
+    return compareHash(computer.key, sourceIdOf({ forked_from }) ?? shared.fork_from, fanout);
   };
   const parts = [
     ...(here.length > 0 ? [{ which: `The ways on ${computer.name}`, starting: startHere() }] : []),

@@ -1,6 +1,7 @@
 // Nodes do not talk to each other. So when an agent has asked for a fork on another computer, a device takes that
 // fork's result back to it.
 import { computed } from "@preact/signals";
+import { isBusy } from "../logic/subjects";
 import type { MadeFork, TurnResult } from "../protocol";
 import type { Computer } from "./computer";
 import { computers } from "./computers";
@@ -37,8 +38,8 @@ async function resultOf({ id, node, message_id }: MadeFork): Promise<TurnResult 
   for (const { link } of there) {
     const agent = (await link.call("agent.list", {})).find((each) => each.id === id);
     if (!agent) continue;
-    const isBusy = agent.unsent || ["starting", "working", "needs_you"].includes(agent.state);
-    return isBusy ? undefined : link.call("agent.wait", { agent: id, message_id });
+    const isUnfinished = agent.unsent || agent.state === "starting" || isBusy(agent);
+    return isUnfinished ? undefined : link.call("agent.wait", { agent: id, message_id });
   }
   return REMOVED;
 }

@@ -2,6 +2,7 @@
 
 import { capabilityProblem, spawnProblem } from "../logic/problems";
 import { compareHash, conversationHash } from "../logic/routes";
+import { sourceIdOf } from "../logic/subjects";
 import { singleOr } from "../logic/tries";
 import type { FanoutParams, Progress, Spawned, SpawnParams } from "../protocol";
 import { hasCode, RelayError, reasonOf } from "../protocol/errors";
@@ -68,7 +69,7 @@ export async function fanOut(
     if (agent) setWarnings(agent.id, agent.warnings);
     else toast(`Way ${fanout.attempts[index]?.number ?? index + 1} did not start. ${error?.message}`);
   }
-  const source = first.forked_from?.agent_id ?? first.forked_from?.session_id ?? fanout.fork_from;
+  const source = sourceIdOf(first) ?? fanout.fork_from;
   return compareHash(computer.key, source, singleOr(first.worktree?.fanout));
 }
 

@@ -1,5 +1,6 @@
 // What an agent has going on besides its turn: its commands, each with its ports and a Stop, and the harness's own work.
 import { useEffect, useState } from "preact/hooks";
+import { isBusy } from "../../logic/subjects";
 import { revealed } from "../../logic/untrusted";
 import type { Agent, RunningCommand } from "../../protocol";
 import { reasonOf } from "../../protocol/errors";
@@ -38,8 +39,8 @@ export function Background({ computer, agent }: { computer: Computer; agent: Age
 function useCommands(computer: Computer, agent: Agent): [RunningCommand[], (id: string) => void] {
   const [seen, setSeen] = useState<{ now: RunningCommand[]; before: RunningCommand[] }>({ now: [], before: [] });
   const state = agent.terminal?.state ?? agent.state;
-  const isBusy = state === "working" || state === "needs_you";
-  const isAwake = isBusy || state === "idle" || state === "failed" || state === "out_of_quota";
+  const busy = isBusy({ state });
+  const isAwake = busy || state === "idle" || state === "failed" || state === "out_of_quota";
   useEffect(() => {
     if (!isAwake) return setSeen({ now: [], before: [] });
     let current = true;
@@ -47,7 +48,7 @@ function useCommands(computer: Computer, agent: Agent): [RunningCommand[], (id: 
     const look = async () => {
       const now = mayRun && (await computer.link.callIfKnown("command.list", { agent: agent.id }, false as const));
       if (now === false || !current) return;
-      mayRun = now !== undefined && (isBusy || now.length > 0);
+      mayRun = now !== undefined && (busy || now.length > 0);
       setSeen((last) => ({ now: now ?? [], before: last.now }));
     };
     const stop = poll(look, LOOK_MS, () => {
@@ -61,7 +62,7 @@ function useCommands(computer: Computer, agent: Agent): [RunningCommand[], (id: 
   }, [computer, agent.id, state, agent.updated_at, agent.background?.join()]);
   // A turn's ordinary commands come and go.
   const lasts = ({ id, ports }: RunningCommand) =>
-    !isBusy || ports.length > 0 || seen.before.some((each) => each.id === id);
+    !busy || ports.length > 0 || seen.before.some((each) => each.id === id);
   const forget = (id: string) => setSeen((last) => ({ ...last, now: last.now.filter((each) => each.id !== id) }));
   return [seen.now.filter(lasts), forget];
 }

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { missingFolderIn, promptsIn } from "../../logic/refusals";
 import { conversationHash } from "../../logic/routes";
-import { called } from "../../logic/subjects";
+import { called, isBusy } from "../../logic/subjects";
 import { othersOf } from "../../logic/tries";
 import { count } from "../../logic/words";
 import type { Merged } from "../../protocol";
@@ -73,7 +73,7 @@ function Clean({
   const allowed = Boolean(confirmation) && allowedFor === confirmation;
   const { busy, error, run } = useAction();
   const state = computer.subject(agent.id)?.state;
-  const wait = reasonOf(error) === "working" || state === "working" || state === "needs_you";
+  const wait = reasonOf(error) === "working" || isBusy({ state });
   const pending = agent.worktree?.merge_waiting;
   const prompts = error ? promptsIn(error) : (agent.worktree?.merge_at_prompt ?? []);
   const barred = guarded.length > 0 && !allowed;

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { changesOf } from "../../logic/changes";
 import { freeName } from "../../logic/names";
-import { called } from "../../logic/subjects";
+import { called, projectFolder } from "../../logic/subjects";
 import type { Level } from "../../protocol";
 import type { Member } from "../../state/members";
 import { ProblemCallout } from "../parts/Callout";
@@ -39,7 +39,7 @@ export function CustomCloneSheet({ computer, agent }: Member) {
     name: "",
     cli: other?.cli ?? agent.cli,
     agent_class: agent.agent_class ?? "",
-    cwd: computer.shortPath(other?.cwd ?? agent.worktree?.source ?? agent.cwd),
+    cwd: computer.shortPath(other?.cwd ?? projectFolder(agent)),
     clone_mode: "fresh",
     permissions: other?.permissions ?? agent.permissions,
     worktree: other?.worktree ?? Boolean(agent.worktree),

@@ -2,7 +2,7 @@
 
 import { useEffect } from "preact/hooks";
 import { fleetHash } from "../../logic/routes";
-import { count, LEVELS } from "../../logic/words";
+import { count, levelLabel } from "../../logic/words";
 import type { Membership } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { go, openSheet } from "../../state/navigation";
@@ -97,7 +97,7 @@ function Workspace({ computer, membership }: { computer: Computer; membership: M
         <code>relay-node join</code> on {computer.name}.
       </ConfirmSheet>,
     );
-  const level = LEVELS.find((each) => each.level === permissions)?.label;
+  const level = permissions && levelLabel(permissions);
   return (
     <li class="line">
       <span>

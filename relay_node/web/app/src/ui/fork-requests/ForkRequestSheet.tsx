@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import { called } from "../../logic/subjects";
 import { revealed } from "../../logic/untrusted";
 import { count, harnessLabel, levelLabel, roughly } from "../../logic/words";
 import type { ForkRequest, RequestedFork } from "../../protocol";
@@ -60,7 +61,7 @@ export function ForkRequestSheet({ computer, id }: { computer: Computer; id: str
   const isRest = request?.forks.some(({ made }) => made);
   const canAllow = missing.some((fork) => !fork.computer || computerCalled(fork.computer));
   return (
-    <Sheet title={`${asker?.title ?? asker?.name ?? request?.agent ?? "An agent"} asks to be forked`}>
+    <Sheet title={`${asker ? called(asker) : (request?.agent ?? "An agent")} asks to be forked`}>
       {request?.reason && <p dir="auto">The agent says: {revealed(request.reason)}</p>}
       <ol class="requested-forks">
         {request?.forks.map((fork, number) => (

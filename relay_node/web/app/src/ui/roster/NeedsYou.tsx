@@ -1,7 +1,7 @@
 import { ChevronRight } from "lucide-preact";
 import { isMail } from "../../logic/authors";
 import { conversationHash } from "../../logic/routes";
-import type { Subject } from "../../logic/subjects";
+import { called, type Subject } from "../../logic/subjects";
 import { relativeTo } from "../../logic/words";
 import type { Computer } from "../../state/computer";
 import { computers, waitingForPerson } from "../../state/computers";
@@ -56,7 +56,7 @@ export function NeedsYou() {
           type="button"
           onClick={() => openSheet(<later.ForkRequestSheet computer={computer} id={id} />)}
         >
-          <Need title={agent.title ?? agent.name} what="Asks to be forked" />
+          <Need title={called(agent)} what="Asks to be forked" />
         </button>
       ))}
       {unsent.map(({ computer, message: { id, agent, text } }) => (

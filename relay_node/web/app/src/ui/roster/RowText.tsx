@@ -1,7 +1,6 @@
 import { BellOff, Share2, SquareTerminal } from "lucide-preact";
 import { isMail } from "../../logic/authors";
-import type { Subject } from "../../logic/subjects";
-import { isDormant } from "../../logic/subjects";
+import { isDormant, projectFolder, type Subject } from "../../logic/subjects";
 import { age, folderName, harnessLabel, moment, withoutMarks } from "../../logic/words";
 import type { Hit, Subagent } from "../../protocol";
 import type { Computer } from "../../state/computer";
@@ -63,7 +62,7 @@ export function RowText({ computer, subject, nested, guest, hit }: Props) {
           agent?.worktree && <span>Isolated</span>
         )}
         {agent?.agent_class && <span>{agent.agent_class}</span>}
-        {agent?.group && <span>{folderName(agent.worktree?.source ?? agent.cwd)}</span>}
+        {agent?.group && <span>{folderName(projectFolder(agent))}</span>}
         {origin && (
           <span class={nested ? "unseen" : undefined}>
             {origin.retold ? "Retold from" : "Fork of"} {computer.titleOf(origin)}

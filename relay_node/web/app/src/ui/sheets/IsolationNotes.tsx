@@ -1,4 +1,3 @@
-import { withTilde } from "../../logic/words";
 import type { Isolation } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { type FirstStep, IgnoredOffer } from "../ignored/IgnoredOffer";
@@ -20,7 +19,7 @@ export function IsolationNotes({ computer, isolation, earlier, source, first }: 
   if (problem)
     return (
       <Callout tone="error">
-        <Sentence text={withTilde(problem, computer.description.value.user_home)} />
+        <Sentence text={computer.shortPath(problem)} />
       </Callout>
     );
   return (

@@ -3,6 +3,7 @@
 import { useEffect } from "preact/hooks";
 import { harnessesOf } from "../../logic/problems";
 import { groupNames } from "../../logic/roster";
+import { projectFolder } from "../../logic/subjects";
 import { folderAmong, harnessLabel } from "../../logic/words";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
@@ -28,7 +29,7 @@ export function useRecentFolders(computer: Computer): string[] {
     computer.subjects.value
       .filter(({ folderMissing }) => !folderMissing)
       .toSorted((first, second) => second.updatedAt - first.updatedAt)
-      .map(({ agent, cwd }) => agent?.worktree?.source ?? cwd);
+      .map((subject) => projectFolder(subject.agent ?? subject));
   return [...new Set(folders.map((folder) => computer.shortPath(folder)))].filter(Boolean).slice(0, RECENT_FOLDERS);
 }
 
