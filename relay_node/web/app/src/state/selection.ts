@@ -1,5 +1,6 @@
 // The agents that are ticked on the roster.
 import { computed, signal } from "@preact/signals";
+import { toggled } from "../logic/changes";
 import { computers } from "./computers";
 import { type Member, membersOf } from "./members";
 
@@ -21,8 +22,7 @@ export function select(members: Member[]): void {
 }
 
 export function toggleSelected(id: string): void {
-  const present = ids.value ?? [];
-  ids.value = present.includes(id) ? present.filter((each) => each !== id) : [...present, id];
+  ids.value = toggled(ids.value ?? [], id);
 }
 
 export function stopSelecting(): void {

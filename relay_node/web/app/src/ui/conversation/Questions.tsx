@@ -1,3 +1,4 @@
+import { toggled } from "../../logic/changes";
 import type { AnswerParams, Question } from "../../protocol";
 import { useDraft } from "../../state/drafts";
 import { Choices } from "../parts/Choices";
@@ -63,8 +64,6 @@ interface OneProps {
 
 function OneQuestion({ question, reply, wordless, onReply }: OneProps) {
   const { text, choices, multiple } = question;
-  const toggled = (label: string) =>
-    reply.labels.includes(label) ? reply.labels.filter((each) => each !== label) : [...reply.labels, label];
   return (
     <div class="question">
       <Choices
@@ -72,7 +71,9 @@ function OneQuestion({ question, reply, wordless, onReply }: OneProps) {
         multiple={multiple}
         options={choices.map(({ label, description }) => ({ value: label, label, hint: description }))}
         chosen={reply.labels}
-        onChoose={(label) => onReply(multiple ? { ...reply, labels: toggled(label) } : { labels: [label], own: "" })}
+        onChoose={(label) =>
+          onReply(multiple ? { ...reply, labels: toggled(reply.labels, label) } : { labels: [label], own: "" })
+        }
       />
       {!wordless && (
         <input

@@ -1,3 +1,4 @@
+import { toggled } from "../../logic/changes";
 import { revealed } from "../../logic/untrusted";
 import type { CommitFile, CommitParams, Committed, LeftFile } from "../../protocol";
 import { FileFold } from "../review/FileList";
@@ -43,7 +44,7 @@ export function CommitFiles({ computer, preview, params, ticked, onChange }: Pro
                 checked={ticked.includes(path)}
                 // A choice names each file, which it cannot where some are not listed.
                 disabled={file_count > files.length || ("why" in file && file.why === "nested")}
-                onChange={() => onChange(ticked.includes(path) ? ticked.filter((p) => p !== path) : [...ticked, path])}
+                onChange={() => onChange(toggled(ticked, path))}
               />
             </label>
             {"part" in file && ticked.includes(path) ? (

@@ -1,4 +1,6 @@
 // How a harness is started: what an agent's settings and a class share.
+
+import { toggled } from "../../logic/changes";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { Choices } from "../parts/Choices";
@@ -23,7 +25,7 @@ export function ArgumentsField({ computer, cli, value, onChange }: ArgumentsProp
         multiple
         options={names.map((name) => ({ value: name, label: name }))}
         chosen={value}
-        onChoose={(name) => onChange(value.includes(name) ? value.filter((each) => each !== name) : [...value, name])}
+        onChoose={(name) => onChange(toggled(value, name))}
       />
       <p class="hint">
         {names.length === 0 && "None yet. "}They are defined in the settings file on {computer.name}.

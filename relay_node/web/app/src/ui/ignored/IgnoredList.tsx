@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { toggled } from "../../logic/changes";
 import { bytes } from "../../logic/contents";
 import { revealed } from "../../logic/untrusted";
 import type { IgnoredFile } from "../../protocol";
@@ -36,9 +37,7 @@ export function IgnoredList({ legend, files, ticked, fixed = [], onChange }: Pro
           disabled: fixed.includes(path),
         }))}
         chosen={ticked}
-        onChoose={(path) =>
-          onChange(ticked.includes(path) ? ticked.filter((each) => each !== path) : [...ticked, path])
-        }
+        onChoose={(path) => onChange(toggled(ticked, path))}
       />
       {files.length > most && (
         <button type="button" class="button quiet" onClick={() => setMost(files.length)}>
