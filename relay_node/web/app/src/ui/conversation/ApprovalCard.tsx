@@ -26,7 +26,7 @@ const TITLES: Record<Approval["kind"], string> = {
 const ALSO_ALLOWED: Partial<typeof TITLES> = { command: "this very command again", edit: "any edit to the same files" };
 
 /** A card that has just appeared or moved cannot be allowed yet: a tap meant for something else could land on it. */
-export const SETTLE_MS = 500;
+const SETTLE_MS = 500;
 const LINES_IN_VIEW = 16;
 
 interface Props {
@@ -44,13 +44,19 @@ interface Props {
 
 export const noteKey = (computer: Computer, { id }: Approval): string => `${computer.key}/approval/${id}`;
 
-export function ApprovalCard({ computer, approval, arrangement, isAbove, wordless, children }: Props) {
-  const { busy, error, run } = useAction();
+/** Whether `arrangement` has stayed as it is for a moment. */
+export function useSettled(arrangement: string): boolean {
   const [settledAs, setSettledAs] = useState<string>();
   useEffect(() => {
     const timer = setTimeout(() => setSettledAs(arrangement), SETTLE_MS);
     return () => clearTimeout(timer);
   }, [arrangement]);
+  return settledAs === arrangement;
+}
+
+export function ApprovalCard({ computer, approval, arrangement, isAbove, wordless, children }: Props) {
+  const { busy, error, run } = useAction();
+  const settled = useSettled(arrangement);
   const draftKey = noteKey(computer, approval);
   const answer = (given: Answer) =>
     run(async () => {
@@ -76,15 +82,9 @@ export function ApprovalCard({ computer, approval, arrangement, isAbove, wordles
         {approval.kind === "question" ? (
           <Questions questions={approval.questions ?? []} draftKey={draftKey} wordless={wordless} onAnswer={answer} />
         ) : sender ? (
-          <Delivery settled={settledAs === arrangement} onAnswer={answer} />
+          <Delivery settled={settled} onAnswer={answer} />
         ) : (
-          <Decision
-            approval={approval}
-            settled={settledAs === arrangement}
-            draftKey={draftKey}
-            wordless={wordless}
-            onAnswer={answer}
-          />
+          <Decision approval={approval} settled={settled} draftKey={draftKey} wordless={wordless} onAnswer={answer} />
         )}
         {children}
       </fieldset>

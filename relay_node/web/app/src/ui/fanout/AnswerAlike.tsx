@@ -1,10 +1,9 @@
-import { useEffect, useState } from "preact/hooks";
 import type { Approval } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { computers } from "../../state/computers";
 import { dropDrafts, useDraft } from "../../state/drafts";
 import { toast } from "../../state/toasts";
-import { noteKey, SETTLE_MS } from "../conversation/ApprovalCard";
+import { noteKey, useSettled } from "../conversation/ApprovalCard";
 import { useAction } from "../parts/useAction";
 
 interface Props {
@@ -21,13 +20,8 @@ export function AnswerAlike({ computer, approval, arrangement }: Props) {
     .flatMap((on) =>
       on.approvals.value.filter(({ alike }) => alike === approval.alike).map((asked) => ({ on, asked })),
     );
-  const ids = [arrangement, ...all.map(({ asked }) => asked.id)].join();
+  const settled = useSettled([arrangement, ...all.map(({ asked }) => asked.id)].join());
   const draftKey = noteKey(computer, approval);
-  const [seen, setSeen] = useState<string>();
-  useEffect(() => {
-    const timer = setTimeout(() => setSeen(ids), SETTLE_MS);
-    return () => clearTimeout(timer);
-  }, [ids]);
   const [note] = useDraft(draftKey);
   const { busy, run } = useAction();
   const answer = (decision: "allow" | "deny") =>
@@ -47,7 +41,7 @@ export function AnswerAlike({ computer, approval, arrangement }: Props) {
     .filter(({ asked }) => asked.agent_id !== approval.agent_id)
     .map(({ on, asked }) => (on === computer ? asked.agent : `${asked.agent} on ${on.name}`));
   if (others.length === 0) return null;
-  const waits = busy || seen !== ids;
+  const waits = busy || !settled;
   return (
     <div class="alike">
       <p class="hint">The same request waits in {new Intl.ListFormat("en").format(others)}.</p>
