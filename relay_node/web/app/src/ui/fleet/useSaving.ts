@@ -1,17 +1,9 @@
-import { closeSheet, sheet } from "../../state/navigation";
-import { toastFailure } from "../../state/toasts";
 import { submitting } from "../parts/Field";
-import { useAction } from "../parts/useAction";
+import { finishInSheet, useAction } from "../parts/useAction";
 
 /** For a sheet's form. `then` follows a save, unless the person has moved on meanwhile. */
-export function useSaving<T = never>(save: (given?: T) => Promise<unknown>, then: () => void = closeSheet) {
+export function useSaving<T = never>(save: (given?: T) => Promise<unknown>, then?: () => void) {
   const { run, ...state } = useAction();
-  const submit = async (given?: T) => {
-    const own = sheet.peek();
-    const saved = save(given);
-    await saved.catch(() => {});
-    if (sheet.peek() === own) await saved.then(then);
-    else toastFailure(saved);
-  };
-  return { ...state, onSubmit: submitting(() => run(submit)), saveWith: (given: T) => run(() => submit(given)) };
+  const submit = (given?: T) => run(() => finishInSheet(() => save(given), then));
+  return { ...state, onSubmit: submitting(submit), saveWith: submit };
 }

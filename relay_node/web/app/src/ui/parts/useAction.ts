@@ -1,4 +1,6 @@
 import { useRef, useState } from "preact/hooks";
+import { closeSheet, sheet } from "../../state/navigation";
+import { toastFailure } from "../../state/toasts";
 
 /** Runs one request at a time, and keeps its failure to show. A second tap meanwhile does nothing. */
 export function useAction() {
@@ -16,4 +18,13 @@ export function useAction() {
     setState({ busy: false, error });
   };
   return { ...state, run, clear: () => setState({ busy: running.current }) };
+}
+
+/** For a sheet's request. If the person has moved on meanwhile, `then` is not called, and a failure is a toast. */
+export async function finishInSheet<T>(action: () => Promise<T>, then: (result: T) => void = closeSheet) {
+  const own = sheet.peek();
+  const outcome = action();
+  await outcome.catch(() => {});
+  if (sheet.peek() === own) then(await outcome);
+  else toastFailure(outcome);
 }

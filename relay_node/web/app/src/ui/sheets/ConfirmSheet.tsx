@@ -1,10 +1,9 @@
 import type { ComponentChildren } from "preact";
 import type { Member } from "../../state/members";
-import { closeSheet, sheet } from "../../state/navigation";
-import { toastFailure } from "../../state/toasts";
+import { closeSheet } from "../../state/navigation";
 import { Failure } from "../parts/Failure";
 import { Sheet } from "../parts/Sheet";
-import { useAction } from "../parts/useAction";
+import { finishInSheet, useAction } from "../parts/useAction";
 
 interface Props<T> {
   title: string;
@@ -25,14 +24,7 @@ interface Props<T> {
 export function ConfirmSheet<T>(props: Props<T>) {
   const { title, verb, look = "danger", subject, about, children, otherwise, action, onDone } = props;
   const { busy, error, run } = useAction();
-  const confirm = () =>
-    run(async () => {
-      const own = sheet.peek();
-      const outcome = action();
-      await outcome.catch(() => {});
-      if (sheet.peek() === own) (onDone ?? closeSheet)(await outcome);
-      else toastFailure(outcome);
-    });
+  const confirm = () => run(() => finishInSheet(action, onDone));
   return (
     <Sheet title={title}>
       {subject}
