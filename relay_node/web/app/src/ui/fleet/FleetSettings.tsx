@@ -7,6 +7,7 @@ import type { Membership } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { go, openSheet } from "../../state/navigation";
 import { toastFailure } from "../../state/toasts";
+import { ActionLine } from "../parts/ActionLine";
 import { Sentence } from "../parts/Callout";
 import { ConfirmSheet } from "../sheets/ConfirmSheet";
 import { ClassesSheet } from "./ClassesSheet";
@@ -21,28 +22,28 @@ export function FleetSettings({ computer }: { computer: Computer }) {
   const membership = fleet.membership.value;
   return (
     <ul class="card" aria-label={`Agents on ${computer.name}`}>
-      <Line
+      <ActionLine
         title="Classes"
         hint={classes.map(({ name }) => name).join(", ") || "Set-ups to start agents from"}
         verb="Edit"
         label="Edit the classes"
         onClick={() => openSheet(<ClassesSheet computer={computer} />)}
       />
-      <Line
+      <ActionLine
         title="Common instructions"
         hint="For every agent, with their skills"
         verb="Edit"
         label="Edit the common instructions"
         onClick={() => openSheet(<InstructionsSheet computer={computer} />)}
       />
-      <Line
+      <ActionLine
         title="Feed"
         hint="What agents have posted, and under which identities"
         verb="Open"
         label="Open the feed"
         onClick={() => go(fleetHash("feed", computer.key))}
       />
-      <Line
+      <ActionLine
         title="Roster"
         hint="Agents, classes and instructions, as JSON"
         verb="Export"
@@ -51,28 +52,6 @@ export function FleetSettings({ computer }: { computer: Computer }) {
       />
       {membership && <Workspace computer={computer} membership={membership} />}
     </ul>
-  );
-}
-
-interface LineProps {
-  title: string;
-  hint: string;
-  verb: string;
-  label: string;
-  onClick(): void;
-}
-
-function Line({ title, hint, verb, label, onClick }: LineProps) {
-  return (
-    <li class="line">
-      <span>
-        {title}
-        <small>{hint}</small>
-      </span>
-      <button type="button" class="button quiet" aria-label={label} onClick={onClick}>
-        {verb}
-      </button>
-    </li>
   );
 }
 

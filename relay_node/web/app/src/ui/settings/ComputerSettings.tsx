@@ -6,6 +6,7 @@ import type { Computer } from "../../state/computer";
 import { computers } from "../../state/computers";
 import { openSheet, readdress, route } from "../../state/navigation";
 import { FleetSettings } from "../fleet/FleetSettings";
+import { ActionLine } from "../parts/ActionLine";
 import { LinkStatus } from "../parts/Status";
 import { ConfirmSheet } from "../sheets/ConfirmSheet";
 import { UsageSheet } from "../usage/UsageSheet";
@@ -44,68 +45,40 @@ export function ComputerSettings({ computer }: { computer: Computer }) {
           </button>
         </li>
         {computer.commandable.value && (
-          <li class="line">
-            <span>
-              Health
-              <small>Checks, the log and backups</small>
-            </span>
-            <button
-              type="button"
-              class="button quiet"
-              aria-label={`Check ${computer.name}`}
-              onClick={() => openSheet(<HealthSheet computer={computer} />)}
-            >
-              Check
-            </button>
-          </li>
+          <ActionLine
+            title="Health"
+            hint="Checks, the log and backups"
+            verb="Check"
+            label={`Check ${computer.name}`}
+            onClick={() => openSheet(<HealthSheet computer={computer} />)}
+          />
         )}
         {computer.commandable.value && (
-          <li class="line">
-            <span>
-              Usage
-              <small>Tokens spent, and what is left</small>
-            </span>
-            <button
-              type="button"
-              class="button quiet"
-              aria-label={`Show the usage on ${computer.name}`}
-              onClick={() => openSheet(<UsageSheet computer={computer} />)}
-            >
-              Show
-            </button>
-          </li>
+          <ActionLine
+            title="Usage"
+            hint="Tokens spent, and what is left"
+            verb="Show"
+            label={`Show the usage on ${computer.name}`}
+            onClick={() => openSheet(<UsageSheet computer={computer} />)}
+          />
         )}
         {computer.restartable.value && (
-          <li class="line">
-            <span>
-              Code and settings
-              <small>{waiting?.new_code || waiting?.new_settings ? "Changed on disk" : "As they are on disk"}</small>
-            </span>
-            <button
-              type="button"
-              class="button quiet"
-              aria-label={`Restart ${computer.name}`}
-              onClick={() => openSheet(<RestartSheet computer={computer} />)}
-            >
-              Restart
-            </button>
-          </li>
+          <ActionLine
+            title="Code and settings"
+            hint={waiting?.new_code || waiting?.new_settings ? "Changed on disk" : "As they are on disk"}
+            verb="Restart"
+            label={`Restart ${computer.name}`}
+            onClick={() => openSheet(<RestartSheet computer={computer} />)}
+          />
         )}
         {computer.online.value && computer.hasTerminals.value && (
-          <li class="line">
-            <span>
-              Terminals
-              <small>{shares ? "Shared with your devices" : "Not shared"}</small>
-            </span>
-            <button
-              type="button"
-              class="button quiet"
-              aria-label={`${shares ? "Show" : "Set up"} the terminals on ${computer.name}`}
-              onClick={() => openSheet(<SharingSheet computer={computer} />)}
-            >
-              {shares ? "Show" : "Set up"}
-            </button>
-          </li>
+          <ActionLine
+            title="Terminals"
+            hint={shares ? "Shared with your devices" : "Not shared"}
+            verb={shares ? "Show" : "Set up"}
+            label={`${shares ? "Show" : "Set up"} the terminals on ${computer.name}`}
+            onClick={() => openSheet(<SharingSheet computer={computer} />)}
+          />
         )}
         {devices.map((device) => (
           <li class="line with-action" key={device.id}>
