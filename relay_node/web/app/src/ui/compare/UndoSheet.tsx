@@ -61,9 +61,7 @@ export function UndoSheet({ computer, id, name, onChanged, onUndone }: Props) {
       ) : !preview && !blind ? (
         <Waiting computer={computer}>Looking at what would change…</Waiting>
       ) : preview?.conflicts?.length ? (
-        <Callout tone="warning">
-          It cannot be undone, since the same lines have changed again in <Paths paths={preview.conflicts} />
-        </Callout>
+        <CannotUndo conflicts={preview.conflicts} />
       ) : (
         <>
           <p>
@@ -91,5 +89,13 @@ export function UndoSheet({ computer, id, name, onChanged, onUndone }: Props) {
         </>
       )}
     </Sheet>
+  );
+}
+
+export function CannotUndo({ conflicts }: { conflicts: string[] }) {
+  return (
+    <Callout tone="warning">
+      It cannot be undone, since the same lines have changed again in <Paths paths={conflicts} />
+    </Callout>
   );
 }

@@ -1,4 +1,5 @@
 import { IDENTITY_STATES } from "../../logic/words";
+import type { Agent } from "../../protocol";
 import { useFlag } from "../../state/flags";
 import type { Member } from "../../state/members";
 import { openSheet } from "../../state/navigation";
@@ -8,7 +9,6 @@ import { HeadsUpSheet } from "../sheets/HeadsUpSheet";
 /** What is still open about a split. */
 export function SpecialistNotices({ computer, agent }: Member) {
   const [pasted] = useFlag(computer.key, `pasted/${agent.id}`);
-  const state = agent.identity_state ?? "confirmed";
   const show = () => openSheet(<HeadsUpSheet computer={computer} id={agent.id} />);
   return (
     <>
@@ -24,9 +24,12 @@ export function SpecialistNotices({ computer, agent }: Member) {
           Tell {agent.forked_from ? computer.titleOf(agent.forked_from) : "its source"} of the split.
         </Callout>
       )}
-      {state !== "confirmed" && (
-        <Callout tone={state === "flagged" ? "error" : "info"}>{IDENTITY_STATES[state].meaning}</Callout>
-      )}
+      <IdentityNotice agent={agent} />
     </>
   );
+}
+
+export function IdentityNotice({ agent: { identity_state: state = "confirmed" } }: { agent: Agent }) {
+  if (state === "confirmed") return null;
+  return <Callout tone={state === "flagged" ? "error" : "info"}>{IDENTITY_STATES[state].meaning}</Callout>;
 }

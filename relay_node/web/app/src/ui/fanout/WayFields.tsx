@@ -7,7 +7,7 @@ import type { Computer } from "../../state/computer";
 import { computers, computerWith } from "../../state/computers";
 import { IconButton } from "../parts/IconButton";
 import { Select } from "../parts/Select";
-import { asSource, ModelSelect, useModels } from "../sheets/ModelField";
+import { asSource, EffortSelect, effortsAmong, ModelSelect, useModels } from "../sheets/ModelField";
 import { Place } from "../travel/useFar";
 import { QuotaLines } from "../usage/QuotaLines";
 
@@ -57,7 +57,7 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
   const places = computers.value.filter((each) => each === on || able(each));
   const { models, standIn } = useModels(on, cli, true);
   const known = models?.filter(({ id }) => !way.model || id === way.model).flatMap(({ efforts }) => efforts ?? []);
-  const efforts = [...new Set([...(known ?? []), way.effort ?? ""])].filter(Boolean);
+  const efforts = effortsAmong(known, way.effort);
   const choose = (harness: string, place: Computer) => {
     const there = harnessesOf(place.description.value);
     const chosen = there.includes(harness) ? harness : (there[0] ?? harness);
@@ -97,15 +97,12 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
           onChoose={(model) => onChange({ ...way, model, effort: null })}
         />
       )}
-      {efforts.length > 0 && (
-        <Select
-          label="Effort"
-          number={number}
-          options={["", ...efforts].map((effort) => ({ value: effort, label: effort || "As usual" }))}
-          value={way.effort ?? ""}
-          onChoose={(effort) => onChange({ ...way, effort })}
-        />
-      )}
+      <EffortSelect
+        number={number}
+        efforts={efforts}
+        value={way.effort}
+        onChoose={(effort) => onChange({ ...way, effort })}
+      />
       <QuotaLines computer={on} harnesses={number === 1 ? harnesses : [cli]} />
       {standIn}
       {on !== computer && (

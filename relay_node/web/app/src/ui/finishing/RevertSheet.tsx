@@ -7,6 +7,7 @@ import { composerKey, offerDraft } from "../../state/drafts";
 import { closeSheet, go, openSheet } from "../../state/navigation";
 import { Files } from "../compare/Files";
 import { Paths } from "../compare/Paths";
+import { CannotUndo } from "../compare/UndoSheet";
 import { Callout } from "../parts/Callout";
 import { Sheet } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
@@ -132,9 +133,7 @@ function UndoSheet({ computer, agent, onChanged }: Props) {
           Looking at what would change…
         </Waiting>
       ) : preview.conflicts?.length ? (
-        <Callout tone="warning">
-          It cannot be undone, since the same lines have changed again in <Paths paths={preview.conflicts} />
-        </Callout>
+        <CannotUndo conflicts={preview.conflicts} />
       ) : (
         <>
           <p>This brings the agent's changes back to {count(preview.file_count, "file")}, and keeps later edits.</p>

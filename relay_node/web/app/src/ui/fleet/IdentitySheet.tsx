@@ -1,14 +1,12 @@
 import type { ComponentChildren } from "preact";
-import { IDENTITY_STATES } from "../../logic/words";
 import type { Computer } from "../../state/computer";
-import { Callout } from "../parts/Callout";
+import { IdentityNotice } from "../conversation/SpecialistNotices";
 import { Sheet } from "../parts/Sheet";
 import { CodeBlock } from "../text/CodeBlock";
 
 /** Who an agent or a terminal's conversation is, what it took over, and who works under its name. */
 export function IdentitySheet({ computer, id }: { computer: Computer; id: string }) {
   const { title, identity, subagents = [], agent } = computer.subject(id) ?? {};
-  const state = agent?.identity_state ?? "confirmed";
   const specialty = agent?.specialty;
   const folder = (label: string, path?: string | null) =>
     path && (
@@ -19,9 +17,7 @@ export function IdentitySheet({ computer, id }: { computer: Computer; id: string
   return (
     <Sheet title={title ?? "Identity"}>
       {identity && <CodeBlock language="identity" text={identity} wraps />}
-      {state !== "confirmed" && (
-        <Callout tone={state === "flagged" ? "error" : "info"}>{IDENTITY_STATES[state].meaning}</Callout>
-      )}
+      {agent && <IdentityNotice agent={agent} />}
       {specialty && (
         <Fact label={`Took over from ${agent.forked_from ? computer.titleOf(agent.forked_from) : "its source"}`}>
           <p class="verbatim" dir="auto">

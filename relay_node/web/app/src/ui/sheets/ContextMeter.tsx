@@ -1,6 +1,7 @@
 import { roughly } from "../../logic/words";
 import type { SourceDetails } from "../../protocol";
 import type { Answer } from "../../state/answers";
+import { Meter } from "../parts/Meter";
 
 const CROWDED_PERCENT = 75;
 
@@ -13,14 +14,5 @@ export function ContextMeter({ details: { result, error } }: { details: Answer<S
     if (!capacity) return `${roughly(tokens)} tokens`;
     return `${percent}% full · ${roughly(tokens)} of ${roughly(capacity)} tokens`;
   };
-  return (
-    <div class="context">
-      <p>
-        <span>Context</span> <span>{fullness()}</span>
-      </p>
-      <div class={(percent ?? 0) >= CROWDED_PERCENT ? "meter crowded" : "meter"} aria-hidden="true">
-        {percent !== undefined && <i style={{ width: `${percent}%` }} />}
-      </div>
-    </div>
-  );
+  return <Meter label="Context" reading={fullness()} percent={percent} crowded={(percent ?? 0) >= CROWDED_PERCENT} />;
 }

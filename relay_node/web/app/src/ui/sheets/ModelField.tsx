@@ -52,24 +52,16 @@ export function ModelField({ computer, cli, usual, value, onChange }: Props) {
         {standIn}
       </div>
     );
-  const efforts = new Set([...(models.find(({ id }) => id === value.model)?.efforts ?? []), value.effort ?? ""]);
-  efforts.delete("");
+  const efforts = effortsAmong(models.find(({ id }) => id === value.model)?.efforts, value.effort);
   return (
-    <div class={efforts.size > 0 ? "pair" : undefined}>
+    <div class={efforts.length > 0 ? "pair" : undefined}>
       <ModelSelect
         models={models}
         usual={usual}
         value={value.model}
         onChoose={(model) => onChange({ model, effort: null })}
       />
-      {efforts.size > 0 && (
-        <Select
-          label="Effort"
-          options={["", ...efforts].map((effort) => ({ value: effort, label: effort || "As usual" }))}
-          value={value.effort ?? ""}
-          onChoose={(effort) => onChange({ ...value, effort })}
-        />
-      )}
+      <EffortSelect efforts={efforts} value={value.effort} onChoose={(effort) => onChange({ ...value, effort })} />
     </div>
   );
 }
@@ -98,6 +90,23 @@ export function ModelSelect({ number, models, usual, value, onChoose }: SelectPr
       onChoose={onChoose}
     />
   );
+}
+
+/** One that was set on the computer need not be among those that are `offered`. */
+export const effortsAmong = (offered: string[] | undefined, chosen?: string | null): string[] =>
+  [...new Set([...(offered ?? []), chosen ?? ""])].filter(Boolean);
+
+interface EffortProps {
+  number?: number;
+  efforts: string[];
+  value?: string | null;
+  onChoose(effort: string): void;
+}
+
+export function EffortSelect({ number, efforts, value, onChoose }: EffortProps) {
+  if (efforts.length === 0) return null;
+  const options = ["", ...efforts].map((effort) => ({ value: effort, label: effort || "As usual" }));
+  return <Select label="Effort" number={number} options={options} value={value ?? ""} onChoose={onChoose} />;
 }
 
 export const asSource = (model?: string | null): string => (model ? `The source's (${model})` : "The source's");

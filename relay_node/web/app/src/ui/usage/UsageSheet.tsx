@@ -5,6 +5,7 @@ import type { Quota, Usage, UsageReport, UsageShare } from "../../protocol";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { Choices } from "../parts/Choices";
+import { Meter } from "../parts/Meter";
 import { Sheet } from "../parts/Sheet";
 import { Waiting } from "../parts/Waiting";
 import { IndexNote } from "../search/Hits";
@@ -66,14 +67,13 @@ function Limits({ quota: { cli, windows } }: { quota: Quota }) {
       {windows.map((window) => {
         const left = percentLeft(window);
         return (
-          <div key={window.name} class="context">
-            <p>
-              <span>{window.name}</span> <span>{windowWords(window)}</span>
-            </p>
-            <div class={(left ?? 100) <= 25 ? "meter crowded" : "meter"} aria-hidden="true">
-              {Boolean(left) && <i style={{ width: `${left}%` }} />}
-            </div>
-          </div>
+          <Meter
+            key={window.name}
+            label={window.name}
+            reading={windowWords(window)}
+            percent={left || undefined}
+            crowded={(left ?? 100) <= 25}
+          />
         );
       })}
     </section>
