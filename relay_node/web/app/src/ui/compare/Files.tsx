@@ -1,4 +1,4 @@
-import type { DiffParams, Diff as DiffResult, FileChange } from "../../protocol";
+import type { Diff, DiffParams, FileChange } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { FileList } from "../review/FileList";
 
@@ -12,7 +12,7 @@ interface Props {
   /** `file_count` may be more than are listed. An older node gives no `mark`. */
   changes: { files: FileChange[]; file_count: number; mark?: string | null };
   /** For changes that are not a fork's. */
-  read?(path: string): Promise<DiffResult>;
+  read?(path: string): Promise<Diff>;
 }
 
 /** Each opens to its diff, which follows `changes`. */

@@ -3,6 +3,7 @@ import { revealed } from "../../logic/untrusted";
 import type { CommitFile, CommitParams, Committed, LeftFile } from "../../protocol";
 import { FileFold } from "../review/FileList";
 import type { Whose } from "./parts";
+import { previewDiff } from "./useConfirming";
 
 const PARTS: Partial<Record<CommitFile["part"], string>> = {
   agent_lines: "Only the agent's lines go in. Yours stay uncommitted.",
@@ -28,8 +29,7 @@ export function CommitFiles({ computer, preview, params, ticked, onChange }: Pro
   const yoursLast = (file: CommitFile | LeftFile) => Number(("part" in file ? file.part : file.why) === "yours");
   const rows = [...files, ...left].sort((a, b) => yoursLast(a) - yoursLast(b) || (a.path < b.path ? -1 : 1));
   const unlisted = file_count + left_count - rows.length;
-  const read = async (show: string) =>
-    (await computer.link.call("git.commit", { ...params, preview: true, show })).diff ?? { text: "", shortened: false };
+  const read = (path: string) => previewDiff(computer, "git.commit", params, path);
   return (
     <ul class="commit-files" aria-label="Files">
       {rows.map((file) => {

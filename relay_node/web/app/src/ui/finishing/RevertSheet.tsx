@@ -13,7 +13,7 @@ import { Sheet } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
 import { Waiting } from "../parts/Waiting";
 import { Confirm, Warnings, type Whose } from "./parts";
-import { useConfirming } from "./useConfirming";
+import { previewDiff, useConfirming } from "./useConfirming";
 
 interface Props extends Whose {
   /** Without it, all turns. */
@@ -24,8 +24,6 @@ interface Props extends Whose {
   onChanged?(): void;
 }
 
-const NO_DIFF = { text: "", shortened: false };
-
 export function RevertSheet({ computer, agent, turn, onChanged, ...given }: Props) {
   const [paths, setPaths] = useState(given.paths);
   const [rewind, setRewind] = useState(Boolean(given.rewind));
@@ -35,8 +33,7 @@ export function RevertSheet({ computer, agent, turn, onChanged, ...given }: Prop
   const earlier = useAnswer(computer, "agent.unrevert", { agent, preview: true }).result;
   const undo = () => openSheet(<UndoSheet computer={computer} agent={agent} onChanged={onChanged} />);
   const canRewind = !given.paths && computer.agents.value.some(({ id }) => id === agent);
-  const read = async (show: string) =>
-    (await computer.link.call("agent.revert", { ...params, preview: true, show })).diff ?? NO_DIFF;
+  const read = (path: string) => previewDiff(computer, "agent.revert", params, path);
   const revert = () =>
     state.confirm({ rewind }, "The files are reverted.", (result) => {
       if (result.draft) offerDraft(composerKey(computer.key, agent), result.draft);
@@ -120,8 +117,7 @@ function whatReverts({ file_count, conflicts, turn }: Reverted, folder: string, 
 function UndoSheet({ computer, agent, onChanged }: Props) {
   const state = useConfirming(computer, "agent.unrevert", { agent });
   const { preview, error, done } = state;
-  const read = async (show: string) =>
-    (await computer.link.call("agent.unrevert", { agent, preview: true, show })).diff ?? NO_DIFF;
+  const read = (path: string) => previewDiff(computer, "agent.unrevert", { agent }, path);
   return (
     <Sheet title={done ? "The revert is undone" : "Undo the last revert?"}>
       {done ? (

@@ -1,7 +1,7 @@
 // A preview, and the request that confirms it. If things have moved on, nothing is done and the new state is shown.
 import { useRef, useState } from "preact/hooks";
 import { promptsIn } from "../../logic/refusals";
-import type { ParamsOf, ResultOf } from "../../protocol";
+import type { Diff, ParamsOf, ResultOf } from "../../protocol";
 import { hasCode } from "../../protocol/errors";
 import { useAnswer } from "../../state/answers";
 import type { Computer } from "../../state/computer";
@@ -43,7 +43,6 @@ export function useConfirming<M extends Confirmed>(computer: Computer, method: M
     preview: last.current,
     isCurrent: result !== undefined,
     error,
-    askAgain,
     movedOn,
     done,
     prompts,
@@ -57,3 +56,14 @@ export type Confirming = Pick<
   ReturnType<typeof useConfirming>,
   "isCurrent" | "movedOn" | "prompts" | "busy" | "failure"
 >;
+
+/** One file's part of a preview. */
+export async function previewDiff<M extends "agent.revert" | "agent.unrevert" | "git.commit">(
+  computer: Computer,
+  method: M,
+  params: ParamsOf<M>,
+  path: string,
+): Promise<Diff> {
+  const { diff } = await computer.link.call(method, { ...params, preview: true, show: path });
+  return diff ?? { text: "", shortened: false };
+}

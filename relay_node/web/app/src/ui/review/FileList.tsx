@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { revealed } from "../../logic/untrusted";
 import { count } from "../../logic/words";
-import type { ChangedFile } from "../../protocol";
+import type { ChangedFile, Diff } from "../../protocol";
 import { type Answer, unlessDropped } from "../../state/answers";
 import type { Computer } from "../../state/computer";
 import { Failure } from "../parts/Failure";
@@ -16,14 +16,9 @@ import "./review.css";
 const STATUSES: Record<string, string> = { added: "New", deleted: "Deleted", renamed: "Renamed" };
 const MORE_AT_ONCE = 200;
 
-export interface PatchText {
-  text: string;
-  shortened: boolean;
-}
-
 interface Shared {
   computer: Computer;
-  read(file: ChangedFile): Promise<PatchText>;
+  read(file: ChangedFile): Promise<Diff>;
   /** A file with no `version` is read again when this changes. */
   mark?: string | null;
   notes?: Notes;
@@ -93,7 +88,7 @@ export function FileFold({ file, startsOpen = false, ...props }: Shared & { file
 
 function FileDiff({ computer, read, mark, file, notes, actions }: Shared & { file: ChangedFile }) {
   // The old text stays until the new has come, so that the reader keeps their place.
-  const [{ result, error, of }, setAnswer] = useState<Answer<PatchText> & { of?: string }>({});
+  const [{ result, error, of }, setAnswer] = useState<Answer<Diff> & { of?: string }>({});
   const [round, setRound] = useState(0);
   const wanted = file.version || [mark, file.added, file.removed].join();
   const online = computer.online.value;

@@ -1,9 +1,8 @@
 import { useEffect, useState } from "preact/hooks";
-import type { ChangedFile, Changes, ChangesParams } from "../../protocol";
+import type { ChangedFile, Changes, ChangesParams, Diff } from "../../protocol";
 import { reasonOf } from "../../protocol/errors";
 import { type Answer, unlessDropped } from "../../state/answers";
 import type { Computer } from "../../state/computer";
-import type { PatchText } from "./FileList";
 
 const PAGES_READ = 4;
 
@@ -23,7 +22,7 @@ export function useChanges(computer: Computer, source: string, scope: string, ro
   const { result: changes, error } = answer.scope === scope ? answer : ({} as Answer<Changes>);
   const reload = () => setOwn((last) => last + 1);
 
-  async function read({ path }: ChangedFile): Promise<PatchText> {
+  async function read({ path }: ChangedFile): Promise<Diff> {
     let [text, offset]: [string, number | null] = ["", 0];
     try {
       for (let page = 0; offset !== null && page < PAGES_READ; page++) {
