@@ -9,16 +9,16 @@ export interface Problem {
   what: string;
   next: string;
   /** Where that step is taken, unless it is in the same sheet or on the computer. */
-  way?: Way;
+  way?: WayOut;
 }
 
-export interface Way {
+export interface WayOut {
   label: string;
   hash: string;
 }
 
-const toHealth = (computer?: string): Way => ({ label: "Check its health", hash: healthHash(computer) });
-const TO_ROSTER: Way = { label: "Show the agents", hash: "#/" };
+const toHealth = (computer?: string): WayOut => ({ label: "Check its health", hash: healthHash(computer) });
+const TO_ROSTER: WayOut = { label: "Show the agents", hash: "#/" };
 
 const FORK_CAPABILITY = "relay:spawn-fork:v1";
 
@@ -122,5 +122,5 @@ export function failureSentence(error: unknown): string {
 }
 
 /** Where to look into a failure that is the computer's own. */
-export const wayOutOf = (error: unknown, computer?: string): Way | undefined =>
+export const wayOutOf = (error: unknown, computer?: string): WayOut | undefined =>
   hasCode(error, "internal_error", "storage_failed", "cannot_start") ? toHealth(computer) : undefined;

@@ -1,6 +1,6 @@
 // What isolated forks have done, loaded again whenever one of them may have changed.
 import { useEffect, useState } from "preact/hooks";
-import { liesIn } from "../logic/tries";
+import { liesIn } from "../logic/sets";
 import type { Agent, Comparison } from "../protocol";
 import type { Member } from "./members";
 import { poll } from "./polling";

@@ -2,8 +2,8 @@
 
 import { capabilityProblem, spawnProblem } from "../logic/problems";
 import { compareHash, conversationHash } from "../logic/routes";
+import { singleOr } from "../logic/sets";
 import { sourceIdOf } from "../logic/subjects";
-import { singleOr } from "../logic/tries";
 import type { FanoutParams, Progress, Spawned, SpawnParams } from "../protocol";
 import { hasCode, RelayError, reasonOf } from "../protocol/errors";
 import type { Computer } from "./computer";

@@ -1,8 +1,8 @@
 import { ChevronRight } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { conversationHash } from "../../logic/routes";
+import { othersOf } from "../../logic/sets";
 import { called } from "../../logic/subjects";
-import { othersOf } from "../../logic/tries";
 import { revealed } from "../../logic/untrusted";
 import { withoutMarks } from "../../logic/words";
 import type { Comparison } from "../../protocol";

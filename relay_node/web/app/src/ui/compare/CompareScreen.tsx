@@ -1,7 +1,7 @@
 import { GitCompareArrows } from "lucide-preact";
 import { type CompareRoute, compareHash } from "../../logic/routes";
+import { forksIn, newestSetOf, setsOf } from "../../logic/sets";
 import { called } from "../../logic/subjects";
-import { forksIn, newestSetOf, setsOf } from "../../logic/tries";
 import { whoRuns } from "../../logic/ways";
 import { count, duration, roughly } from "../../logic/words";
 import type { Comparison } from "../../protocol";

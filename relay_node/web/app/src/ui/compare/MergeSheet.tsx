@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
 import { missingFolderIn, promptsIn } from "../../logic/refusals";
 import { conversationHash } from "../../logic/routes";
+import { othersOf } from "../../logic/sets";
 import { called, isBusy } from "../../logic/subjects";
-import { othersOf } from "../../logic/tries";
 import { count } from "../../logic/words";
 import type { Merged } from "../../protocol";
 import { detailsOf, reasonOf } from "../../protocol/errors";
@@ -29,7 +29,7 @@ const LACKING_SHOWN = 8;
 interface Props extends Member {
   onChanged(): void;
   /** For a fork on another computer. `computer` is then its source's, where `agent` stands in for it. */
-  afar?: { fork: Member; merged(): void; resolve(): Promise<unknown> };
+  far?: { fork: Member; merged(): void; resolve(): Promise<unknown> };
 }
 
 export function MergeSheet(props: Props) {
@@ -61,7 +61,7 @@ function Clean({
   computer,
   agent,
   onChanged,
-  afar,
+  far,
   preview,
   movedOn,
   confirm,
@@ -83,7 +83,7 @@ function Clean({
       // An older node, which gives no mark, waits only while the request is open.
       const how = anyway
         ? { mark, despite_prompts: true }
-        : !mark || afar
+        : !mark || far
           ? { wait, mark }
           : wait
             ? { later: true }
@@ -91,14 +91,14 @@ function Clean({
       const params = { agent: agent.id, confirm: allowed ? confirmation : undefined, request_id: newRequestId() };
       const request = computer.link.repeat("worktree.merge", { ...params, ...how }).finally(onChanged);
       const failure = await request.then(
-        () => afar?.merged(),
+        () => far?.merged(),
         (error: unknown) => error,
       );
       if (sheet.peek() !== own) return toastFailure(request);
       if (missingFolderIn(failure) || reasonOf(failure) === "unresolved") return askAgain();
       const merged = await confirm(request);
       if (merged?.waiting) closeSheet();
-      else if (merged) openSheet(<Done computer={computer} agent={afar?.fork.agent ?? agent} merged={merged} />);
+      else if (merged) openSheet(<Done computer={computer} agent={far?.fork.agent ?? agent} merged={merged} />);
     });
   return (
     <>
@@ -112,7 +112,7 @@ function Clean({
       )}
       <p>
         This changes {count(file_count, "file")} in <code>{computer.shortPath(preview.into)}</code>
-        {afar && ` on ${computer.name}`}, keeps what the source has done meanwhile, and commits nothing.
+        {far && ` on ${computer.name}`}, keeps what the source has done meanwhile, and commits nothing.
       </p>
       <Files computer={computer} agent={agent.id} of="merge" changes={preview} />
       {overrides.length > 0 && (
@@ -148,7 +148,7 @@ function Clean({
         ) : (
           <Failure error={error} />
         )}
-        {wait && !afar && (
+        {wait && !far && (
           <p class="hint">More changes may come before the work stops. They are merged too, without being shown.</p>
         )}
         {!(pending && prompts.length > 0) && (
@@ -173,15 +173,15 @@ export function Unfinished({ error, ...props }: Props & { error: unknown }) {
 }
 
 /** `unfinished` is after it has been asked, and has left markers. */
-function Conflict({ afar, files, unfinished, ...here }: Props & { files: string[]; unfinished?: boolean }) {
-  const { computer, agent } = afar?.fork ?? here;
+function Conflict({ far, files, unfinished, ...here }: Props & { files: string[]; unfinished?: boolean }) {
+  const { computer, agent } = far?.fork ?? here;
   const paused = computer.subject(agent.id)?.state === "paused";
   const request = unfinished ? "it to finish" : "it to resolve them";
   const { busy, error, run } = useAction();
   const resolve = () =>
     run(async () => {
       if (paused) await computer.link.call("agent.resume", { agent: agent.id });
-      await (afar?.resolve() ?? computer.link.call("worktree.resolve", { agent: agent.id }));
+      await (far?.resolve() ?? computer.link.call("worktree.resolve", { agent: agent.id }));
       go(conversationHash(computer.key, agent.id));
     });
   return (

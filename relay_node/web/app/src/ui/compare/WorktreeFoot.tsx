@@ -1,7 +1,7 @@
 import { GitCompareArrows } from "lucide-preact";
 import { compareHash } from "../../logic/routes";
+import { setOf } from "../../logic/sets";
 import { sourceIdOf } from "../../logic/subjects";
-import { setOf } from "../../logic/tries";
 import type { Member } from "../../state/members";
 import { openSheet } from "../../state/navigation";
 import * as later from "../later";

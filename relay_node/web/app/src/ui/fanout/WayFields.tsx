@@ -8,7 +8,7 @@ import { computers, computerWith } from "../../state/computers";
 import { IconButton } from "../parts/IconButton";
 import { Select } from "../parts/Select";
 import { asSource, EffortSelect, effortsAmong, ModelSelect, useModels } from "../sheets/ModelField";
-import { Place } from "../travel/useFar";
+import { FarFolder } from "../travel/useFar";
 import { QuotaLines } from "../usage/QuotaLines";
 
 interface Props {
@@ -107,7 +107,7 @@ export function RunnerFields({ computer, source, number, way, onChange }: Runner
       {standIn}
       {on !== computer && (
         <div class="runs-in">
-          <Place
+          <FarFolder
             key={on.key}
             from={computer}
             to={on}

@@ -31,7 +31,7 @@ export function RevertSheet({ computer, agent, turn, onChanged, ...given }: Prop
   const state = useConfirming(computer, "agent.revert", params);
   const { preview, error, done } = state;
   const earlier = useAnswer(computer, "agent.unrevert", { agent, preview: true }).result;
-  const undo = () => openSheet(<UndoSheet computer={computer} agent={agent} onChanged={onChanged} />);
+  const undo = () => openSheet(<UnrevertSheet computer={computer} agent={agent} onChanged={onChanged} />);
   const canRewind = !given.paths && computer.agents.value.some(({ id }) => id === agent);
   const read = (path: string) => previewDiff(computer, "agent.revert", params, path);
   const revert = () =>
@@ -114,7 +114,7 @@ function whatReverts({ file_count, conflicts, turn }: Reverted, folder: string, 
   return `This takes what the agent did ${when} out of ${folder}. Your own edits stay, and it can be undone.`;
 }
 
-function UndoSheet({ computer, agent, onChanged }: Props) {
+function UnrevertSheet({ computer, agent, onChanged }: Props) {
   const state = useConfirming(computer, "agent.unrevert", { agent });
   const { preview, error, done } = state;
   const read = (path: string) => previewDiff(computer, "agent.unrevert", { agent }, path);

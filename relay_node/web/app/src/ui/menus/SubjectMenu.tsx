@@ -30,8 +30,8 @@ import {
 } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 import { changesHash, compareHash } from "../../logic/routes";
+import { newestSetOf } from "../../logic/sets";
 import { idAsSource, isDormant, type Subject } from "../../logic/subjects";
-import { newestSetOf } from "../../logic/tries";
 import { harnessLabel } from "../../logic/words";
 import type { Agent } from "../../protocol";
 import type { Computer } from "../../state/computer";

@@ -45,7 +45,7 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
   const [meant, setMeant] = useState(id);
   const far = useFar(computer, meant, into);
   const runsOn = far.to ?? computer;
-  const spawning = useSpawn(computer, into ?? cli, far.elsewhere);
+  const spawning = useSpawn(computer, into ?? cli, far.target);
   const { obstacle, candidates } = spawning;
   const [name, setName] = useState(() => suggestName(title));
   const [taskKey, roleKey] = [`${computer.key}/${id}/fork`, `${computer.key}/${id}/role`];

@@ -1,6 +1,6 @@
 import { atStakeIn } from "../../logic/refusals";
+import { dependantsFirst } from "../../logic/sets";
 import { called } from "../../logic/subjects";
-import { dependantsFirst } from "../../logic/tries";
 import { revealed } from "../../logic/untrusted";
 import { count } from "../../logic/words";
 import type { ParamsOf } from "../../protocol";

@@ -12,7 +12,7 @@ import { useAction } from "../parts/useAction";
 import { HeadsUpSheet } from "./HeadsUpSheet";
 
 /** Another computer, and how a fork gets there. */
-export interface Elsewhere {
+export interface Far {
   to: Computer;
   fork(
     params: SpawnParams & { request_id: string },
@@ -22,8 +22,8 @@ export interface Elsewhere {
 }
 
 /** What the sheets that start an agent share. While there is an `obstacle`, they send nothing. */
-export function useSpawn(source: Computer, cli?: string, elsewhere?: Elsewhere) {
-  const computer = elsewhere?.to ?? source;
+export function useSpawn(source: Computer, cli?: string, far?: Far) {
+  const computer = far?.to ?? source;
   const { busy, error, run } = useAction();
   const [progress, setProgress] = useState<Progress>();
   const first = useRef<(() => Promise<unknown>) | undefined>(undefined);
@@ -34,7 +34,7 @@ export function useSpawn(source: Computer, cli?: string, elsewhere?: Elsewhere) 
       const own = sheet.peek();
       await first.current?.();
       const sent = draftsAt(drafts);
-      const carried = elsewhere?.fork({ ...params, request_id: newRequestId() }, setProgress, sent);
+      const carried = far?.fork({ ...params, request_id: newRequestId() }, setProgress, sent);
       const starting =
         carried?.then((made) => welcome(computer, made, sent)) ?? spawn(computer, params, drafts, setProgress);
       const started = await starting.catch((failure: unknown) => {

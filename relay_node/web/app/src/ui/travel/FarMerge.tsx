@@ -38,12 +38,12 @@ export function FarMergeSheet({ from, onChanged, ...fork }: Props) {
   const title = `Merge ${called(fork.agent)}`;
   if (!home?.owned.value) return <NotOwned title={title} from={from} />;
   if (state) {
-    const afar = {
+    const far = {
       fork,
       merged: () => toastFailure(noteMerge(fork, state).then(onChanged)),
       resolve: () => askToResolve(fork, home, from),
     };
-    return <MergeSheet computer={home} agent={{ ...fork.agent, id: from.trip }} afar={afar} onChanged={onChanged} />;
+    return <MergeSheet computer={home} agent={{ ...fork.agent, id: from.trip }} far={far} onChanged={onChanged} />;
   }
   return (
     <Sheet title={title}>

@@ -12,7 +12,7 @@ import { Choices } from "../parts/Choices";
 import { Field, VERBATIM } from "../parts/Field";
 import { Select } from "../parts/Select";
 import { Waiting } from "../parts/Waiting";
-import type { Elsewhere } from "../sheets/useSpawn";
+import type { Far } from "../sheets/useSpawn";
 import { useHeld } from "./Held";
 import { useSending } from "./Sending";
 
@@ -27,14 +27,14 @@ export function useFar(from: Computer, source: string, into?: string) {
   const owned = computers.value.filter((each) => each.owned.value && !each.shutOut.value);
   const files = useAnswer(from, "ignored.list", { source }, Boolean(to)).result?.files ?? [];
 
-  const elsewhere: Elsewhere | undefined = to && {
+  const target: Far | undefined = to && {
     to,
     fork: (params, show, drafts) =>
       watch(show, (carrying) => forkTo(from, to, { ...params, cwd }, { ignored, confirm, drafts, ...carrying })),
   };
   return {
     to,
-    elsewhere,
+    target,
     question,
     choice: owned.length > 1 && (
       <Select
@@ -52,7 +52,7 @@ export function useFar(from: Computer, source: string, into?: string) {
       />
     ),
     place: to && (
-      <Place key={key} from={from} to={to} params={{ fork_from: source, fork_into: into, cwd }} onChoose={setCwd} />
+      <FarFolder key={key} from={from} to={to} params={{ fork_from: source, fork_into: into, cwd }} onChoose={setCwd} />
     ),
     ignored: to && files.length > 0 && (
       <IgnoredList
@@ -66,7 +66,7 @@ export function useFar(from: Computer, source: string, into?: string) {
   };
 }
 
-interface PlaceProps {
+interface FarFolderProps {
   from: Computer;
   to: Computer;
   params: SpawnParams;
@@ -74,7 +74,7 @@ interface PlaceProps {
 }
 
 /** Which clone the fork gets a worktree of. */
-export function Place({ from, to, params, onChoose }: PlaceProps) {
+export function FarFolder({ from, to, params, onChoose }: FarFolderProps) {
   const [{ result: found, error }, setAnswer] = useState<Answer<Awaited<ReturnType<typeof findClone>>>>({});
   const [clones, setClones] = useState<string[]>([]);
   const [typing, setTyping] = useState(false);

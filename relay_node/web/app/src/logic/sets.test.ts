@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { Agent } from "../protocol";
-import { dependantsFirst, forksIn, othersOf, setsOf } from "./tries";
+import { dependantsFirst, forksIn, othersOf, setsOf } from "./sets";
 
 function fork(id: string, source: string | null, fanout?: string, more = {}): Agent {
   const worktree = { path: `/trees/${id}`, source: source ? `/trees/${source}` : "/project", fanout };
