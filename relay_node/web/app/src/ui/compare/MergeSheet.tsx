@@ -191,9 +191,8 @@ function Conflict({ far, files, unfinished, ...here }: Props & { files: string[]
         <Paths paths={files} />
       </Callout>
       <p>Nothing has been merged. The fork can resolve this in its own copy, and then you merge again.</p>
-      <Failure error={error} about={{ computer, agent }} />{" "}
+      <Failure error={error} about={{ computer, agent }} />
       <button type="button" class="button primary wide" aria-busy={busy} onClick={resolve}>
-        {" "}
         {paused ? "Resume and ask" : "Ask"} {request}
       </button>
     </>

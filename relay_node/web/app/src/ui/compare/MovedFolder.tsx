@@ -24,7 +24,7 @@ export function MovedFolder({ computer, agent, missing, onFound }: Props & { mis
       await onFound();
     });
   return (
-    <form class="moved" onSubmit={submitting(relocate)}>
+    <form onSubmit={submitting(relocate)}>
       <Callout tone="warning">
         <p>
           The folder <code>{revealed(computer.shortPath(missing.folder))}</code> is no longer there. If it was moved or

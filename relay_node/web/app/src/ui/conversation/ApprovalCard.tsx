@@ -214,9 +214,9 @@ function Decision({ approval, settled, draftKey, wordless, onAnswer }: DecisionP
             disabled={!settled}
             onClick={() => onAnswer({ decision: "allow_session" })}
           >
-            Allow for this session{" "}
+            Allow for this session
           </button>
-        )}{" "}
+        )}
       </div>
       {canLast && (
         <p class="hint">

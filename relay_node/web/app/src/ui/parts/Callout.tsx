@@ -34,7 +34,7 @@ export function ProblemCallout({ problem }: { problem: Problem }) {
         <Sentence text={problem.what} />
       </strong>
       <p>
-        <Sentence text={problem.next} />{" "}
+        <Sentence text={problem.next} />
       </p>
       {problem.way && (
         <div class="buttons">

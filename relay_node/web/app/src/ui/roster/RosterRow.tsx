@@ -77,7 +77,7 @@ export function RosterRow({ computer: listedBy, subject, depth }: Row & { comput
         >
           {text}
         </a>
-        {hit?.match && computer.can(subject, "fork") && !subject.folderMissing && (
+        {hit?.match && computer.can(subject, "fork") && (
           <later.ForkAtHit computer={computer} subject={subject} hit={hit} />
         )}
         <IconButton

@@ -57,8 +57,8 @@ export function HealthSheet({ computer }: { computer: Computer }) {
             aria-busy={busy}
             onClick={() => run(() => computer.link.call("node.backup", {}).then(setBackup))}
           >
-            Back up now{" "}
-          </button>{" "}
+            Back up now
+          </button>
         </div>
       </div>
     </Sheet>

@@ -34,7 +34,7 @@ function Removed({ computer, fork, onChanged }: { computer: Computer; fork: Remo
   const { busy, run } = useAction();
   const undo = <UndoSheet computer={computer} id={id} name={name} onChanged={onChanged} />;
   return (
-    <li class="line removed-fork with-action">
+    <li class="line with-action">
       <span>
         {name}
         <small>
