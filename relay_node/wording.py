@@ -1,5 +1,6 @@
 """Counts, sizes, lists and causes, put the same way in every sentence."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -15,6 +16,10 @@ def first_few(things: Sequence[str], most: int, count: int | None = None) -> str
     """`count` is how many there are, where `things` are not all of them."""
     more = (len(things) if count is None else count) - most
     return ", ".join(things[:most]) + f" and {more:,} more" * (more > 0)
+
+
+def without_colours(printed: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", printed)
 
 
 def cause_in(message: str) -> str:

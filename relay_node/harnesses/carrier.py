@@ -8,7 +8,7 @@ from typing import Protocol
 import msgspec
 
 from relay_node.harnesses import jsonl
-from relay_node.harnesses.converter import timestamp
+from relay_node.harnesses.display import timestamp
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.session import Blank
 

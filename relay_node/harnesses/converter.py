@@ -1,12 +1,11 @@
 """What an adapter gives so that its conversations can go on in other harnesses, and theirs in it."""
 
 import hashlib
+import itertools
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -36,7 +35,7 @@ class Said(NamedTuple):
 
     @property
     def timestamp(self) -> str:
-        return timestamp(self.at)
+        return display.timestamp(self.at)
 
 
 @dataclass(frozen=True)
@@ -138,9 +137,17 @@ def messages_for(recollection: Recollection, now: float) -> list[Said]:
     return messages
 
 
-def timestamp(at: float | None = None) -> str:
-    moment = datetime.fromtimestamp(time.time() if at is None else at, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def with_replies_joined(messages: Sequence[Said]) -> Iterator[tuple[Said, list[str]]]:
+    """Each prompt, and the last of each run of replies, with its texts.
+
+    Some providers refuse two replies in a row. Others are sent a reply's parts with nothing between them.
+    """
+    for role, run in itertools.groupby(messages, lambda said: said.role):
+        *earlier, last = run
+        if role == "assistant":
+            yield last, [*(f"{said.text}\n\n" for said in earlier), last.text]
+        else:
+            yield from ((said, [said.text]) for said in (*earlier, last))
 
 
 def _uuid_for(words: str) -> str:

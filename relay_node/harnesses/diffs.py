@@ -35,6 +35,12 @@ def between(old: str, new: str, old_name: str, new_name: str) -> Diff:
     return Diff("\n".join([*names, *lines]) if lines else "", signs["+"], signs["-"])
 
 
+def of_excerpts(path: str, old: str, new: str) -> str:
+    """For the texts of a tool call, which need not be whole lines, so that a missing last newline says nothing."""
+    old, new = (text.removesuffix("\n") + "\n" if text else "" for text in (old, new))
+    return between(old, new, path, path).text
+
+
 def steps_between(old_text: str, new_text: str) -> Iterator[_Step]:
     old, new = lines_of(old_text), lines_of(new_text)
     head = _shared_start(old, new)

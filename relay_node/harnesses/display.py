@@ -1,10 +1,10 @@
 """How what a harness says becomes a Message, the same for every harness."""
 
-import difflib
 import json
 import re
+import time
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec.structs import replace
@@ -63,6 +63,11 @@ def seconds(timestamp: str | None) -> float | None:
         return datetime.fromisoformat(timestamp).timestamp() if timestamp else None
     except ValueError:
         return None
+
+
+def timestamp(at: float | None = None) -> str:
+    moment = datetime.fromtimestamp(time.time() if at is None else at, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def said(
@@ -126,8 +131,3 @@ def shortened(message: Message) -> Message:
     if len(message.text) > MAX_TEXT_CHARS:
         return replace(message, text=message.text[:MAX_TEXT_CHARS], shortened=True)
     return message
-
-
-def unified_diff(path: str, old: str, new: str) -> str:
-    old_lines, new_lines = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
-    return "\n".join(difflib.unified_diff(old_lines, new_lines, path, path, lineterm=""))

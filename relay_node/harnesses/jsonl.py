@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache, wraps
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from anyio.from_thread import check_cancelled
@@ -13,6 +14,7 @@ from anyio.from_thread import check_cancelled
 T = TypeVar("T")
 
 _BLOCK_BYTES = 256 * 1024
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
 # JavaScript writes half a surrogate pair when it cuts a string inside an emoji. Strict JSON readers refuse that.
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..)|.)", re.IGNORECASE)
 # Making thousands of paths takes longer than listing their folders.
@@ -28,6 +30,11 @@ def decode(line: bytes, decoder: msgspec.json.Decoder[T]) -> T | None:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         mended = _ESCAPE.sub(lambda escape: rb"\ufffd" if escape["half"] else escape[0], line)
         return decode(mended, decoder) if mended != line else None
+
+
+def object_in(line: bytes) -> dict[str, Any]:
+    """Empty for a line that is damaged or is no object."""
+    return decode(line, _OBJECT) or {}
 
 
 def lines_forward(path: Path, start: int = 0) -> Iterator[tuple[int, bytes]]:
@@ -71,6 +78,17 @@ def files_in(folder: str, suffix: str = "") -> list[os.DirEntry[str]]:
             return [entry for entry in entries if entry.name.endswith(suffix)]
     except OSError:
         return []
+
+
+def files_below(folder: str) -> Iterator[os.DirEntry[str]]:
+    """At any depth. A link to a folder is not followed."""
+    waiting = files_in(folder)
+    while waiting:
+        with suppress(OSError):
+            if (entry := waiting.pop()).is_dir(follow_symlinks=False):
+                waiting += files_in(entry.path)
+            elif entry.is_file():
+                yield entry
 
 
 def path_of(file: os.DirEntry[str]) -> Path:

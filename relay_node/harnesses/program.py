@@ -5,20 +5,23 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import anyio
+import msgspec
 from anyio.abc import TaskGroup
 
+from relay_node.harnesses import jsonl
 from relay_node.harnesses.spending import QuotaReports
 from relay_node.harnesses.versions import Versions, is_before
 from relay_node.process.children import Child, StartChild
 from relay_node.storage.home import AGENT_VARIABLE, SERVICE_VARIABLE, Home, expand
 from relay_protocol import ErrorCode, RelayError
+from relay_protocol.jsonrpc import Json
 
 QUICK_COMMAND_SECONDS = 20
 _PATIENCE_SECONDS = 3
@@ -89,6 +92,11 @@ class Program:
         return list(dict.fromkeys(expand(home, self._user_home).resolve() for home in named))
 
     @property
+    def homes_in_use(self) -> list[Path]:
+        """Those that exist, or else the one that its first start will make."""
+        return [home for home in self.homes if home.is_dir()] or self.homes[:1]
+
+    @property
     def installed(self) -> bool:
         return shutil.which(self.name, path=self.environ.get("PATH")) is not None
 
@@ -139,6 +147,14 @@ class Program:
         self.refuse_if_broken(version)
         self._accepted = {build: version}
         return version
+
+    def packaged_version(self) -> str | None:
+        """For a program that takes seconds to print it. npm keeps it in a folder above."""
+        for folder in self.path().resolve().parents[:3]:
+            with suppress(OSError):
+                if (package := jsonl.object_in((folder / "package.json").read_bytes())).get("name") == self.package:
+                    return self.versions.named_in(str(package.get("version")))
+        return None
 
     def version_in(self, done: subprocess.CompletedProcess[bytes]) -> str | None:
         return self.versions.named_in((done.stdout + b"\n" + done.stderr).decode(errors="replace"))
@@ -194,6 +210,17 @@ class Program:
         with self._quick_command(arguments, given, folder, {}) as (process, done):
             await anyio.to_thread.run_sync(process.wait, QUICK_COMMAND_SECONDS, abandon_on_cancel=True)
         return done
+
+    async def reply(
+        self, arguments: Sequence[str], request: object, purpose: str, answer_in: Callable[[Json], object]
+    ) -> Json:
+        """Put one request to a process that speaks JSON lines, and return the object that is the `answer_in` one."""
+        done = await self.output(*arguments, given=msgspec.json.encode(request) + b"\n")
+        for line in done.stdout.splitlines():
+            if isinstance(answer := answer_in(jsonl.object_in(line)), dict):
+                return answer
+        reason = done.stderr.decode(errors="replace").strip()[-300:].rstrip(".") or "it gave no reason"
+        raise HarnessError(f"{self.label} did not {purpose}: {reason}. `relay-node doctor` checks it.")
 
     def blocking_output(self, *arguments: str, environment: Mapping[str, str]) -> subprocess.CompletedProcess[bytes]:
         with self._quick_command(arguments, b"", None, environment) as (process, done):

@@ -1,12 +1,17 @@
 """What a harness has spent, and what it says is left."""
 
+import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from relay_protocol.messages import QuotaWindow, Usage
+
+_STATUS = r"(?<![\w/-])(?<!\d[,.:])(402|429)(?![\w/-]|[,.:]\d)"  # And no part of a count, an address or an id.
+_OUT_OF_QUOTA = re.compile(rf"{_STATUS}|usage limit|rate.?limit|quota|credit balance", re.IGNORECASE)
 
 
 class Spend(msgspec.Struct, frozen=True, gc=False):
@@ -49,6 +54,15 @@ class QuotaReports:
         """The fullest first."""
         running = (each for each in self._windows.get(home, {}).values() if (each.resets_at or 1e99) > time.time())
         return sorted(running, key=lambda each: (each.used_percent or 0, each.resets_at or 0), reverse=True)
+
+
+def total(used: Iterable[Usage]) -> Usage:
+    return Usage(*map(sum, zip(*map(msgspec.structs.astuple, used), strict=True)))
+
+
+def outcome_of(problem: str) -> Literal["out_of_quota", "failed"]:
+    """For a harness that passes on only its provider's words."""
+    return "out_of_quota" if _OUT_OF_QUOTA.search(problem) else "failed"
 
 
 def number(value: object) -> float | None:

@@ -7,8 +7,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from relay_node.wording import without_colours
+
 NUMBER = r"(\d{1,9}\.\d{1,9}\.\d{1,9})(?:[-+][\w.+-]*)?"
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def is_before(version: str, other: str) -> bool:
@@ -28,7 +29,7 @@ class Versions:
 
     def named_in(self, output: str) -> str | None:
         """A launcher may print numbers of its own. If they cannot be told from the harness's, there is no answer."""
-        lines = _COLOUR.sub("", output).splitlines()
+        lines = without_colours(output).splitlines()
         numbers = {found[1] for line in lines if (found := re.fullmatch(self.line, line.strip()))}
         return numbers.pop() if len(numbers) == 1 else None
 

@@ -15,6 +15,7 @@ from relay_node.process.family import GRACE_SECONDS
 from relay_node.process.frames import framed
 from relay_node.process.keeper_line import Ending, KeeperLine
 from relay_node.process.survivors import end_recorded
+from relay_node.wording import without_colours
 
 MAX_LINE_BYTES = 128 * 2**20
 LINES_PER_SECOND = 1000
@@ -22,7 +23,6 @@ BYTES_PER_LINE = 16 * 1024
 """A longer line counts as several."""
 _BURST_LINES = 10_000
 _REAP_SECONDS = 0.002
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _THROWN = re.compile(r"\w*Error\b")
 StartChild = Callable[[Sequence[str], Path, Mapping[str, str]], Awaitable["Child"]]
 """Takes a command, its folder and its environment."""
@@ -129,7 +129,7 @@ class Child:
 
     @property
     def last_error_lines(self) -> str:
-        lines = _COLOUR.sub("", self.ending.stderr_tail[-2000:]).strip().splitlines()
+        lines = without_colours(self.ending.stderr_tail[-2000:]).strip().splitlines()
         # Node.js prints an error's message above its stack.
         return " ".join([line for line in lines if _THROWN.match(line)][-1:] or lines[-3:])
 

@@ -124,6 +124,21 @@ def test_a_diff_that_is_too_long_says_so_and_still_counts(file):
     assert ask.files[0].removed - ask.files[0].added == 100_000
 
 
+def test_the_texts_of_a_tool_call_need_no_last_newline():
+    assert diffs.of_excerpts("f", "a\nb", "a\nc\n") == "--- f\n+++ f\n@@ -1,2 +1,2 @@\n a\n-b\n+c"
+    assert diffs.of_excerpts("f", "", "a") == "--- f\n+++ f\n@@ -0,0 +1 @@\n+a"
+    assert diffs.of_excerpts("f", "a", "a\n") == ""
+
+
+def test_a_tool_call_whose_texts_are_hard_to_match_is_still_shown():
+    """Matching these to the end would hold up the node."""
+    old, new = ("\n".join(str(number * step % 200) for number in range(30_000)) for step in (1, 7))
+
+    lines = diffs.of_excerpts("f", old, new).split("\n")[2:]
+
+    assert [line[1:] for line in lines if line[0] in " +"] == new.split("\n")
+
+
 def test_a_card_differs_when_a_file_that_it_cannot_show_has_changed(file):
     file.write_bytes(b"\0one")
     proposal = Proposal((Delete(file),))

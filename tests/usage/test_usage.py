@@ -2,11 +2,28 @@ import time
 
 import pytest
 
+from relay_node.harnesses.spending import outcome_of
 from relay_node.usage.going_on import GO_ON, GRACE_SECONDS
 from tests.support.core import core_on
 from tests.support.fleet import ask, on_real_clis, spawn
 from tests.support.plans import subscribe
 from tests.support.rights import paired
+
+
+@pytest.mark.parametrize(
+    ("problem", "outcome"),
+    [
+        ("429 Too Many Requests", "out_of_quota"),
+        ('Gemini CLI says: {"code":429, "status": "RESOURCE_EXHAUSTED"}', "out_of_quota"),
+        ("It failed with status 402.", "out_of_quota"),
+        ("You have hit your usage limit", "out_of_quota"),
+        ("prompt is too long: 200,429 tokens", "failed"),
+        ("The prompt has 429,100 tokens", "failed"),
+        ("No answer from 10.0.0.1:429 to the request 7f-402-b1", "failed"),
+    ],
+)
+def test_a_number_that_is_no_status_does_not_mean_out_of_quota(problem, outcome):
+    assert outcome_of(problem) == outcome
 
 
 def requests_in(shares):

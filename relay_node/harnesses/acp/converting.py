@@ -1,13 +1,12 @@
 """These agents' conversations, to and from the neutral form."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from relay_node.harnesses.acp.history import BY_NO_MODEL, AcpHistory, Record
 from relay_node.harnesses.acp.margins import Margins
-from relay_node.harnesses.converter import Converter, Room, Said, entries_in
+from relay_node.harnesses.converter import Converter, Room, Said, entries_in, with_replies_joined
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.neutral import Entry
 from relay_node.harnesses.session import Blank
@@ -52,12 +51,8 @@ def _remembered(newest_first: Iterable[Record], summaries: list[Record]) -> Iter
 
 
 def _records(messages: Sequence[Said]) -> Iterator[Record]:
-    """Some providers refuse two replies in a row. Others are sent a reply's parts with nothing between them."""
-    for role, run in itertools.groupby(messages, lambda said: said.role):
-        *earlier, last = run
-        if role == "assistant":
-            texts = [*(f"{said.text}\n\n" for said in earlier), last.text]
-            yield Record(last.id, role, last.at, texts, model=BY_NO_MODEL)
+    for said, texts in with_replies_joined(messages):
+        if said.role == "assistant":
+            yield Record(said.id, said.role, said.at, texts, model=BY_NO_MODEL)
         else:
-            for said in (*earlier, last):
-                yield Record(said.id, role, said.at, [said.text], pictures=list(said.pictures), name=said.id)
+            yield Record(said.id, said.role, said.at, texts, pictures=list(said.pictures), name=said.id)

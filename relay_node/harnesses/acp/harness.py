@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
-import msgspec
 
-from relay_node.harnesses import jsonl
 from relay_node.harnesses.acp.history import AcpHistory
 from relay_node.harnesses.acp.margins import Margins
 from relay_node.harnesses.history import Transcript
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
     from relay_node.harnesses.acp.choices import Choices
     from relay_node.harnesses.acp.link import Link
     from relay_node.harnesses.acp.tools import Tools
-
-_OBJECT = msgspec.json.Decoder(Json)
 
 
 class Command(NamedTuple):
@@ -156,13 +152,8 @@ class AcpHarness(Harness):
 
 class NpmProgram(Program):
     async def version(self, folder: Path | None = None) -> str | None:
-        """Asking would take seconds, before each node's first command. The package's own file tells at once."""
-        for above in self.path().resolve().parents[:2]:
-            try:
-                about = jsonl.decode((above / "package.json").read_bytes(), _OBJECT) or {}
-            except OSError:
-                continue
-            if about.get("name") == self.package and (version := self.versions.named_in(str(about.get("version")))):
-                self.refuse_if_broken(version)
-                return version
-        return await super().version(folder)
+        """Asking would take seconds, before each node's first command."""
+        if not (version := self.packaged_version()):
+            return await super().version(folder)
+        self.refuse_if_broken(version)
+        return version

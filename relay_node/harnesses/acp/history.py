@@ -12,7 +12,7 @@ from relay_node.harnesses import display, retelling
 from relay_node.harnesses.acp.margins import CLOCK_SLACK_SECONDS, UNSHOWN, Held, Margin, Margins
 from relay_node.harnesses.history import Context, History, Inheritance, Summary, Transcript
 from relay_node.harnesses.neutral import Picture
-from relay_node.harnesses.spending import Meter, Spend
+from relay_node.harnesses.spending import Meter, Spend, total
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import Message, Notice, Usage
 
@@ -129,8 +129,7 @@ class AcpHistory(History):
 
     def usage(self, transcript: Transcript, since: float) -> Usage:
         own = itertools.takewhile(lambda record: record.at >= since, self.records(transcript))
-        used = [msgspec.structs.astuple(record.tokens) for record in own if record.tokens]
-        return Usage(*map(sum, zip(*used, strict=True)))
+        return total(record.tokens for record in own if record.tokens)
 
     def meter(self, transcript: Transcript) -> Meter:
         return _Meter(conversation=transcript.session_id)

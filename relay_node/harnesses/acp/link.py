@@ -16,7 +16,6 @@ from relay_node.harnesses.wire import REPLY_SECONDS, START_SECONDS, Json, Wire
 SECONDS_AFTER_RUBBISH = 45
 """A launcher may print a banner before the agent begins."""
 _MOST_RUBBISH_LINES = 100
-_OBJECT = msgspec.json.Decoder(Json)
 
 
 class Refused(HarnessError):
@@ -125,7 +124,7 @@ def _reason_in(error: object) -> str:
     if not isinstance(error, dict):
         return display.one_line(str(error), 1000)
     message, data = str(error.get("message") or "no reason"), error.get("data")
-    if quoted := (jsonl.decode(message.encode(), _OBJECT) or {}).get("error"):
+    if quoted := jsonl.object_in(message.encode()).get("error"):
         return _reason_in(quoted)
     details = data.get("details") if isinstance(data, dict) else data
     return display.one_line(f"{message}: {details}" if isinstance(details, str) else message, 1000)

@@ -70,7 +70,7 @@ class Tools:
     def _change(self, diff: Content, cwd: Path) -> Change:
         if not diff.old_text:
             return Write(cwd / diff.path, diff.new_text)
-        asked_for = display.unified_diff(diff.path, diff.old_text, diff.new_text)
+        asked_for = diffs.of_excerpts(diff.path, diff.old_text, diff.new_text)
         return Rewrite(cwd / diff.path, partial(replaced, diff.old_text, diff.new_text), asked_for)
 
 

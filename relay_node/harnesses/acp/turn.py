@@ -1,6 +1,5 @@
 """One prompt, from when it is sent until the agent answers it."""
 
-import re
 import time
 from collections.abc import Callable
 
@@ -10,10 +9,10 @@ from relay_node.harnesses import display
 from relay_node.harnesses.acp.history import reply_id
 from relay_node.harnesses.acp.protocol import Call
 from relay_node.harnesses.acp.tools import Tools
+from relay_node.harnesses.spending import outcome_of
 from relay_protocol.messages import Message, TurnResult
 
 Post = Callable[[Message], None]
-_OUT_OF_QUOTA = re.compile(r"\b(402|429)\b|usage limit|rate.?limit|quota|credit balance", re.IGNORECASE)
 _CUT_SHORT = {
     "max_tokens": "The reply reached the model's limit of tokens.",
     "max_turn_requests": "The turn reached its limit of requests to the model.",
@@ -62,7 +61,7 @@ class Turn(msgspec.Struct):
             post(display.interrupted(f"{self.prompt}.end", time.time()))
             return TurnResult("interrupted", "")
         if problem := self.problem or problem or _CUT_SHORT.get(str(stop_reason)):
-            return TurnResult("out_of_quota" if _OUT_OF_QUOTA.search(problem) else "failed", self.reply, problem)
+            return TurnResult(outcome_of(problem), self.reply, problem)
         return TurnResult("completed", self.reply)
 
     def _end_text(self, post: Post) -> None:

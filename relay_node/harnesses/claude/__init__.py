@@ -7,11 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import anyio
-import msgspec
 
 from relay_node.harnesses.claude import background, quota
 from relay_node.harnesses.claude.flags import GRAMMAR
-from relay_node.harnesses.claude.models import ask_models
+from relay_node.harnesses.claude.models import ask_briefly, ask_models
 from relay_node.harnesses.claude.session import ClaudeSession
 from relay_node.harnesses.claude.sharing import MOD_SINCE, ClaudeSharing
 from relay_node.harnesses.claude.terminal import ClaudeTerminal
@@ -118,24 +117,12 @@ class ClaudeCode(Harness):
         return await self._window_of(context.model) if context.model else None
 
     async def _window_of(self, model: str) -> int | None:
-        """No transcript records it, so ask a process that loads no hooks, saves nothing and calls no model.
-
-        With no name, it is the default model's.
-        """
+        """No transcript records it. With no name, it is the default model's."""
+        question, chosen = {"subtype": "get_context_usage", "detail": "summary"}, [f"--model={model}"] * bool(model)
         async with self._asking:
-            return await self._ask_window(model)
-
-    async def _ask_window(self, model: str) -> int | None:
-        if model not in self._windows:
-            question = {"subtype": "get_context_usage", "detail": "summary"}
-            with suppress(HarnessError):
-                answer = await self.program.output(
-                    *("-p", "--safe-mode", "--no-session-persistence", "--verbose"),
-                    *([f"--model={model}"] if model else []),
-                    *("--input-format", "stream-json", "--output-format", "stream-json"),
-                    given=msgspec.json.encode({"type": "control_request", "request_id": "1", "request": question})
-                    + b"\n",
-                )
-                if window := re.search(rb'"maxTokens": ?(\d+)', answer.stdout):
-                    self._windows[model] = int(window[1])
+            if model not in self._windows:
+                with suppress(HarnessError):
+                    answer = await ask_briefly(self.program, question, "tell its window", *chosen)
+                    if isinstance(window := answer.get("maxTokens"), int):
+                        self._windows[model] = window
         return self._windows.get(model)

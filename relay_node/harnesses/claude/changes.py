@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from relay_node.harnesses import diffs, display
+from relay_node.harnesses import diffs
 from relay_node.harnesses.edits import Change, Rewrite, Unfit, Write
 
 Arguments = dict[str, Any]
@@ -26,7 +26,7 @@ def change_for(tool: str, arguments: Arguments, cwd: Path) -> Change | None:
         case "MultiEdit", {"file_path": str(path), "edits": list(edits)}:
             return _replacements(cwd / path, edits)
         case "NotebookEdit", {"notebook_path": str(path)}:
-            asked_for = display.unified_diff(path, "", str(arguments.get("new_source", "")))
+            asked_for = diffs.of_excerpts(path, "", str(arguments.get("new_source", "")))
             return Rewrite(cwd / path, partial(_edited_notebook, arguments), asked_for)
     return None
 
@@ -39,7 +39,7 @@ def _replacements(path: Path, edits: list[Arguments]) -> Rewrite:
             text = _replaced(text, old, new, everywhere=everywhere)
         return text
 
-    return Rewrite(path, apply, "\n".join(display.unified_diff(str(path), old, new) for old, new, _ in wanted))
+    return Rewrite(path, apply, "\n".join(diffs.of_excerpts(str(path), old, new) for old, new, _ in wanted))
 
 
 def _replaced(text: str, old: str, new: str, *, everywhere: bool) -> str:

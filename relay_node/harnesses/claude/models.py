@@ -1,13 +1,9 @@
 """Claude Code's own list of models."""
 
-import msgspec
-
-from relay_node.harnesses import jsonl
-from relay_node.harnesses.program import HarnessError, Program
+from relay_node.harnesses.claude import stream
+from relay_node.harnesses.program import Program
 from relay_node.harnesses.wire import Json
 from relay_protocol.messages import ModelOption
-
-_OBJECT = msgspec.json.Decoder(Json)
 
 
 def options_in(offered: Json) -> list[ModelOption]:
@@ -28,17 +24,14 @@ async def ask_models(program: Program) -> list[ModelOption]:
     return options_in(await ask_briefly(program, {"subtype": "initialize"}, "list its models"))
 
 
-async def ask_briefly(program: Program, request: Json, purpose: str) -> Json:
-    """Of a process that loads no hooks and saves nothing."""
-    question = {"type": "control_request", "request_id": "1", "request": request}
-    answer = await program.output(
-        *("-p", "--safe-mode", "--no-session-persistence", "--verbose"),
-        *("--input-format", "stream-json", "--output-format", "stream-json"),
-        given=msgspec.json.encode(question) + b"\n",
-    )
-    for line in answer.stdout.splitlines():
-        match jsonl.decode(line, _OBJECT):
-            case {"type": "control_response", "response": {"response": dict(response)}}:
-                return response
-    reason = answer.stderr.decode(errors="replace").strip()[-300:].rstrip(".") or "it gave no reason"
-    raise HarnessError(f"{program.label} did not {purpose}: {reason}. `relay-node doctor` checks it.")
+async def ask_briefly(program: Program, request: Json, purpose: str, *arguments: str) -> Json:
+    """Of a process that loads no hooks, saves nothing and calls no model."""
+    brief = ("-p", "--safe-mode", "--no-session-persistence", "--verbose", *arguments, *stream.FORMATS)
+    return await program.reply(brief, stream.control_request("1", request), purpose, _response_in)
+
+
+def _response_in(message: Json) -> object:
+    match message:
+        case {"type": "control_response", "response": {"response": response}}:
+            return response
+    return None

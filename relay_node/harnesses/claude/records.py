@@ -8,6 +8,7 @@ from msgspec import Struct, convert, field, structs
 
 from relay_node.harnesses import display, retelling
 from relay_node.harnesses.claude import tools, wrappers
+from relay_protocol import messages
 from relay_protocol.messages import Message, ToolCall
 
 SYNTHETIC_MODEL = "<synthetic>"
@@ -48,6 +49,12 @@ class Usage(Struct):
     cache_creation_input_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     output_tokens: int | None = None
+
+    @property
+    def counted(self) -> messages.Usage:
+        cached = self.cache_read_input_tokens or 0
+        read = cached + (self.input_tokens or 0) + (self.cache_creation_input_tokens or 0)
+        return messages.Usage(read, cached, self.output_tokens or 0)
 
 
 class Body(Struct):

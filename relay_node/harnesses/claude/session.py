@@ -27,14 +27,7 @@ from relay_node.harnesses.wire import REPLY_SECONDS, START_SECONDS, Json, Wire
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import AgentOptions, AnswerParams, Level, Message, SlashCommand, TurnResult
 
-_HEADLESS = (
-    "-p",
-    *("--input-format", "stream-json"),
-    *("--output-format", "stream-json"),
-    *("--permission-prompt-tool", "stdio"),
-    "--verbose",
-    "--include-partial-messages",
-)
+_HEADLESS = ("-p", *stream.FORMATS, "--permission-prompt-tool", "stdio", "--verbose", "--include-partial-messages")
 _BRIEF = "brief"
 _AFTER_COMMAND = "after-command"
 

@@ -151,8 +151,7 @@ class ClaudeSharing(Sharing):
         return bool(said.returncode) and b"Validation failed" in said.stdout + said.stderr
 
     def _installations(self) -> list[Installation]:
-        homes = self._program.homes
-        return [Installation(home) for home in [home for home in homes if home.is_dir()] or homes[:1]]
+        return list(map(Installation, self._program.homes_in_use))
 
 
 def _cause(error: Exception) -> str:

@@ -9,7 +9,6 @@ from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.claude import records
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.spending import Meter, Spend
-from relay_protocol.messages import Usage
 
 
 class _Reply(msgspec.Struct):
@@ -41,20 +40,13 @@ class ClaudeMeter(Meter):
             return None
         if not (record.type == "assistant" and at and (used := reply.usage)):
             return None
-        cached = used.cache_read_input_tokens or 0
-        read = cached + (used.input_tokens or 0) + (used.cache_creation_input_tokens or 0)
-        return Spend(
-            reply.id or record.uuid or str(at), at, reply.model or "", Usage(read, cached, used.output_tokens or 0)
-        )
+        return Spend(reply.id or record.uuid or str(at), at, reply.model or "", used.counted)
 
 
 def subagents_in(home: Path) -> Iterator[Transcript]:
     """Each under the id of the conversation that started it."""
     for project in jsonl.files_in(f"{home}/projects"):
         for folder in (entry for entry in jsonl.files_in(project.path) if entry.is_dir()):
-            waiting = jsonl.files_in(f"{folder.path}/subagents")
-            while waiting:
-                if (entry := waiting.pop()).is_dir(follow_symlinks=False):
-                    waiting += jsonl.files_in(entry.path)
-                elif entry.name.endswith(".jsonl") and entry.is_file():
-                    yield Transcript("claude", home, folder.name, jsonl.path_of(entry))
+            for file in jsonl.files_below(f"{folder.path}/subagents"):
+                if file.name.endswith(".jsonl"):
+                    yield Transcript("claude", home, folder.name, jsonl.path_of(file))

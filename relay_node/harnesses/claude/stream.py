@@ -5,6 +5,7 @@ from relay_node.harnesses.session import Prompt
 from relay_node.harnesses.wire import Json
 from relay_protocol.messages import Level, TurnResult
 
+FORMATS = ("--input-format", "stream-json", "--output-format", "stream-json")
 _OUT_OF_QUOTA_STATUSES = (402, 429)
 
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatch
 from functools import lru_cache
 from pathlib import Path
 
@@ -23,16 +24,10 @@ class _Meta(msgspec.Struct, frozen=True):
 
 def subagents_of(conversation: Path, since: float) -> list[SubagentRun]:
     subagents = []
-    waiting = jsonl.files_in(f"{conversation.with_suffix('')}/subagents")
-    while waiting:
-        entry = waiting.pop()
+    for file in jsonl.files_below(f"{conversation.with_suffix('')}/subagents"):
         with suppress(OSError):
-            if entry.is_dir(follow_symlinks=False):
-                waiting += jsonl.files_in(entry.path)
-            elif entry.name.startswith("agent-") and entry.name.endswith(".jsonl") and entry.is_file():
-                status = entry.stat()
-                if status.st_mtime >= since:
-                    subagents.append(_read(entry.path, status.st_size, status.st_mtime, _meta(entry.path)))
+            if fnmatch(file.name, "agent-*.jsonl") and (status := file.stat()).st_mtime >= since:
+                subagents.append(_read(file.path, status.st_size, status.st_mtime, _meta(file.path)))
     return sorted(filter(None, subagents), key=lambda subagent: (subagent.began, subagent.id))
 
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from relay_node.harnesses import display
+from relay_node.harnesses import diffs, display
 from relay_node.harnesses.claude.changes import change_for
 from relay_node.harnesses.edits import Proposal
 from relay_protocol.messages import Ask, Choice, Question
@@ -33,9 +33,9 @@ def detail(tool: str, arguments: Arguments) -> str:
 def diff(tool: str, arguments: Arguments) -> str | None:
     match tool, arguments:
         case "Edit", {"file_path": str(path), "old_string": str(old), "new_string": str(new)}:
-            return display.unified_diff(path, old, new)
+            return diffs.of_excerpts(path, old, new)
         case "Write", {"file_path": str(path), "content": str(content)}:
-            return display.unified_diff(path, "", content)
+            return diffs.of_excerpts(path, "", content)
     return None
 
 

@@ -13,7 +13,7 @@ from relay_node.harnesses.claude.chain import Chain
 from relay_node.harnesses.claude.subagents import subagents_of
 from relay_node.harnesses.claude.summary import summarize, tail
 from relay_node.harnesses.history import Context, History, Inheritance, SubagentRun, Summary, Transcript
-from relay_node.harnesses.spending import Meter
+from relay_node.harnesses.spending import Meter, total
 from relay_node.process import processes
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import ConversationState, Message, Notice, QuotaWindow, Usage
@@ -91,9 +91,7 @@ class ClaudeTranscripts(History):
                 break
             if record.model and record.message and record.message.usage:
                 replies.setdefault(record.message.id or record.uuid, record.message.usage)
-        fresh = sum((used.input_tokens or 0) + (used.cache_creation_input_tokens or 0) for used in replies.values())
-        cached = sum(used.cache_read_input_tokens or 0 for used in replies.values())
-        return Usage(fresh + cached, cached, sum(used.output_tokens or 0 for used in replies.values()))
+        return total(used.counted for used in replies.values())
 
     def metered(self) -> list[Transcript]:
         from relay_node.harnesses.claude.spending import subagents_in

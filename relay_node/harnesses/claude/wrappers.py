@@ -3,11 +3,11 @@
 import re
 
 from relay_node.harnesses import display
+from relay_node.wording import without_colours
 from relay_protocol.messages import Message
 
 _TAG = re.compile(r"<([\w-]+)>(.*?)</\1>", re.DOTALL)
 _CONTEXT = re.compile(r"\s*<(system-reminder|local-command-caveat|ide_\w+)>.*?</\1>\s*", re.DOTALL)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _OUTPUTS = ("local-command-stdout", "local-command-stderr", "bash-stdout", "bash-stderr")
 # Only the newest transcripts mark this record in any other way.
 _INTERRUPTION = re.compile(r"\[Request interrupted by user[\w ]*\]")
@@ -37,7 +37,7 @@ def notes_in(id: str, text: str, at: float | None, run: str | None) -> list[Mess
         return [display.note(id, "notice", f"{summary}\n{tags.get('event', '')}".strip(), at)]
     if text.startswith(tuple(f"<{name}>" for name in _OUTPUTS)):
         printed = "\n".join(filter(None, map(_tags(text).get, _OUTPUTS)))
-        return [display.note(id, "output", _COLOUR.sub("", printed), at)] if printed else []
+        return [display.note(id, "output", without_colours(printed), at)] if printed else []
     return None
 
 

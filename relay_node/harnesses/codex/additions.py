@@ -51,13 +51,13 @@ def for_terminal(launch: Launch) -> list[str]:
 
 def _configured(launch: Launch, custom: list[Option]) -> Json:
     """The values that `for_thread` repeats, where there is no server to ask."""
-    layers = [_parsed_file(launch.home)]
+    layers = [settings_in(launch.home)]
     projects = layers[0].get("projects") or {}
     trusted = False
     for folder in reversed((launch.cwd, *launch.cwd.parents)):
         if str(folder) in projects or os.path.exists(folder / ".git"):
             trusted = projects.get(str(folder), {}).get("trust_level") == "trusted"
-        layers += [_parsed_file(folder / ".codex")] if trusted else []
+        layers += [settings_in(folder / ".codex")] if trusted else []
     layers += [_parsed_override(option.value or "") for option in custom if option.name in flags.CONFIG]
     configured: Json = {}
     for layer in layers:
@@ -68,9 +68,9 @@ def _configured(launch: Launch, custom: list[Option]) -> Json:
     return configured
 
 
-def _parsed_file(folder: Path) -> Json:
+def settings_in(folder: Path) -> Json:
     with suppress(OSError, ValueError):
-        return tomllib.loads((folder / "config.toml").read_text(encoding="utf-8"))
+        return tomllib.loads((folder / "config.toml").read_text(encoding="utf-8-sig"))
     return {}
 
 

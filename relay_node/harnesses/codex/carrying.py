@@ -7,14 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from relay_node import __version__
 from relay_node.harnesses import jsonl
 from relay_node.harnesses.carrier import fields_in, records_in, text_at
 from relay_node.harnesses.codex import joined
-from relay_node.harnesses.codex.app_server import CLIENT
 from relay_node.harnesses.codex.open_turn import TIP, open_turn
-from relay_node.harnesses.codex.rollouts import RECORD, header, segments
-from relay_node.harnesses.converter import timestamp
+from relay_node.harnesses.codex.rollouts import RECORD, header, new_header, segments
+from relay_node.harnesses.display import timestamp
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.session import Blank
 
@@ -66,15 +64,13 @@ def _up_to(transcript: Transcript, mark: str) -> Iterator[bytes]:
 def unpack(lines: Iterable[bytes], blank: Blank, project: Path) -> Iterator[bytes]:
     records, now = records_in(lines), timestamp()
     is_paginated = text_at(next(records, {}), "history_mode") == "paginated"
-    first = {"id": blank.session_id, "timestamp": now, "cwd": str(blank.cwd), "source": "vscode"}
-    first |= {"originator": CLIENT["name"], "cli_version": __version__, "model_provider": blank.provider or "openai"}
-    first["history_mode"], count = "paginated" if is_paginated else "legacy", 0
+    count = 0
 
     def line(at: object, kind: str, payload: object) -> bytes:
         ordinal = {"ordinal": count} if is_paginated else {}
         return msgspec.json.encode({"timestamp": at, **ordinal, "type": kind, "payload": payload})
 
-    yield line(now, "session_meta", first)
+    yield line(now, "session_meta", new_header(blank, "paginated" if is_paginated else "legacy"))
     for fields in records:
         kind, payload = text_at(fields, "type"), fields_in(fields.get("payload", b""))
         if kind in _CONVERSATION and payload and text_at(payload, "type") not in _SETTINGS_EVENTS:

@@ -1,7 +1,6 @@
 """Codex's rollouts, to and from the neutral form."""
 
 import itertools
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,15 +8,15 @@ from pathlib import Path
 
 import msgspec
 
-from relay_node import __version__
 from relay_node.harnesses import display
 from relay_node.harnesses.codex import joined
-from relay_node.harnesses.codex.app_server import CLIENT
+from relay_node.harnesses.codex.additions import settings_in
 from relay_node.harnesses.codex.items import CONVERTED, Item, text_of
 from relay_node.harnesses.codex.open_turn import TIP
 from relay_node.harnesses.codex.raw_items import OUTPUTS, is_own_context
-from relay_node.harnesses.codex.rollouts import Record, Rollout, new_id
-from relay_node.harnesses.converter import Converter, Room, Said, entries_in, timestamp
+from relay_node.harnesses.codex.rollouts import Record, Rollout, new_header, new_id
+from relay_node.harnesses.converter import Converter, Room, Said, entries_in
+from relay_node.harnesses.display import timestamp
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.neutral import Entry, Picture, picture
 from relay_node.harnesses.session import Blank
@@ -61,8 +60,8 @@ class CodexConverter(Converter):
     def room(self, profile: Profile) -> Room:
         """Codex's list of models gives no windows, but the copy of it that Codex keeps does."""
         settings, known = _Settings(), _Model("")
-        with suppress(OSError, ValueError, msgspec.DecodeError):
-            settings = msgspec.convert(tomllib.loads((self._home / "config.toml").read_text("utf-8-sig")), _Settings)
+        with suppress(msgspec.ValidationError):
+            settings = msgspec.convert(settings_in(self._home), _Settings)
         with suppress(OSError, msgspec.DecodeError):
             listed = msgspec.json.decode((self._home / "models_cache.json").read_bytes(), type=_Models).models
             known = next((model for model in listed if model.slug == (profile.model or settings.model)), known)
@@ -124,9 +123,7 @@ def _pictures_in(parts: object) -> list[Picture]:
 
 def _records(messages: Sequence[Said], blank: Blank) -> Iterator[tuple[str, str, Item]]:
     """Each message is there twice: for the model, and for the person."""
-    header = {"id": blank.session_id, "timestamp": timestamp(), "cwd": str(blank.cwd), "source": "vscode"}
-    header |= {"originator": CLIENT["name"], "cli_version": __version__, "history_mode": "paginated"}
-    yield timestamp(), "session_meta", header | {"model_provider": blank.provider or "openai"}
+    yield timestamp(), "session_meta", new_header(blank, "paginated")
     prompts = [place for place, said in enumerate(messages) if said.role == "user"]
     for start, end in itertools.pairwise([0, *prompts[1:][-joined.OWN_TURNS :], len(messages)]):
         turn, first = {"turn_id": new_id()}, messages[start]

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any, Literal
 
-from relay_node.harnesses import display, retelling
+from relay_node.harnesses import diffs, display, retelling
 from relay_protocol.messages import Message, ToolCall
 
 Item = dict[str, Any]
@@ -94,18 +94,18 @@ def changes_in(item: Item) -> tuple[list[str], str]:
             for path, change in changes.items()
         ]
     paths: list[str] = []
-    diffs = []
+    parts = []
     for change in changes:
         path, text, moved_to = change["path"], change["diff"], change["kind"].get("move_path")
         paths += filter(None, (path, moved_to))
         match change["kind"]["type"]:
             case "add":
-                diffs.append(display.unified_diff(path, "", text))
+                parts.append(diffs.of_excerpts(path, "", text))
             case "delete":
-                diffs.append(display.unified_diff(path, text, "") or f"--- {path}\n+++ /dev/null")
+                parts.append(diffs.of_excerpts(path, text, "") or f"--- {path}\n+++ /dev/null")
             case _:
-                diffs.append(f"--- {path}\n+++ {moved_to or path}\n{text.rstrip()}")
-    return paths, "\n".join(diffs)
+                parts.append(f"--- {path}\n+++ {moved_to or path}\n{text.rstrip()}")
+    return paths, "\n".join(parts)
 
 
 def _text(item: Item, *spellings: str) -> str:

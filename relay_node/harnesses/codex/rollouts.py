@@ -8,7 +8,7 @@ import re
 import secrets
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
@@ -17,8 +17,10 @@ import msgspec
 
 from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.codex import items
+from relay_node.harnesses.codex.app_server import CLIENT
 from relay_node.harnesses.codex.raw_items import RawItems
-from relay_protocol.messages import Message
+from relay_node.harnesses.session import Blank
+from relay_protocol.messages import Message, Usage
 
 TURN_EDGES = ("task_started", "task_complete", "turn_aborted")
 _UNKNOWN_SHAPE = (LookupError, TypeError, AttributeError)
@@ -82,19 +84,32 @@ RECORD = msgspec.json.Decoder(Record)
 
 def segments(home: Path) -> Iterator[Segment]:
     for folder, archived in (("archived_sessions", True), ("sessions", False)):
-        waiting = jsonl.files_in(f"{home}/{folder}")
-        while waiting:
-            entry = waiting.pop()
-            if entry.is_dir(follow_symlinks=False):
-                waiting += jsonl.files_in(entry.path)
-            elif (name := FILE_NAME.fullmatch(entry.name)) and entry.is_file():
-                yield Segment(name["segment"] or name["thread"], name["thread"], jsonl.path_of(entry), archived)
+        for file in jsonl.files_below(f"{home}/{folder}"):
+            if name := FILE_NAME.fullmatch(file.name):
+                yield Segment(name["segment"] or name["thread"], name["thread"], jsonl.path_of(file), archived)
 
 
 def new_id() -> str:
     """A UUIDv7, as Codex's own are: it lists threads in the order of their ids."""
     random = secrets.randbits(74)
     return str(uuid.UUID(int=time.time_ns() // 10**6 << 80 | 7 << 76 | random >> 62 << 64 | 2 << 62 | random % 2**62))
+
+
+def time_in(id: str) -> float | None:
+    """When a thread or a turn began, if its id is a UUIDv7."""
+    with suppress(ValueError):
+        return int(id[:8] + id[9:13], 16) / 1000 if id[14:15] == "7" else None
+    return None
+
+
+def counted(tokens: Mapping[str, int]) -> Usage:
+    return Usage(*(tokens.get(kind, 0) for kind in ("input_tokens", "cached_input_tokens", "output_tokens")))
+
+
+def new_header(blank: Blank, history_mode: str) -> dict[str, str]:
+    header = {"id": blank.session_id, "timestamp": display.timestamp(), "cwd": str(blank.cwd), "source": "vscode"}
+    header |= {"originator": CLIENT["name"], "cli_version": CLIENT["version"], "history_mode": history_mode}
+    return header | {"model_provider": blank.provider or "openai"}
 
 
 def new_path(home: Path, thread_id: str) -> Path:

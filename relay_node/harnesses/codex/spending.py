@@ -1,17 +1,16 @@
 """The tokens in Codex's rollouts."""
 
 import itertools
-from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import astuple
+
 from relay_node.harnesses import display, jsonl
-from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, header
+from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, counted, header, time_in
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.spending import Meter, Spend
-from relay_protocol.messages import Usage
 
 _TELLING = (b'"token_count"', b'"task_started"', b'"turn_context"', b'"thread_settings_applied"')
-_KINDS = ("input_tokens", "cached_input_tokens", "output_tokens")
 _RECORDS_LOOKED_AT = 2000
 
 
@@ -32,15 +31,15 @@ class CodexMeter(Meter):
         elif (total := _total_in(record)) and total != self.total:
             self.total, used = total, payload["info"].get("last_token_usage", {})
             # Where Codex copies records it stamps them anew, but a turn keeps its id.
-            if at and not self.is_inherited(_time_in(self.turn) or at):
+            if at and not self.is_inherited(time_in(self.turn) or at):
                 key = f"{self.turn or self.conversation} {total}"
-                return Spend(key, at, self.model, Usage(*(used.get(kind, 0) for kind in _KINDS)))
+                return Spend(key, at, self.model, counted(used))
         return None
 
 
 def meter_for(segment: Transcript) -> CodexMeter:
     meta = header(segment.path)
-    born = _time_in(segment.session_id) or display.seconds(str(meta.get("timestamp")))
+    born = time_in(segment.session_id) or display.seconds(str(meta.get("timestamp")))
     meter = CodexMeter(conversation=_root_of(meta) or segment.session_id, born=born)
     if meta.get("history_base"):
         second_line = next(itertools.islice(jsonl.lines_forward(segment.path), 1, None), (None,))[0]
@@ -61,12 +60,5 @@ def _root_of(meta: dict[str, Any]) -> str | None:
 def _total_in(record: Record) -> str | None:
     match record.event, record.payload.get("info"):
         case "token_count", {"total_token_usage": dict(total)}:
-            return " ".join(str(total.get(kind, 0)) for kind in _KINDS)
-    return None
-
-
-def _time_in(id: str) -> float | None:
-    """A UUIDv7 begins with the time."""
-    with suppress(ValueError):
-        return int(id[:8] + id[9:13], 16) / 1000 if id[14:15] == "7" else None
+            return " ".join(map(str, astuple(counted(total))))
     return None

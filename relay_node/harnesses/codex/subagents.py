@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from relay_node.harnesses import display, jsonl
-from relay_node.harnesses.codex.rollouts import FILE_NAME, RECORD, TURN_EDGES, header, message_in
+from relay_node.harnesses.codex.rollouts import FILE_NAME, RECORD, TURN_EDGES, header, message_in, time_in
 from relay_node.harnesses.history import SubagentRun, Transcript
 
 _DAY_SECONDS = 24 * 3600
@@ -78,11 +78,8 @@ class Subagents:
 
 def _first_day(thread_id: str) -> str:
     """A sub-agent is younger than its parent, whose UUIDv7 holds its birth. Folders go by some local time."""
-    with suppress(ValueError, OverflowError, OSError):
-        if thread_id[14:15] == "7":
-            born = int(thread_id[:8] + thread_id[9:13], 16) / 1000
-            return time.strftime("%Y/%m/%d", time.gmtime(born - _DAY_SECONDS))
-    return ""
+    born = time_in(thread_id)
+    return time.strftime("%Y/%m/%d", time.gmtime(born - _DAY_SECONDS)) if born else ""
 
 
 def _days_since(home: Path, first: str) -> Iterator[str]:

@@ -10,10 +10,10 @@ import msgspec
 from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.codex import joined, kept, presence, quota, sandbox
 from relay_node.harnesses.codex.open_turn import open_turn_id, tip_of
-from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, Segment, header, message_in, segments
+from relay_node.harnesses.codex.rollouts import RECORD, Record, Rollout, Segment, counted, header, message_in, segments
 from relay_node.harnesses.codex.subagents import Subagents
 from relay_node.harnesses.history import Birth, Context, History, Inheritance, SubagentRun, Summary, Transcript
-from relay_node.harnesses.spending import Meter
+from relay_node.harnesses.spending import Meter, total
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import ConversationState, Message, Notice, QuotaWindow, Usage
 
@@ -95,8 +95,7 @@ class CodexTranscripts(History):
                 break
             if record.event == "token_count" and (info := record.payload.get("info")):
                 requests[str(info.get("total_token_usage"))] = info.get("last_token_usage", {})
-        kinds = ("input_tokens", "cached_input_tokens", "output_tokens")
-        return Usage(*(sum(request.get(kind, 0) for request in requests.values()) for kind in kinds))
+        return total(map(counted, requests.values()))
 
     def metered(self) -> list[Transcript]:
         return [Transcript("codex", home, s.thread_id, s.path) for home in self._homes for s in segments(home)]

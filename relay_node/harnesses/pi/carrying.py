@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from relay_node.harnesses.carrier import records_in, text_at
-from relay_node.harnesses.converter import timestamp
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.pi import copies, levels
+from relay_node.harnesses.pi.entries import new_header
 from relay_node.harnesses.pi.transcripts import START
 from relay_node.harnesses.pi.tree import Chain
 from relay_node.harnesses.session import Blank
@@ -24,8 +24,7 @@ def pack(transcript: Transcript, mark: str) -> Iterator[bytes]:
 
 
 def unpack(lines: Iterable[bytes], blank: Blank, project: Path) -> Iterator[bytes]:
-    header = {"type": "session", "version": 3, "id": blank.session_id, "timestamp": timestamp(), "cwd": str(blank.cwd)}
-    yield msgspec.json.encode(header)
+    yield new_header(blank.session_id, blank.cwd)
     size = 0
     for fields in records_in(lines):
         if text_at(fields, "type") == "session":

@@ -1,6 +1,5 @@
 """Pi's session files, to and from the neutral form."""
 
-import itertools
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,12 +9,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from relay_node.harnesses import display, jsonl
-from relay_node.harnesses.converter import Converter, Room, Said, entries_in, timestamp
+from relay_node.harnesses import display
+from relay_node.harnesses.converter import Converter, Room, Said, entries_in, with_replies_joined
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.neutral import Entry, Picture, picture
 from relay_node.harnesses.pi import entries, messages, settings
 from relay_node.harnesses.pi.entries import CONVERTED, text_of
+from relay_node.harnesses.pi.models import ask_briefly
 from relay_node.harnesses.pi.transcripts import START
 from relay_node.harnesses.pi.tree import Chain
 from relay_node.harnesses.program import HarnessError, Program
@@ -24,7 +24,6 @@ from relay_node.harnesses.wire import Json
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import Message
 
-_OBJECT = msgspec.json.Decoder(Json)
 _NOTHING = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
 # Without any of these, Pi loads the file and then fails at the first prompt.
 _BY_NO_MODEL = {
@@ -46,13 +45,11 @@ class PiConverter(Converter):
         return entries_in(_remembered(Chain(transcript.path, mark) if mark else Chain.of(transcript)))
 
     def write(self, messages: Sequence[Said], blank: Blank) -> Iterator[bytes]:
-        header = {"type": "session", "version": 3, "id": blank.session_id, "timestamp": timestamp()}
-        yield msgspec.json.encode(header | {"cwd": str(blank.cwd)})
+        yield entries.new_header(blank.session_id, blank.cwd)
         parent = None
-        for number, (said, body) in enumerate(_bodies(messages), start=secrets.randbits(31)):
+        for number, (said, texts) in enumerate(with_replies_joined(messages), start=secrets.randbits(31)):
             entry = {"type": "message", "id": (id := f"{number:08x}"), "parentId": parent, "timestamp": said.timestamp}
-            body |= {"role": said.role, "timestamp": int(said.at * 1000), "relayNode": {"id": said.id}}
-            yield msgspec.json.encode(entry | {"message": body})
+            yield msgspec.json.encode(entry | {"message": _body(said, texts)})
             parent = id
 
     def room(self, profile: Profile) -> Room:
@@ -64,13 +61,9 @@ class PiConverter(Converter):
         if (model := profile.model or settings.default_model(self._program.homes[0])) not in self._asked:
             chosen = ("--model", profile.model) if profile.model else ()
             with suppress(HarnessError):
-                told = await self._program.output(
-                    "--mode", "rpc", "--no-session", *chosen, given=b'{"type":"get_state"}\n'
-                )
-                for line in told.stdout.splitlines():
-                    match jsonl.decode(line, _OBJECT):
-                        case {"data": {"model": {"contextWindow": int(window)} as known}} if window > 0:
-                            self._asked[model] = Room(window, "image" in known.get("input", ["image"]))
+                match await ask_briefly(self._program, "get_state", "tell its model", *chosen):
+                    case {"model": {"contextWindow": int(window)} as known} if window > 0:
+                        self._asked[model] = Room(window, "image" in known.get("input", ["image"]))
         return self._asked.get(model, Room())
 
 
@@ -131,14 +124,8 @@ def _pictures_in(said: entries.Said | None) -> list[Picture]:
     return list(filter(None, (picture(each.mime_type, each.data) for each in said.blocks("image")))) if said else []
 
 
-def _bodies(all_said: Sequence[Said]) -> Iterator[tuple[Said, Json]]:
-    """Some providers refuse two replies in a row. Others are sent a reply's parts with nothing between them."""
-    for role, run in itertools.groupby(all_said, lambda said: said.role):
-        *earlier, last = run
-        if role == "assistant":
-            texts = [*(f"{said.text}\n\n" for said in earlier), last.text]
-            yield last, {"content": [{"type": "text", "text": text} for text in texts], **_BY_NO_MODEL}
-            continue
-        for said in (*earlier, last):
-            images = ({"type": "image", "mimeType": each.media_type, "data": each.data} for each in said.pictures)
-            yield said, {"content": [{"type": "text", "text": said.text}, *images]}
+def _body(said: Said, texts: list[str]) -> Json:
+    images = ({"type": "image", "mimeType": each.media_type, "data": each.data} for each in said.pictures)
+    body: Json = {"role": said.role, "timestamp": int(said.at * 1000), "relayNode": {"id": said.id}}
+    body["content"] = [*({"type": "text", "text": text} for text in texts), *images]
+    return body | _BY_NO_MODEL if said.role == "assistant" else body

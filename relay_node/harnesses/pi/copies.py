@@ -7,10 +7,8 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
-
 from relay_node.harnesses import jsonl
-from relay_node.harnesses.pi.entries import check_header, read_link
+from relay_node.harnesses.pi.entries import check_header, new_header, read_link
 from relay_node.harnesses.pi.tree import Chain
 from relay_node.harnesses.program import HarnessError
 from relay_node.storage.home import private_opener
@@ -47,12 +45,10 @@ def lines_at(source: Path, offsets: Iterable[int]) -> Iterator[bytes]:
 
 def _write(source: Path, lines: Iterable[bytes], cwd: Path) -> Path:
     check_header(source)
-    id, now = str(uuid.uuid4()), datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    header = {"type": "session", "version": 3, "id": id, "timestamp": now, "cwd": str(cwd)}
-    copy = source.with_name(file_name(id))
+    copy = source.with_name(file_name(id := str(uuid.uuid4())))
     try:
         with open(copy, "xb", opener=private_opener) as new:
-            new.write(msgspec.json.encode(header | {"parentSession": str(source)}) + b"\n")
+            new.write(new_header(id, cwd, parentSession=str(source)) + b"\n")
             new.flush()  # After a crash, only the header shows whose half-made fork this is.
             for line in lines:
                 new.write(line.rstrip(b"\n") + b"\n")

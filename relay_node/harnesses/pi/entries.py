@@ -7,8 +7,9 @@ from typing import Any, Literal
 import msgspec
 
 from relay_node.harnesses import jsonl
-from relay_node.harnesses.display import NoteKind
+from relay_node.harnesses.display import NoteKind, timestamp
 from relay_node.harnesses.program import HarnessError
+from relay_protocol import messages
 
 CONVERTED = "relay-node-converted"
 """In place of the model, in a reply that the node wrote for another harness's."""
@@ -43,6 +44,10 @@ class Usage(msgspec.Struct, rename="camel"):
     @property
     def tokens(self) -> int:
         return self.total_tokens or self.input + self.output + self.cache_read + self.cache_write
+
+    @property
+    def counted(self) -> messages.Usage:
+        return messages.Usage(self.input + self.cache_read + self.cache_write, self.cache_read, self.output)
 
 
 class Tag(msgspec.Struct):
@@ -146,6 +151,11 @@ class Entry(Link):
 _HEADER = msgspec.json.Decoder(Header)
 _LINK = msgspec.json.Decoder(Link)
 _ENTRY = msgspec.json.Decoder(Entry)
+
+
+def new_header(id: str, cwd: Path, **more: str) -> bytes:
+    header = {"type": "session", "version": 3, "id": id, "timestamp": timestamp(), "cwd": str(cwd)}
+    return msgspec.json.encode(header | more)
 
 
 def read_header(path: Path) -> Header | None:

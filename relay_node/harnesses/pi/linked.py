@@ -12,10 +12,10 @@ from relay_node.harnesses.linked import Event, Is, LinkedSession, TurnEnded
 from relay_node.harnesses.pi import dialogs
 from relay_node.harnesses.pi.arguments import model_name
 from relay_node.harnesses.pi.tools import Call
-from relay_node.harnesses.pi.turn import outcome_of
 from relay_node.harnesses.program import HarnessError
 from relay_node.harnesses.session import Launch, Prompt
 from relay_node.harnesses.sharing import TerminalListener, Terms
+from relay_node.harnesses.spending import outcome_of
 from relay_node.harnesses.wire import Json
 from relay_node.profiles.permissions import LEVELS
 from relay_protocol.messages import AnswerParams, Ask, Level

@@ -1,14 +1,10 @@
 """Pi's own list of models."""
 
-import msgspec
-
-from relay_node.harnesses import jsonl
 from relay_node.harnesses.pi.arguments import model_name
-from relay_node.harnesses.program import HarnessError, Program
+from relay_node.harnesses.program import Program
 from relay_node.harnesses.wire import Json
 from relay_protocol.messages import ModelOption
 
-_OBJECT = msgspec.json.Decoder(Json)
 _THINKING_LEVELS = ("off", "minimal", "low", "medium", "high")
 
 
@@ -23,11 +19,14 @@ def option_for(model: Json, own_provider: str | None = None) -> ModelOption:
 
 
 async def ask_models(program: Program) -> list[ModelOption]:
-    """With the person's extensions, since those can add providers."""
-    answer = await program.output("--mode", "rpc", "--no-session", given=b'{"type":"get_available_models"}\n')
-    for line in answer.stdout.splitlines():
-        match jsonl.decode(line, _OBJECT):
-            case {"command": "get_available_models", "data": {"models": list(models)}}:
-                return list(map(option_for, models))
-    reason = answer.stderr.decode(errors="replace").strip()[-300:].rstrip(".") or "it gave no reason"
-    raise HarnessError(f"{program.label} did not list its models: {reason}. `relay-node doctor` checks it.")
+    return list(map(option_for, (await ask_briefly(program, "get_available_models", "list its models"))["models"]))
+
+
+async def ask_briefly(program: Program, command: str, purpose: str, *arguments: str) -> Json:
+    """Of a process that saves nothing. It has the person's extensions, since those can add providers."""
+    return await program.reply(
+        ("--mode", "rpc", "--no-session", *arguments),
+        {"type": command},
+        purpose,
+        lambda message: message.get("command") == command and message.get("data"),
+    )

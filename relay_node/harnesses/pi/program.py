@@ -1,10 +1,7 @@
 """The `pi` program, where it differs from the other harnesses."""
 
 import subprocess
-from contextlib import suppress
 from pathlib import Path
-
-import msgspec
 
 from relay_node.harnesses.pi import settings
 from relay_node.harnesses.program import HarnessError, Program
@@ -25,16 +22,11 @@ VERSIONS = Versions(
 )
 
 
-class _Package(msgspec.Struct):
-    name: str
-    version: str
-
-
 class PiProgram(Program):
     async def output(
         self, *arguments: str, given: bytes = b"", folder: Path | None = None
     ) -> subprocess.CompletedProcess[bytes]:
-        if arguments == ("--version",) and (version := self._packaged_version()):
+        if arguments == ("--version",) and (version := self.packaged_version()):
             return subprocess.CompletedProcess(arguments, 0, version.encode(), b"")
         output = await super().output(*arguments, given=given, folder=folder)
         if output.returncode == 0:
@@ -50,12 +42,3 @@ class PiProgram(Program):
         from_environment = self.environ.get("PI_CODING_AGENT_SESSION_DIR") if home == self.homes[0] else None
         chosen = from_environment or settings.session_folder(home)
         return expand(chosen, self._user_home) if chosen and chosen.startswith(("/", "~")) else None
-
-    def _packaged_version(self) -> str | None:
-        """Pi takes seconds to print its version, and npm keeps it next to the program."""
-        for folder in self.path().resolve().parents[1:3]:  # It is in dist/, or in dist/bundle/.
-            with suppress(OSError, msgspec.DecodeError):
-                package = msgspec.json.decode((folder / "package.json").read_bytes(), type=_Package)
-                if package.name == self.package:
-                    return package.version
-        return None

@@ -25,7 +25,6 @@ from relay_node.profiles.profile import Profile
 from relay_node.storage.home import Home
 from relay_protocol.messages import AgentOptions, AnswerParams, SlashCommand
 
-_NEWS = msgspec.json.Decoder(Json)
 # The ids of requests whose replies `_handle` deals with, and nobody waits for.
 _PROMPT, _WORK, _STATE = "prompt", "work", "state"
 
@@ -193,7 +192,7 @@ class PiSession(KeptSession):
                 if response := self._dialogs.opened(key, message):
                     self.wire.send_next(response)
             case {"type": "extension_ui_request", "statusKey": orders.COMMAND, "statusText": str(news)}:
-                self._handle_news(jsonl.decode(news.encode(), _NEWS) or {})
+                self._handle_news(jsonl.object_in(news.encode()))
             case {"type": "message_end", "message": {"role": "custom"} as custom}:
                 said = msgspec.convert(custom, Said)
                 if said.display and said.custom_type != orders.COMMAND:

@@ -94,8 +94,7 @@ class PiSharing(Sharing):
         return Offer("pi", key_of(process.pid), process.pid, pi_home, said.invited, session)
 
     def _copies(self) -> list[Installed]:
-        homes = self._program.homes
-        return [Installed(home) for home in [home for home in homes if home.is_dir()] or homes[:1]]
+        return list(map(Installed, self._program.homes_in_use))
 
 
 def _problem_with(copy: Installed) -> str | None:

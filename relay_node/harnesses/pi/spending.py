@@ -4,7 +4,6 @@ from relay_node.harnesses import display
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.pi.entries import read_entry, read_header
 from relay_node.harnesses.spending import Meter, Spend
-from relay_protocol.messages import Usage
 
 
 class PiMeter(Meter):
@@ -18,8 +17,7 @@ class PiMeter(Meter):
         at = display.seconds(entry.timestamp)
         if self.is_inherited(at) or not (at and (used := entry.spent)):
             return None
-        tokens = Usage(used.input + used.cache_read + used.cache_write, used.cache_read, used.output)
-        return Spend(f"{entry.id} {entry.timestamp}", at, self.model, tokens)  # An id alone has only 32 bits.
+        return Spend(f"{entry.id} {entry.timestamp}", at, self.model, used.counted)  # An id alone has only 32 bits.
 
 
 def meter_for(transcript: Transcript) -> PiMeter:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from relay_node.harnesses import display, protection
+from relay_node.harnesses import diffs, display, protection
 from relay_node.harnesses.edits import Change, Proposal, Rewrite, Write
 from relay_node.harnesses.pi.previews import edited
 from relay_node.harnesses.session import Launch
@@ -73,7 +73,7 @@ def detail(tool: str, arguments: object) -> str:
 def diff(tool: str, arguments: object) -> str | None:
     match tool, arguments:
         case "write", {"path": str(path), "content": str(content)}:
-            return display.unified_diff(path, "", content)
+            return diffs.of_excerpts(path, "", content)
         case "edit", {"path": str(path), "edits": list(edits)}:
             return "\n".join(_replacement(path, edit) for edit in edits)
         case "edit", {"path": str(path)}:
@@ -84,7 +84,7 @@ def diff(tool: str, arguments: object) -> str | None:
 def _replacement(path: str, edit: object) -> str:
     match edit:
         case {"oldText": str(old), "newText": str(new)}:
-            return display.unified_diff(path, old, new)
+            return diffs.of_excerpts(path, old, new)
     return ""
 
 

@@ -15,7 +15,7 @@ from relay_node.harnesses.pi.entries import Entry, read_entry, read_header
 from relay_node.harnesses.pi.installed import Installed
 from relay_node.harnesses.pi.presence import Presence, Present
 from relay_node.harnesses.pi.tree import Chain
-from relay_node.harnesses.spending import Meter
+from relay_node.harnesses.spending import Meter, total
 from relay_node.process import processes
 from relay_node.profiles.profile import Profile
 from relay_protocol.messages import ConversationState, Level, Message, Notice, Usage
@@ -87,11 +87,7 @@ class PiTranscripts(History):
         own = itertools.takewhile(
             lambda entry: (display.seconds(entry.timestamp) or since) >= since, Chain.of(transcript)
         )
-        used = [entry.spent for entry in own if entry.spent]
-        cached = sum(each.cache_read for each in used)
-        return Usage(
-            cached + sum(each.input + each.cache_write for each in used), cached, sum(each.output for each in used)
-        )
+        return total(entry.spent.counted for entry in own if entry.spent)
 
     def meter(self, transcript: Transcript) -> Meter:
         from relay_node.harnesses.pi.spending import meter_for

@@ -4,24 +4,18 @@ Pi's `agent_end` is not the end: a retry or a compaction may follow it, and a pr
 `agent_end` at all. So after anything that may be the end, the session asks Pi for its state, and `is_over` decides.
 """
 
-import re
 import time
-from typing import Literal
 
 import msgspec
 
 from relay_node.harnesses.pi import messages
 from relay_node.harnesses.pi.entries import Block, Said, text_of
 from relay_node.harnesses.session import Listener
+from relay_node.harnesses.spending import outcome_of
 from relay_node.harnesses.wire import Json
 from relay_protocol.messages import TurnResult
 
 MAY_BE_THE_END = ("agent_end", "auto_retry_end", "compaction_end")
-_OUT_OF_QUOTA = re.compile(r"^(402|429)\b|usage limit|rate.?limit|quota|credit balance", re.IGNORECASE)
-
-
-def outcome_of(problem: str) -> Literal["out_of_quota", "failed"]:
-    return "out_of_quota" if _OUT_OF_QUOTA.search(problem) else "failed"
 
 
 class Turn(msgspec.Struct):

@@ -17,7 +17,7 @@ from relay_node.harnesses import display, jsonl
 from relay_node.harnesses.acp.gemini.tools import GeminiTools, saved_call
 from relay_node.harnesses.acp.history import BY_NO_MODEL, AcpHistory, Heading, Record, behind_joiner
 from relay_node.harnesses.acp.margins import Margins, unshown
-from relay_node.harnesses.converter import timestamp
+from relay_node.harnesses.display import timestamp
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.neutral import picture
 from relay_node.harnesses.program import HarnessError
@@ -28,7 +28,6 @@ from relay_protocol.messages import Usage
 
 _REMINDERS = ("<session_context>", "<hook_context>")
 _REPLIES_COMPARED = 20
-_OBJECT = msgspec.json.Decoder(Json)
 
 
 class _Line(msgspec.Struct):
@@ -70,7 +69,7 @@ class _Outline:
             case _Line(settings=dict(settings)):
                 self._set(settings)
             case _Line(session=str()):
-                self._set(jsonl.decode(text, _OBJECT) or {})
+                self._set(jsonl.object_in(text))
 
     def _set(self, settings: Json) -> None:
         if (messages := settings.pop("messages", None)) is not None:
@@ -114,7 +113,7 @@ def saved(path: Path, *, oldest_first: bool) -> Iterator[Json]:
     """The messages as Gemini CLI would load them."""
 
     def line_at(offset: int) -> Json:
-        return next((jsonl.decode(line, _OBJECT) or {} for _, line in jsonl.lines_forward(path, offset)), {})
+        return next((jsonl.object_in(line) for _, line in jsonl.lines_forward(path, offset)), {})
 
     @lru_cache(maxsize=4)
     def updates_at(offset: int) -> dict[str, Json]:

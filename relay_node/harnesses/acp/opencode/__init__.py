@@ -16,7 +16,7 @@ from relay_node.harnesses.acp.history import behind_joiner
 from relay_node.harnesses.acp.opencode import importing
 from relay_node.harnesses.acp.opencode.database import Database
 from relay_node.harnesses.acp.opencode.tools import OpenCodeTools
-from relay_node.harnesses.converter import timestamp
+from relay_node.harnesses.display import timestamp
 from relay_node.harnesses.flags import Grammar, names
 from relay_node.harnesses.history import Transcript
 from relay_node.harnesses.importing import write_import

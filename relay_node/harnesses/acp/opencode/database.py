@@ -21,7 +21,6 @@ from relay_node.harnesses.neutral import picture
 from relay_node.harnesses.wire import Json
 from relay_protocol.messages import Usage
 
-_OBJECT = msgspec.json.Decoder(Json)
 _PAGE = 50
 _SETTLE_SECONDS = 2
 _BYTES_PER_MESSAGE = 4000
@@ -95,7 +94,7 @@ class Database(AcpHistory):
 
         It holds no connection between pages, since a reader may stop at any of them, or go on in another thread.
         """
-        undone = jsonl.decode((self._session(transcript)["revert"] or "{}").encode(), _OBJECT) or {}
+        undone = jsonl.object_in((self._session(transcript)["revert"] or "").encode())
         past, order = (">", "") if oldest_first else ("<", "DESC")
         place, size = (0 if oldest_first else 2**62, ""), 4
         query = f"""
@@ -170,7 +169,7 @@ def _sessions_as_of(file: Path, stamps: object) -> dict[str, tuple[bool, Status]
 
 
 def _with_id(id: str, data: bytes) -> Json:
-    return (jsonl.decode(data, _OBJECT) or {}) | {"id": id}
+    return jsonl.object_in(data) | {"id": id}
 
 
 def _parts(database: sqlite3.Connection, message: str) -> list[Json]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from relay_node.harnesses import display
+from relay_node.harnesses import diffs
 from relay_node.harnesses.acp.protocol import Call, Content, Location
 from relay_node.harnesses.acp.tools import Tools, replaced
 from relay_node.harnesses.edits import Change, Delete, Rewrite, Unfit, Write
@@ -43,7 +43,7 @@ class OpenCodeTools(Tools):
                 return [Write(_file(cwd, path), content, keeps_byte_order_mark=True)]
             case "edit", {"filePath": str(path), "oldString": str(old), "newString": str(new)}:
                 apply = partial(replaced, old, new, everywhere=bool(call.arguments.get("replaceAll")))
-                return [Rewrite(_file(cwd, path), apply, display.unified_diff(path, old, new))]
+                return [Rewrite(_file(cwd, path), apply, diffs.of_excerpts(path, old, new))]
             case "apply_patch", {"patchText": str(patch)}:
                 return list(_patched_files(patch, cwd))
         return []
@@ -59,7 +59,7 @@ class OpenCodeTools(Tools):
             case _, _, {"metadata": {"diff": str(diff)}}:
                 return _DIFF_PREAMBLE.sub("", diff).rstrip("\n")
             case "write", {"filePath": str(path), "content": str(content)}, _:
-                return display.unified_diff(path, "", content)
+                return diffs.of_excerpts(path, "", content)
         return None
 
 
