@@ -55,7 +55,7 @@ export function ConfigureSheet({ computer, id }: { computer: Computer; id: strin
             Asking which models there are…
           </Waiting>
         )}
-        {options && (
+        {options && models.length > 0 && (
           <Choices
             legend="Model"
             options={models}

@@ -69,7 +69,10 @@ export function FanoutSheet({ computer, source, branch, before }: Props) {
   const { busy, error, run } = useAction();
   const [progress, setProgress] = useState<Progress>();
   const attempts = ways.map((way, index) => attemptOf(oneTask ? { ...way, task: firstTask } : way, index));
-  const point = { fork_from: source.id, fork_branch: branch, fork_before: before?.id, permissions: form.permissions };
+  // The sheet says so, which is as good as choosing it. It says nothing of another harness.
+  const permissions =
+    computer.lacks(details?.cli, "levels") && !ways.some(({ cli }) => cli) ? "full" : form.permissions;
+  const point = { fork_from: source.id, fork_branch: branch, fork_before: before?.id, permissions };
   const here = attempts.filter((_, index) => !ways[index]?.computer);
   const ready = !obstacle && isolation && !isolation.problem && here.length > 0;
   usePrepared(computer, "fanout.prepare", ready ? { ...point, attempts: here } : undefined, busy);

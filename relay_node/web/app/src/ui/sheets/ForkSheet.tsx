@@ -143,8 +143,8 @@ export function ForkSheet({ computer, source, branch, before, refused }: Props) 
         {takesTask && (task || files.length > 0) && <TaskFiles computer={runsOn} files={files} draftKey={taskKey} />}
         {harnessChoices}
         {into && <ConversionNotes computer={computer} params={params} far={Boolean(far.to)} />}
-        {!into && computer.lacks(harness, "fork") && (
-          <p class="hint">{harness} cannot fork, so the new agent gets the history as one message.</p>
+        {harness && !into && computer.lacks(harness, "fork") && (
+          <p class="hint">{harnessLabel(harness)} cannot fork, so the new agent gets the history as one message.</p>
         )}
         <LevelChoices
           computer={runsOn}

@@ -1,4 +1,4 @@
-import { isAbove, LEVELS } from "../../logic/words";
+import { harnessLabel, isAbove, LEVELS } from "../../logic/words";
 import type { Level } from "../../protocol";
 import type { Computer } from "../../state/computer";
 import { Choices } from "../parts/Choices";
@@ -18,8 +18,8 @@ export const levelOptions = ({ ceiling }: Computer) =>
   LEVELS.map(({ level, label }) => ({ value: level, label, disabled: isAbove(level, ceiling) }));
 
 export function LevelChoices({ computer, cli, level: chosen, inherited, isolated, onChoose }: Props) {
-  if (computer.lacks(cli, "levels"))
-    return <p class="hint">{cli} runs its own tools, so it always has full permissions.</p>;
+  if (cli && computer.lacks(cli, "levels"))
+    return <p class="hint">{harnessLabel(cli)} runs its own tools, so it always has full permissions.</p>;
   const level = chosen ?? (isolated && inherited === "full" ? "edit" : inherited);
   const options = levelOptions(computer);
   const barred = options.filter(({ disabled }) => disabled).map(({ label }) => label);
