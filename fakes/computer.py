@@ -120,6 +120,7 @@ class Computer:
         else:
             for cli, program in programs.items():
                 (self.bin / cli).symlink_to(program.absolute())
+            self._install("lsb_release", "exit 1")  # The real one slows each start of Codex.
             if node := shutil.which("node"):  # Pi needs it, and so does npm's launcher for Codex.
                 self._install("node", f'exec {shlex.join([node, *NODE_OPTIONS, *node_options])} "$@"')
 

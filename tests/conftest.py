@@ -31,6 +31,13 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (mark := item.get_closest_marker("thorough_but")) and set(mark.args).isdisjoint(item.callspec.id.split("-")):
+            item.add_marker(pytest.mark.thorough)
+
+
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"

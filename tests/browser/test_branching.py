@@ -14,6 +14,7 @@ def seen(model, prompt):
 
 
 @pytest.mark.parametrize("programs", [pytest.param(REAL_CLIS, id="real", marks=pytest.mark.real)])
+@pytest.mark.thorough_but("claude")
 def test_a_rewind_and_a_fork_from_a_message_each_give_it_back_as_a_draft(cli, computer, model, node, app):
     node.spawn(cli=cli, cwd=computer.project, name="builder")
     node.ask("builder", "msg-1")
@@ -37,6 +38,7 @@ def test_a_rewind_and_a_fork_from_a_message_each_give_it_back_as_a_draft(cli, co
 
 
 @pytest.mark.parametrize("cli", ["claude", "pi"])  # A branch in a file of its own, and one that shares its file.
+@pytest.mark.thorough_but("pi")
 def test_the_tree_leads_to_a_left_branch_which_is_read_forked_and_returned_to(cli, computer, model, node, app):
     node.spawn(cli=cli, cwd=computer.project, name="builder")
     node.ask("builder", "msg-1")
@@ -71,6 +73,7 @@ def test_the_tree_leads_to_a_left_branch_which_is_read_forked_and_returned_to(cl
     assert seen(model, "from the left") == seen(model, "back again") == "13"
 
 
+@pytest.mark.thorough
 def test_a_rewind_waits_for_the_turn_and_keeps_what_was_typed(worker, model, app):
     app.open("worker").ask("first")
     app.say("HOLD: rest")

@@ -42,6 +42,7 @@ def test_the_nodes_own_file_is_named_and_cannot_be_allowed_for_the_session(compu
     assert app.accessibility_findings() == []
 
 
+@pytest.mark.thorough
 def test_a_level_that_does_not_hold_yet_is_pending_until_the_turn_is_stopped(computer, node, model, app):
     node.spawn(cli="codex", cwd=computer.project, name="worker", permissions="edit")
     app.open("worker").say("HOLD: go")

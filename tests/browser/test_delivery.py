@@ -1,5 +1,6 @@
 """A phone's life: connections drop, die silently and come back, and pages reload."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.processes import eventually
@@ -59,6 +60,7 @@ def test_a_reply_that_streams_across_a_drop_a_reload_and_a_restart_is_whole(node
     expect(app.status).to_have_text("Asleep")
 
 
+@pytest.mark.thorough
 def test_a_message_on_a_connection_that_died_silently_arrives_once(node, worker, model, network, roaming_app):
     app = roaming_app.open("worker")
     expect(app.messages).to_contain_text("Nothing has been said yet")
@@ -88,6 +90,7 @@ def test_messages_written_offline_outlive_a_reload_and_arrive_in_order(node, wor
     assert prompts(node) == ["first", "second"]
 
 
+@pytest.mark.thorough
 def test_waiting_messages_are_discarded_in_every_tab_keep_their_order_and_outlive_their_agent(
     computer, node, worker, network, roaming_app, new_app
 ):
@@ -128,6 +131,7 @@ def test_waiting_messages_are_discarded_in_every_tab_keep_their_order_and_outliv
     expect(app.messages).to_have_count(0)
 
 
+@pytest.mark.thorough
 def test_a_rewind_outlives_a_lost_answer_and_a_message_the_nodes_restart(node, worker, model, network, roaming_app):
     for text in ("first", "second"):
         node.ask("worker", text)
@@ -153,6 +157,7 @@ def test_a_rewind_outlives_a_lost_answer_and_a_message_the_nodes_restart(node, w
     assert prompts(node) == ["first", "HOLD: rest", "afterwards"]
 
 
+@pytest.mark.thorough
 def test_three_taps_a_lost_answer_and_a_reload_make_one_fork(node, worker, network, roaming_app):
     node.ask("worker", "hello")
     app = roaming_app.open("worker")

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from fakes.engine import Engine
@@ -23,6 +24,7 @@ def fields(agent, *keys):
     return tuple(agent[key] for key in keys)
 
 
+@pytest.mark.thorough
 def test_the_rows_menu_clones_one_agent_by_mouse_keyboard_and_touch_but_not_several(node, computer, app, new_app):
     paused(node, computer, "worker", group="shop")
     node.call("layer.write", agent="worker", instructions="Be brief.")
@@ -75,6 +77,7 @@ def test_the_rows_menu_clones_one_agent_by_mouse_keyboard_and_touch_but_not_seve
     expect(desktop.sheet.get_by_role("button")).to_have_text(["Resume", "Group", "Clear", "Remove"])
 
 
+@pytest.mark.thorough
 def test_several_agents_are_grouped_resumed_cleared_and_removed_and_a_failure_is_named(node, computer, worker, app):
     (gone := computer.home / "gone").mkdir()
     node.spawn(cli="claude", cwd=gone, name="stray", start=False)
@@ -116,6 +119,7 @@ def test_several_agents_are_grouped_resumed_cleared_and_removed_and_a_failure_is
     assert node.call("agent.list") == []
 
 
+@pytest.mark.thorough
 def test_an_agent_is_started_from_a_class_set_up_shared_and_exported(node, computer, app):
     node.settings('codex.arguments.quiet = ["-c", "hide_agent_reasoning=true"]')
     add_skill(node.call("layer.get")["folder"], "deploy", MARKUP)
@@ -180,6 +184,7 @@ def test_an_agent_is_started_from_a_class_set_up_shared_and_exported(node, compu
     assert [layer["instructions"].strip() for layer in roster["layers"]] == ["For all.", "For reviewers."]
 
 
+@pytest.mark.thorough
 def test_a_specialist_splits_off_a_terminal_and_mail_to_it_waits_for_the_owner(node, computer, app):
     paused(node, computer, "reader", permissions="read-only")
     with computer.open("claude", title="builder") as terminal:

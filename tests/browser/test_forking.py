@@ -16,6 +16,7 @@ def spawns(node):
 
 
 @pytest.mark.parametrize("programs", [pytest.param(REAL_CLIS, id="real", marks=pytest.mark.real)])
+@pytest.mark.thorough_but("codex")
 def test_a_terminal_conversation_is_forked_and_both_carry_on(cli, computer, model, node, app):
     with computer.open(cli, title="builder") as terminal:
         terminal.say(CODE_WORD)
@@ -51,6 +52,7 @@ def test_a_terminal_conversation_is_forked_and_both_carry_on(cli, computer, mode
         assert "only for the fork" not in model.wait_for("only for the source").text
 
 
+@pytest.mark.thorough
 def test_the_header_the_menu_and_a_swipe_each_lead_to_a_fork(node, worker, app):
     node.ask("worker", CODE_WORD)
 
@@ -120,6 +122,7 @@ def test_a_viewer_is_refused_by_the_app_and_by_the_node(node, worker, app, new_a
     assert [agent["name"] for agent in node.call("agent.list")] == ["worker"]
 
 
+@pytest.mark.thorough
 def test_a_fork_falls_through_to_another_installation_only_when_not_found(app, node, computer, world, model, tmp_path):
     elsewhere = Computer(tmp_path / "second", model.url)
     second = world.installation(elsewhere).up(name="second")
@@ -173,6 +176,7 @@ def test_each_failure_has_its_own_sentence_and_the_sheet_keeps_what_was_typed(co
     assert node.agent("scout")["forked_from"]["session_id"] == meant
 
 
+@pytest.mark.thorough
 def test_a_fork_shows_what_the_node_warned_of(computer, app):
     computer.converse("codex", CODE_WORD, title="builder", mode="danger-full-access")
     app.open("builder").press("Fork it")

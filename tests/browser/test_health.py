@@ -1,4 +1,5 @@
 import anyio
+import pytest
 from playwright.sync_api import expect
 
 from relay_node.client.connection import Connection
@@ -36,6 +37,7 @@ def test_the_owner_checks_the_node_backs_it_up_and_reads_its_log(app, worker, no
     expect(app.sheet).to_contain_text("agent.spawned")
 
 
+@pytest.mark.thorough
 def test_changed_settings_are_offered_refused_and_then_applied_in_mid_turn(worker, node, model, new_app):
     node.call("agent.send", agent="worker", text="HOLD: a\nSAY: finished")
     model.wait_for("HOLD: a")

@@ -60,6 +60,7 @@ def test_three_ways_are_compared_and_the_one_that_passes_is_merged(computer, rep
     assert repo.leftovers()[0] == 1
 
 
+@pytest.mark.thorough
 def test_one_isolated_fork_through_a_conflict_settings_undo_and_recovery(computer, repo, node, app):
     computer.converse("claude", "one", "two", title="builder")
     app.open("builder").act_on("two", "Fork from here")

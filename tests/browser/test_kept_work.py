@@ -59,6 +59,7 @@ def merge_and_discard_the_others(app, name):
 
 
 @pytest.mark.parametrize("together", ["selection", "group"])
+@pytest.mark.thorough
 def test_removing_a_fork_with_its_plain_fork_warns_and_both_can_be_recovered(copy, node, app, together):
     node.spawn(fork_from="iso", name="plain")
     if together == "group":
@@ -89,6 +90,7 @@ def test_removing_a_fork_with_its_plain_fork_warns_and_both_can_be_recovered(cop
     assert copy.read("new.txt") == "first\n"
 
 
+@pytest.mark.thorough
 def test_discarding_the_others_spares_the_isolated_agent_that_was_merged_into(repo, node, app):
     target = repo.at(node.spawn(cli="claude", cwd=repo.root, name="target", worktree=True)["cwd"])
     node.ask("target", "hello")
@@ -105,6 +107,7 @@ def test_discarding_the_others_spares_the_isolated_agent_that_was_merged_into(re
     assert target.read("kept.txt") == "work\n"
 
 
+@pytest.mark.thorough
 def test_the_others_are_that_fan_out_alone_and_go_only_as_they_were_shown(repo, copy, node, app):
     fan_out(node, repo, "builder", "early-1", "early-2")
     node.spawn(fork_from="builder", name="expert", role="the prices", worktree=True)
@@ -133,6 +136,7 @@ def test_the_others_are_that_fan_out_alone_and_go_only_as_they_were_shown(repo, 
     expect(table).to_have_text(["early-1Idle", "early-2Idle"])
 
 
+@pytest.mark.thorough
 def test_a_merge_that_waits_is_shown_everywhere_can_be_cancelled_and_says_why_it_failed(repo, copy, node, model, app):
     def merge_later():
         app.press("Merge", card(app))
@@ -187,6 +191,7 @@ def test_a_merge_that_waits_is_shown_everywhere_can_be_cancelled_and_says_why_it
     assert repo.read("late.txt") == "the source's own\n"
 
 
+@pytest.mark.thorough
 def test_a_terminal_at_a_prompt_is_named_and_the_owner_goes_ahead(repo, copy, computer, app):
     said = "desk work is waiting on a prompt in a terminal."
     with computer.open("claude", title="desk work") as terminal:
@@ -253,6 +258,7 @@ def test_a_diff_and_a_merge_sheet_keep_up_and_only_what_they_showed_is_merged(re
     assert repo.read("new.txt") == "second\n"
 
 
+@pytest.mark.thorough
 def test_work_that_was_cleaned_away_can_be_merged_again_and_a_later_merge_shows_its_changes(repo, copy, node, app):
     node.call("worktree.merge", agent="iso")
     repo.git("clean", "--force")
@@ -274,6 +280,7 @@ def test_work_that_was_cleaned_away_can_be_merged_again_and_a_later_merge_shows_
     expect(diff_of(app.sheet, "new.txt")).to_have_text(["-first", "+second"])
 
 
+@pytest.mark.thorough
 def test_a_merge_can_be_undone_after_the_fork_has_changed_and_only_as_shown(repo, copy, node, app):
     node.call("worktree.merge", agent="iso")
     copy.write({"more.txt": "later\n"})
@@ -293,6 +300,7 @@ def test_a_merge_can_be_undone_after_the_fork_has_changed_and_only_as_shown(repo
     assert repo.status() == "?? new.txt\n"
 
 
+@pytest.mark.thorough
 def test_the_merge_of_a_removed_fork_can_be_undone_and_a_stash_does_not_use_that_up(repo, copy, node, app):
     node.call("worktree.merge", agent="iso")
     node.call("agent.remove", agent="iso")
@@ -312,6 +320,7 @@ def test_the_merge_of_a_removed_fork_can_be_undone_and_a_stash_does_not_use_that
     assert repo.status() == ""
 
 
+@pytest.mark.thorough
 def test_a_renamed_project_is_named_and_pointed_to_for_a_merge_and_a_recovery(computer, repo, copy, node, app):
     moved = repo.at(repo.root.rename(computer.home / "renamed"))
 
@@ -350,6 +359,7 @@ def test_a_renamed_project_is_named_and_pointed_to_for_a_merge_and_a_recovery(co
     assert copy.status() == "?? more.txt\n?? new.txt\n"
 
 
+@pytest.mark.thorough
 def test_a_fork_and_its_own_forks_are_discarded_at_one_asking(repo, copy, node, app):
     fan_out(node, repo, "iso", "left", "right")
     app.press("Select agents")

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.processes import eventually
 from tests.support.travel import clone_of, second_computer
 
 
+@pytest.mark.thorough
 def test_a_first_fan_out_to_two_harnesses_and_another_computer(tmp_path, world, model, computer, repo, node, app):
     repo.commit({".gitignore": ".env\n.venv/\n"}).write({".env": "KEY", ".venv/lib/shop.pth": str(repo.root)})
     clone_of(repo, there := second_computer(tmp_path, model))

@@ -127,6 +127,7 @@ def test_one_subscription_hears_from_every_computer_and_an_agent_can_be_muted(se
     expect(app.page.get_by_role("region", name="Run this command?")).to_contain_text("touch it")
 
 
+@pytest.mark.thorough
 def test_a_test_shows_which_step_fails_and_answered_approvals_are_closed(service, world, computer, new_app):
     node = world.installation(computer)
     node.settings("[push]\nallow_loopback = true\n")

@@ -30,6 +30,7 @@ def tmux(cli, computer):
         yield tmux
 
 
+@pytest.mark.thorough_but("claude")
 def test_the_desk_and_the_phone_share_one_session(cli, computer, model, node, app, tmux):
     def told(prompt):
         return [request for request in model.requests if request.prompt == prompt and not request.results]

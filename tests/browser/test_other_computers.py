@@ -64,6 +64,7 @@ def test_the_sheet_asks_which_clone_and_before_anything_carried_runs(app, node, 
     expect(app.computer("desk").get_by_role("listitem").nth(1)).to_contain_text("On server")
 
 
+@pytest.mark.thorough
 def test_a_transfer_can_be_stopped_and_outlasts_a_reload(app, node, server, there, repo, source):
     clone, size = clone_of(repo, there), 600_000
     repo.write({"large.bin": os.urandom(size), ".envrc": "export A=1"})

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from fakes.computer import Computer
@@ -11,6 +12,7 @@ from tests.browser.fleet import drop_mail
 WORDS = "Fix the flaky login test"
 
 
+@pytest.mark.thorough
 def test_a_conversation_keeps_its_name_through_forks_conflicts_and_being_carried_on(computer, repo, model, node, app):
     source = computer.converse("claude", WORDS, mode="acceptEdits")
     scout, name = app.page.get_by_role("main").get_by_role("region").first, "fix-the-flaky-login-fork"
@@ -76,6 +78,7 @@ def test_a_conversation_keeps_its_name_through_forks_conflicts_and_being_carried
     assert "<<<<<<<" in copy.read("a.txt")
 
 
+@pytest.mark.thorough
 def test_an_agent_is_started_steered_and_paused_over_a_poor_connection(computer, model, node, network, roaming_app):
     app, task = roaming_app, "HOLD: reply\nSAY: first reply"
     for folder in ("a/api", "b/api"):
@@ -145,6 +148,7 @@ def test_an_agent_is_started_steered_and_paused_over_a_poor_connection(computer,
     assert node.call("agent.wait", agent=worker)["outcome"] == "interrupted"
 
 
+@pytest.mark.thorough
 def test_a_fan_out_that_a_reload_cuts_short_starts_once_and_leaves_no_draft(
     computer, repo, model, node, network, roaming_app
 ):
@@ -165,6 +169,7 @@ def test_a_fan_out_that_a_reload_cuts_short_starts_once_and_leaves_no_draft(
     assert len(node.call("agent.list")) == 2
 
 
+@pytest.mark.thorough
 def test_two_computers_over_plain_http_and_what_goes_wrong_with_them(node, world, model, new_app, tmp_path):
     second = world.installation(Computer(tmp_path / "second", model.url)).up(name="second")
     app = new_app().pair(node, through=node.url.replace("127.0.0.1", PLAIN_HTTP_HOST))

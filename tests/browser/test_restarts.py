@@ -6,6 +6,7 @@ import threading
 from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
 from playwright.sync_api import expect
 
 from relay_node.relay.app_files import BUNDLE
@@ -93,6 +94,7 @@ def another_build(folder, name):
     return (folder / "index.html").read_text().replace(style.name, name)
 
 
+@pytest.mark.thorough
 def test_the_app_becomes_a_newer_build_once_nothing_would_be_lost(tmp_path, node, worker, network, roaming_app):
     app, folder = roaming_app, shutil.copytree(BUNDLE, tmp_path / "bundle")
     app.page.wait_for_function("() => navigator.serviceWorker.controller")

@@ -33,6 +33,7 @@ def shows_nothing_of_it(app, notice):
 
 
 @pytest.mark.parametrize("away", [False, True], ids=["connected", "away"])
+@pytest.mark.thorough_but("connected")
 def test_a_revoked_device_wipes_what_it_holds(node, worker, roaming_app, network, away):
     app = roaming_app
     with_talk_and_a_draft(app, node)
@@ -91,6 +92,7 @@ def test_an_owner_is_asked_before_a_viewers_link_is_spent(node, app, new_app):
     assert [device["role"] for device in node.call("device.list")] == ["owner", "viewer"]
 
 
+@pytest.mark.thorough
 def test_saving_instructions_that_changed_on_the_computer_shows_both_and_erases_neither(node, app):
     app.page.get_by_role("link", name="Settings").click()
     for draft in ("open", "left", "left by an earlier version"):

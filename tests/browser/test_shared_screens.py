@@ -14,6 +14,7 @@ def toy(computer, node):
         yield toy
 
 
+@pytest.mark.thorough
 def test_a_message_is_on_its_way_until_it_is_saved_and_the_screen_outlives_the_terminal(computer, node, toy, app):
     outgoing, foot = app.messages.locator(".outgoing"), app.page.locator(".foot")
     toy.join()

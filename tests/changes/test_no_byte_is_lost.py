@@ -117,6 +117,7 @@ def visible_in(repo):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.thorough_but("0", "1", "2", "3")
 async def test_no_byte_is_lost_by_fork_merge_undo_or_remove(repo, fork, core, seed):
     editor = Editor(seed)
     editor.edit(repo.write({"a.txt": None}), 15)
@@ -176,6 +177,7 @@ async def remove_all_at_once(core, names, **params):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.thorough_but("0", "1", "2", "3")
 async def test_no_byte_is_lost_when_people_move_remove_stash_clean_and_race(repo, fork, core, seed):
     editor = Editor(seed)
     choose = editor.choose
@@ -230,6 +232,7 @@ def ids_held(repo, where):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.thorough_but("0", "1")
 async def test_no_byte_is_lost_by_revert_its_undo_or_commit(repo, builder, core, seed):
     editor, by_agent = Editor(seed), set()
     choose = editor.choose

@@ -65,6 +65,7 @@ async def test_a_second_merge_shows_only_what_it_would_change(repo, fork, core, 
 
 
 @pytest.mark.parametrize("how", ["in place", "by renaming", "by appending"])
+@pytest.mark.thorough_but("by renaming")
 async def test_a_save_that_lands_while_a_merge_writes_survives(repo, fork, core, how):
     names = [f"many/{number:04}" for number in range(1500)]
     repo.commit(dict.fromkeys(names, "old"))

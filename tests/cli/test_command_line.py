@@ -127,6 +127,7 @@ def test_the_shell_completes_commands_and_agents_names(node, computer):
     assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == ["doctor", "worker"]
 
 
+@pytest.mark.thorough_but("claude")
 def test_a_12_mib_line_from_the_harness_is_read_whole_and_the_agent_lives(cli, computer, node, phone):
     node.spawn(cli=cli, cwd=computer.project, name="worker")
 

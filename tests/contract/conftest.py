@@ -12,13 +12,7 @@ from tests.support import acp
 from tests.support.nodes import REAL_CLIS
 
 
-def pytest_collection_modifyitems(config, items):
-    if "thorough" not in config.option.markexpr:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
-        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
-
-
-@pytest.fixture(params=["fake", pytest.param("real", marks=pytest.mark.real)])
+@pytest.fixture(params=[pytest.param("fake", marks=pytest.mark.thorough), pytest.param("real", marks=pytest.mark.real)])
 def programs(request):
     return REAL_CLIS if request.param == "real" else None
 

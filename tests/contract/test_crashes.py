@@ -55,6 +55,7 @@ def test_a_computer_that_stops_in_a_turn_loses_and_repeats_no_message(cli, compu
     assert node.agent("scout")["session_id"] == fork["session_id"]
 
 
+@pytest.mark.thorough_but("claude")
 def test_messages_that_were_queued_together_are_not_sent_again_after_a_crash(cli, computer, node, model):
     node.spawn(cli=cli, cwd=computer.project, name="scout", task="HOLD: first")
     model.wait_for("HOLD: first")

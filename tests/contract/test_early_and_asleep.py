@@ -1,5 +1,7 @@
 """Forks that start while the person types, and agents that sleep."""
 
+import pytest
+
 from tests.support import acp
 from tests.support.contract import also_on
 from tests.support.fleet import on_real_clis, run_allowed
@@ -36,6 +38,7 @@ def test_a_prepared_fork_is_unseen_until_it_is_taken_over_and_is_never_stale(cli
 
 
 @also_on(*acp.REAL, fakes=False)
+@pytest.mark.thorough_but("codex")
 def test_the_model_cannot_tell_a_prepared_fork_from_another_even_after_a_pause_or_a_fork(cli, computer, node, model):
     source, seen = computer.converse(cli, "the code word is heron"), []
     for prepared in (False, True):

@@ -48,6 +48,7 @@ def test_a_source_in_an_awkward_folder_is_forked_there_unless_that_is_deleted(cl
     assert str(folders[0]) in error["message"]
 
 
+@pytest.mark.thorough_but("claude")
 def test_a_source_and_its_fork_each_resolve_to_their_own_conversation_by_any_spelling(cli, computer, model, node):
     source = computer.converse(cli, CODE_WORD, title="Builder")
     for spelling in ("@Builder", "builder", " builder ", source.upper(), source[:8]):
@@ -81,6 +82,7 @@ def test_a_second_harness_home_is_used_only_when_the_settings_name_it(cli, compu
 
 
 @also_on(*acp.ALL, fakes=False)
+@pytest.mark.thorough_but("codex", "acme")
 def test_an_agent_forks_once_it_has_spoken_whether_paused_resumed_or_asleep(cli, computer, node):
     node.spawn(cli=cli, cwd=computer.project, name="builder")
     assert node.json("fork", "builder", status=1)["error"]["reason"] == "no_history"

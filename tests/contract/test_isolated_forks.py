@@ -63,6 +63,7 @@ def test_a_fork_edits_its_own_copy_and_cannot_edit_its_sources(cli, computer, re
 
 @pytest.mark.parametrize("busy", [False, True], ids=["idle", "busy"])
 @also_on(*acp.ALL, fakes=False)
+@pytest.mark.thorough_but("busy")
 def test_a_fan_out_starts_from_one_point_though_its_source_moves_on(cli, computer, repo, node, model, busy):
     gate = computer.home / "go"
     node.settings(f'projects."~".setup = "touch {gate}.asked; until test -e {gate}; do sleep 0.05; done"')

@@ -68,6 +68,7 @@ def test_a_command_an_approval_and_a_reply_outlast_a_kill_and_a_restart(cli, com
 
 
 @also_on(*acp.ALL, fakes=False)
+@pytest.mark.thorough_but("claude", "acme")
 def test_what_happens_with_no_node_is_heard_by_the_next_one_under_its_own_ceiling(cli, computer, node, model):
     node.spawn(cli=cli, cwd=computer.project, name="ends", task=TALKS)
     node.spawn(cli=cli, cwd=computer.project, name="asks", task=f"HOLD: ask\n{ASKS}")

@@ -26,6 +26,7 @@ def reads(monkeypatch):
     return seen
 
 
+@pytest.mark.thorough_but("pi")
 async def test_a_12_mib_tool_result_is_shortened_and_the_rest_can_be_asked_for(saved, core):
     source, file = saved
     transcripts.enlarge_output(file, 12 * MIB)

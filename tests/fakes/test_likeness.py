@@ -25,6 +25,7 @@ def test_a_conversation_gets_the_same_replies(cli, fake, real, model):
     assert from_fake[:4] == ["The code word is héron. I am @ada.", "a\nb", ".........", "hello"]
 
 
+@pytest.mark.thorough
 def test_a_compaction_leaves_the_model_the_same_memory(cli, fake, real, model):
     def remembered(computer):
         with computer.open(cli) as conversation:

@@ -5,6 +5,7 @@ from tests.faults.storm import Storm
 
 
 @pytest.mark.timeout(300)
+@pytest.mark.thorough
 def test_the_promises_hold_through_a_short_storm(world, computer, model):
     # This seed deals one fault of each kind, but for the slow kill in mid-restart.
     counts = anyio.run(Storm(world, computer, model, seed=180).run, 9)

@@ -15,6 +15,7 @@ def from_node(history):
 
 
 @on_real_clis
+@pytest.mark.thorough_but("claude")
 def test_a_good_specialist_is_confirmed_and_a_confused_one_corrected_and_then_flagged(cli, computer, node, model):
     def told(agent):
         return from_node(node.call("conversation.history", source=agent))

@@ -118,6 +118,9 @@ SET_UPS = {
 
 
 @pytest.mark.parametrize("set_up", SET_UPS)
+@pytest.mark.thorough_but(
+    "sparse", "partial clone", "sha256", "worktree of a bare repository", "conversions", "repositories inside"
+)
 async def test_a_fork_a_checkpoint_a_merge_and_a_recovery_are_right(repo, fork, core, merged, set_up):
     repo.commit({"in/a": "a", "out/b": "b", "out/deep/c": "c"}).commit({"top": "t"})
     SET_UPS[set_up](repo)
@@ -246,6 +249,7 @@ class TestSubmodules:
         await core.call("worktree.recover", agent="scout")
         assert inside.git("rev-parse", "HEAD") == commit
 
+    @pytest.mark.thorough
     async def test_can_be_checked_out_in_the_fork_alone(self, repo, vendor, fork, core, merged):
         repo.git("submodule", "deinit", "--force", "vendor")
         copy = (await fork()).repo
@@ -270,6 +274,7 @@ class TestSubmodules:
         assert (await merged(), vendor.status(), copy.status()) == (["new"], "?? new\n", "")
 
     @pytest.mark.parametrize("hidden", ["staged", "tagged"])
+    @pytest.mark.thorough_but("staged")
     async def test_with_work_that_their_files_lack_are_unmerged(self, vendor, fork, core, hidden):
         inside = vendor.at((await fork()).repo.root / "vendor").write({"work": "w"})
         inside.git("add", "work")

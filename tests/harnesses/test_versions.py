@@ -49,6 +49,7 @@ def test_only_the_harnesss_own_line_counts(cli, printed, version):
     assert harness_for(cli, {"HOME": "/nowhere"}).program.versions.named_in(printed) == version
 
 
+@pytest.mark.thorough_but("pi")
 async def test_an_unknown_version_runs_with_a_line_in_doctor(cli, computer, core):
     for version, status, words in [
         ("99.0.0", "ok", "99.0.0 is newer than those known"),

@@ -33,6 +33,7 @@ def old(release, world):
     return old
 
 
+@pytest.mark.thorough_but("claude")
 def test_its_python_client_forks_approves_hears_and_merges(cli, computer, node, old, release, repo):
     source = computer.converse(cli, "the code word is heron")
     program = [sys.executable, "-P", FOLDER / "released_client.py", source]

@@ -86,6 +86,7 @@ def test_a_process_that_has_only_the_pid_of_one_of_ours_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize("noticed_by", ["stop", "the node"])
+@pytest.mark.thorough_but("claude")
 async def test_a_hung_harness_is_ended_says_why_and_can_be_resumed(cli, computer, core, monkeypatch, noticed_by):
     for name in ("hung", "other"):
         await core.call("spawn", cli=cli, cwd=str(computer.project), name=name, task="SAY: hello")

@@ -36,6 +36,7 @@ def found_by(node):
 
 @on_real_clis
 @pytest.mark.parametrize("cli", ["claude", "codex"])
+@pytest.mark.thorough_but("claude")
 def test_the_lint_passes_a_clean_fleet_and_finds_a_phantom_and_a_double_signer(cli, repo, node):
     one, two = (
         node.spawn(cli=cli, cwd=repo.root, name=name, permissions="edit")["identity"] for name in ("one", "two")

@@ -8,6 +8,7 @@ LAYERS = ("common-rule", "class-rule", "own-rule", "common-skill", "class-skill"
 
 
 @on_real_clis
+@pytest.mark.thorough_but("claude")
 def test_a_clone_gets_the_right_layers_and_none_of_its_sources_conversation(cli, computer, node, model):
     def layers_seen_by(agent):
         node.ask(agent, "hello")

@@ -69,6 +69,7 @@ class Watcher:
 
 
 @pytest.mark.parametrize(("relay", "server"), [(0, 1), (1, 0)], ids=["the node's relay", "the node's NATS server"])
+@pytest.mark.thorough_but("the node's relay")
 async def test_a_relay_and_a_nats_server_die_in_mid_stream_and_nothing_is_lost_or_doubled(
     relay, server, servers, relays, fronts, node, world, computer, model
 ):

@@ -3,6 +3,8 @@
 import shutil
 from contextlib import asynccontextmanager
 
+import pytest
+
 from relay_node.daemon import running_node
 from relay_node.storage.settings import Settings
 from tests.support.core import Core, core_on
@@ -72,6 +74,7 @@ async def test_a_conversation_that_two_installations_have_left_is_still_forked(c
         assert (await core.call("spawn", fork_from=left))["forked_from"]["session_id"] == left
 
 
+@pytest.mark.thorough_but("codex")
 async def test_with_its_installation_stopped_a_conversation_gives_no_wider_level(cli, computer, core, tmp_path):
     async with work_on(computer, tmp_path / "far/away") as work:
         left, present = await cleared_agent(work, cli, permissions="edit")
@@ -112,6 +115,7 @@ async def test_a_conversation_that_an_agent_here_has_left_gives_no_wider_level(c
 
 
 @on_real_clis
+@pytest.mark.thorough_but("claude")
 def test_a_fork_falls_through_to_the_agents_own_node_and_stays_narrow_once_that_is_killed(
     cli, programs, world, computer, model, node
 ):

@@ -14,10 +14,10 @@ def on(*agents):
 def also_on(*agents, fakes=True, every_time=False):
     """On the other harnesses, and on those agents that have the abilities which it takes.
 
-    A real one takes seconds to start, so unless that is `every_time`, its case runs only with `-m thorough`.
+    A real one takes seconds to start, so unless that is `every_time`, its case is `thorough`.
     """
     real = [pytest.param(cli, REAL_CLIS, id=f"real-{cli}", marks=pytest.mark.real) for cli in REAL_CLIS]
-    fake = [pytest.param(cli, None, id=f"fake-{cli}") for cli in REAL_CLIS if fakes]
+    fake = [pytest.param(cli, None, id=f"fake-{cli}", marks=pytest.mark.thorough) for cli in REAL_CLIS if fakes]
     marks = () if every_time else (pytest.mark.thorough,)
     return pytest.mark.parametrize(("cli", "programs"), [*fake, *real, *_cases(agents, *marks)])
 

@@ -19,6 +19,7 @@ def run(*argv, **options):
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.thorough_but("wheel")
 def test_an_installed_copy_serves_the_app_and_forks(way, tmp_path, world, computer):
     pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
     offline = ["--no-deps", "--no-index", "--no-build-isolation"]

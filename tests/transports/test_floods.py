@@ -80,6 +80,7 @@ async def test_strangers_are_refused_past_each_limit_and_the_owner_still_gets_in
     assert sum(entry["caller"]["role"] == "stranger" for entry in core.audit(computer)) <= STRANGERS_PER_HOUR + 1
 
 
+@pytest.mark.thorough
 async def test_a_device_over_its_limits_loses_its_oldest_connection_then_its_handshakes(core, owner, monkeypatch):
     monkeypatch.setattr(admission, "MAX_PER_DEVICE", 2)
     connections = [await owner._connect() for _ in range(3)]

@@ -63,6 +63,7 @@ def test_fork_clone_and_rewind_each_see_their_own_branch(cli, computer, model, n
     assert seen(model, "from the left branch") == seen(model, "back again") == "13"
 
 
+@pytest.mark.thorough_but("claude")
 def test_a_fork_that_is_rewound_past_its_brief_still_knows_its_name(cli, computer, model, node):
     node.spawn(fork_from=computer.converse(cli, "msg-1", "msg-3"), name="scout")
 

@@ -156,6 +156,7 @@ def test_codexs_shared_server_tells_which_thread_needs_the_person(computer, node
 
 
 @pytest.mark.parametrize(("ceiling", "level"), [("edit", "edit"), ("ask", "ask")])
+@pytest.mark.thorough_but("edit")
 def test_what_is_chosen_in_claudes_terminal_holds_afterwards_under_the_ceiling(
     computer, model, world, repo, tmux, ceiling, level
 ):

@@ -16,6 +16,7 @@ def allow_up_to(node, command):
 
 
 @pytest.mark.parametrize("earlier_turns", [0, 1])
+@pytest.mark.thorough_but("1")
 def test_a_source_in_a_tool_call_is_forked_with_its_work_so_far(cli, computer, model, node, earlier_turns):
     started, gate, runs = (computer.project / name for name in ("started", "gate", "runs"))
     os.mkfifo(started)
