@@ -230,3 +230,14 @@ def test_a_rewind_takes_back_what_was_said_and_written(cli, repo, node, model):
 
     assert node.ask("worker", "The code word?") == "The code word is heron."
     assert ("a mistake" in model.requests[-1].text, repo.status()) == (False, "")
+
+
+@on("gemini")
+def test_gemini_whose_key_has_gone_says_that_it_is_not_logged_in(cli, computer, model, world):
+    del computer.env["GEMINI_API_KEY"], computer.env["GOOGLE_GEMINI_BASE_URL"]
+    node = world.installation(computer).up()
+
+    done = node.run("spawn", "--cli", cli, "--cwd", computer.project, "--wait", "hello")
+
+    assert "Gemini CLI is not logged in. Run `gemini` on the computer." in done.stderr
+    assert model.requests == []

@@ -27,6 +27,7 @@ OTHER_MODEL = {FAKE: "claude-sonnet-4-6", "opencode": "mock/claude-sonnet-4-6", 
 OFFLINE = {
     **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), "http://127.0.0.1:9"),
     "NO_PROXY": "127.0.0.1,localhost",
+    "METADATA_SERVER_DETECTION": "none",  # Or, with no key, Gemini CLI asks whether it runs in Google's cloud.
     "OPENCODE_DISABLE_MODELS_FETCH": "1",
     "OPENCODE_DISABLE_AUTOUPDATE": "1",
 }

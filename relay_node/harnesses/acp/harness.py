@@ -70,6 +70,10 @@ class AcpHarness(Harness):
         """Whether a piece of a reply is the program's, and not the model's."""
         return False
 
+    def means_logged_out(self, problem: str) -> bool:
+        """For a turn that failed without the protocol's own error for that."""
+        return False
+
     def note_prompt(self, conversation: str, session: str, prompt: Prompt, carried: list[str]) -> None:
         self.margins.note_sent(conversation, prompt.id, prompt.text)
 

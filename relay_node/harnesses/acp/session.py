@@ -254,6 +254,8 @@ class AcpSession(KeptSession):
             return
         error, told = answer.get("error"), answer.get("result")
         problem = str(self._link.error_for(error)) if error else None
+        if problem and self._harness.means_logged_out(problem):
+            problem = str(self._harness.program.logged_out())
         stop_reason = told.get("stopReason") if isinstance(told, dict) else None
         result = turn.end(stop_reason, problem, self._harness.tools, self._post)
         self.wire.send_next(*self._rights.cancel())

@@ -127,6 +127,10 @@ class Gemini(AcpHarness):
     def is_aside(self, text: str) -> bool:
         return re.fullmatch(r"\[MODE_UPDATE\] \w+", text) is not None
 
+    def means_logged_out(self, problem: str) -> bool:
+        """It loads a conversation though its key is missing, and then looks for one of Google Cloud's."""
+        return "Could not load the default credentials" in problem
+
     async def _greet_with_the_others(self, link: "Link", cwd: Path) -> None:
         """As it starts, it deletes each conversation of its folder that has a file in which nothing was said.
 
